@@ -1,0 +1,22 @@
+# Each command makes its own virtual environment, and makes it again when pyproject.toml changes.
+PYTHON ?= python3
+
+.PHONY: test demo bench
+
+test: .venv-test/installed
+	.venv-test/bin/ruff check .
+	.venv-test/bin/ruff format --check .
+	.venv-test/bin/mypy
+	.venv-test/bin/pytest -q -n auto
+
+demo: .venv-demo/installed
+	.venv-demo/bin/python examples/demo.py
+
+bench: .venv-bench/installed
+	.venv-bench/bin/python -m bench $(ARGS)
+
+.PRECIOUS: .venv-%/installed
+.venv-%/installed: pyproject.toml
+	$(PYTHON) -m venv .venv-$*
+	.venv-$*/bin/pip install --quiet --editable '.[$*]'
+	touch $@

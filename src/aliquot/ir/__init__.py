@@ -1,0 +1,1 @@
+"""The intermediate representation: immutable expressions, loops, blocks and buffers, and what they mean."""

@@ -1,0 +1,250 @@
+"""Building expressions from mixed operands: TVM's conversions, and the folding of integer constants."""
+
+from __future__ import annotations
+
+import functools
+import math
+import operator
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from aliquot.errors import ArgumentTypeError, ArgumentValueError
+from aliquot.ir.dtype import BOOL, FLOAT32, FLOAT64, INDEX, INT32, INT64, UINT64, DType, as_dtype, promote
+from aliquot.ir.expr import (
+    FALSE,
+    ONE,
+    TRUE,
+    Binary,
+    Call,
+    Cast,
+    Compare,
+    Const,
+    Expr,
+    ExprLike,
+    Number,
+    Reinterpret,
+    Select,
+    Unary,
+    UnaryOp,
+)
+
+
+def round_half_even(numerator: int, denominator: int) -> int:
+    quotient, remainder = divmod(2 * numerator + denominator, 2 * denominator)
+    return quotient - (remainder == 0 and quotient % 2 == 1)
+
+
+_COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
+    "<": operator.lt,
+    "<=": operator.le,
+    "==": operator.eq,
+    "!=": operator.ne,
+}
+_INTEGER_FOLDS: dict[str, Callable[[int, int], int]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "//": lambda a, b: a // b if b else 0,
+    "%": lambda a, b: a % b if b else 0,
+    "rounddiv": lambda a, b: round_half_even(a, b) if b else 0,
+    "min": min,
+    "max": max,
+    "&": operator.and_,
+    "|": operator.or_,
+    "^": operator.xor,
+}
+_BITWISE = ("&", "|", "^", "<<", ">>")
+
+
+def const(value: Number | np.generic, dtype: Any) -> Const:
+    """`value` converted to `dtype` as a Cast would convert it."""
+    dtype = as_dtype(dtype)
+    number = value.item() if isinstance(value, np.generic) else value
+    if dtype is BOOL:
+        return TRUE if number else FALSE
+    if dtype.is_float:
+        with np.errstate(over="ignore"):
+            # A 64-bit integer must be rounded once, not first to float64.
+            exact = np.array(number) if isinstance(number, int) and abs(number) < 2**63 else np.array(float(number))
+            return Const(float(exact.astype(dtype.numpy)), dtype)
+    if isinstance(number, float):
+        low, high = dtype.limits
+        number = 0 if math.isnan(number) else int(min(max(number, low), high))
+    return Const(dtype.wrap(int(number)), dtype)
+
+
+def as_expr(value: object, beside: DType = INDEX) -> Expr:
+    """`value` as an expression. A Python number takes the type that TVM gives it next to a `beside` operand."""
+    if isinstance(value, Expr):
+        return value
+    if isinstance(value, bool | np.bool_):
+        return const(value, BOOL)
+    if isinstance(value, np.generic) and value.dtype.kind in "iuf" and not (beside is INDEX and value.dtype.kind != "f"):
+        return const(value, value.dtype)
+    if isinstance(value, int | np.integer):
+        for dtype in (INDEX,) if beside is INDEX else (INT32, INT64, UINT64):
+            if dtype.limits[0] <= int(value) <= dtype.limits[1]:
+                return Const(int(value), dtype)
+        raise ArgumentValueError(f"the integer {value} does not fit 64 bits; write it as a float")
+    if isinstance(value, float):
+        return const(value, FLOAT64 if beside is FLOAT64 else FLOAT32)
+    raise ArgumentTypeError(f"got {type(value).__name__} {value!r}, expected a number or a scalar expression")
+
+
+def as_index(value: object) -> Expr:
+    expr = as_expr(value)
+    if expr.dtype.is_float:
+        raise ArgumentTypeError(f"the index or size `{expr}` is {expr.dtype}; convert it with .astype('int32')")
+    return cast(expr, INDEX)
+
+
+def constant_value(expr: Expr) -> int | None:
+    """The value of an integer constant; None for anything else."""
+    return int(expr.value) if isinstance(expr, Const) and not expr.dtype.is_float else None
+
+
+def cast(value: ExprLike, dtype: Any) -> Expr:
+    dtype = as_dtype(dtype)
+    expr = as_expr(value, dtype)
+    if expr.dtype is dtype:
+        return expr
+    return const(expr.value, dtype) if isinstance(expr, Const) else Cast(dtype, expr)
+
+
+def reinterpret(value: Expr, dtype: DType) -> Expr:
+    return value if value.dtype is dtype else Reinterpret(dtype, value)
+
+
+def unify(*values: ExprLike) -> list[Expr]:
+    """The values, converted to their common type."""
+    typed = [value.dtype for value in values if isinstance(value, Expr)]
+    beside = functools.reduce(promote, typed) if typed else INDEX
+    exprs = [as_expr(value, beside) for value in values]
+    dtype = functools.reduce(promote, (expr.dtype for expr in exprs))
+    return [expr if expr.dtype is dtype else cast(expr, dtype) for expr in exprs]
+
+
+def operate(op: Any, left: ExprLike, right: ExprLike) -> Expr:
+    """A Binary or a Compare."""
+    a, b = unify(left, right)
+    if op in _COMPARISONS:
+        if isinstance(a, Const) and isinstance(b, Const):
+            return const(_COMPARISONS[op](a.value, b.value), BOOL)
+        return Compare(op, a, b)
+    if op == "/" and not a.dtype.is_float:
+        raise ArgumentTypeError(f"`{a} / {b}` divides integers; write // to floor, or convert with .astype('float32')")
+    if a.dtype.is_float:
+        if op in _BITWISE or op == "rounddiv":
+            raise ArgumentTypeError(f"`{a} {op} {b}` has {a.dtype} operands, expected integers")
+        if op in ("//", "%"):
+            quotient = Unary("floor", a / b)
+            return quotient if op == "//" else a - quotient * b
+        return Binary(op, a, b)
+    if a.dtype is BOOL:
+        if op not in ("&", "|", "^", "min", "max"):
+            return operate(op, cast(a, INT32), cast(b, INT32))
+        op = {"min": "&", "max": "|"}.get(op, op)
+    return _fold_integers(op, a, b)
+
+
+def _fold_integers(op: Any, a: Expr, b: Expr) -> Expr:
+    x, y = constant_value(a), constant_value(b)
+    if x is not None and y is not None:
+        if op in ("<<", ">>"):
+            return const(x << y % a.dtype.bits if op == "<<" else x >> y % a.dtype.bits, a.dtype)
+        return const(_INTEGER_FOLDS[op](x, y), a.dtype)
+    if (y == 0 and op in ("+", "-", "|", "^", "<<", ">>")) or (y == 1 and op in ("*", "//", "rounddiv")):
+        return a
+    if (x == 0 and op in ("+", "|", "^")) or (x == 1 and op == "*"):
+        return b
+    if (0 in (x, y) and op in ("*", "&")) or (y == 1 and op == "%"):
+        return const(0, a.dtype)
+    if a.dtype is BOOL and 1 in (x, y) and op != "^":
+        return TRUE if op == "|" else b if x == 1 else a
+    return Binary(op, a, b)
+
+
+def invert(value: Expr) -> Expr:
+    match value:
+        case _ if value.dtype.is_float:
+            raise ArgumentTypeError(f"`~{value}` has a {value.dtype} operand, expected a bool or an integer")
+        case Const(number, dtype):
+            return const(not number if dtype is BOOL else ~int(number), dtype)
+        case Unary("~", inner):
+            return inner
+        case Compare("==" | "!=" as op, a, b):
+            return Compare("!=" if op == "==" else "==", a, b)
+        case Compare(op, a, b) if not a.dtype.is_float:
+            return Compare("<=" if op == "<" else "<", b, a)
+    return -1 - value if value.dtype is INDEX else Unary("~", value)
+
+
+def minimum(a: ExprLike, b: ExprLike) -> Expr:
+    return operate("min", a, b)
+
+
+def maximum(a: ExprLike, b: ExprLike) -> Expr:
+    return operate("max", a, b)
+
+
+def clamp(value: ExprLike, low: ExprLike, high: ExprLike) -> Expr:
+    """`value` limited to `low..high`, both included. `low` wins where they cross."""
+    return maximum(minimum(value, high), low)
+
+
+def round_div(a: ExprLike, b: ExprLike) -> Expr:
+    return operate("rounddiv", a, b)
+
+
+def ceil_div(a: ExprLike, b: ExprLike) -> Expr:
+    """For a positive `b`."""
+    a, b = unify(a, b)
+    return (a + (b - 1)) // b
+
+
+def select(condition: ExprLike, if_true: ExprLike, if_false: ExprLike) -> Expr:
+    test = cast(condition, BOOL)
+    a, b = unify(if_true, if_false)
+    if isinstance(test, Const):
+        return a if test.value else b
+    return a if a is b else Select(test, a, b)
+
+
+def all_of(conditions: Iterable[ExprLike]) -> Expr:
+    return functools.reduce(operator.and_, (cast(each, BOOL) for each in conditions), TRUE)
+
+
+def any_of(conditions: Iterable[ExprLike]) -> Expr:
+    return functools.reduce(operator.or_, (cast(each, BOOL) for each in conditions), FALSE)
+
+
+def conjuncts(condition: Expr) -> list[Expr]:
+    """The inverse of `all_of`."""
+    if isinstance(condition, Binary) and condition.op == "&":
+        return conjuncts(condition.a) + conjuncts(condition.b)
+    return [] if condition is TRUE else [condition]
+
+
+def product(factors: Iterable[ExprLike]) -> Expr:
+    return functools.reduce(operator.mul, map(as_index, factors), ONE)
+
+
+def to_float(value: ExprLike) -> Expr:
+    expr = as_expr(value)
+    return expr if expr.dtype.is_float else cast(expr, FLOAT32)
+
+
+def rounded(op: UnaryOp, value: ExprLike) -> Expr:
+    """floor, ceil, round or trunc. An integer stays as it is."""
+    expr = as_expr(value)
+    return Unary(op, expr) if expr.dtype.is_float else expr
+
+
+def call(function: str, *arguments: ExprLike) -> Expr:
+    return Call(function, tuple(map(to_float, unify(*arguments))))
+
+
+def fma(a: ExprLike, b: ExprLike, c: ExprLike) -> Expr:
+    return call("fma", a, b, c)

@@ -1,0 +1,153 @@
+"""Statements and functions.
+
+A function that `te` made is a sequence of loop nests with one Block each. Scheduling moves loops and blocks
+about. Lowering then replaces the blocks by plain Store, If and Let statements.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from aliquot.ir.expr import TRUE, Buffer, Expr, Load, Var
+
+LoopKind: TypeAlias = Literal["serial", "parallel", "vectorized", "unrolled"]
+
+
+class Stmt:
+    def __repr__(self) -> str:
+        from aliquot.ir.printer import format_stmt
+
+        return format_stmt(self)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Store(Stmt):
+    """A parallel assignment: every value is computed before any element is written."""
+
+    targets: tuple[Load, ...]
+    values: tuple[Expr, ...]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Seq(Stmt):
+    body: tuple[Stmt, ...]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class If(Stmt):
+    condition: Expr
+    body: Stmt
+    otherwise: Stmt | None = None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Let(Stmt):
+    """`var` holds what `value` is now, whatever `body` goes on to store."""
+
+    var: Var
+    value: Expr
+    body: Stmt
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class For(Stmt):
+    """`var` runs from 0 up to `extent`. The variable is also the loop's identity across rewrites."""
+
+    var: Var
+    extent: Expr
+    body: Stmt
+    kind: LoopKind = "serial"
+    ordered: bool = False
+    """Whether an iteration uses what earlier ones stored, in a way that the blocks' axes do not show."""
+
+
+@dataclass(frozen=True, eq=False)
+class Axis:
+    """One of a block's variables, which covers 0 up to `extent` over the whole function."""
+
+    var: Var
+    extent: Expr
+    reduces: bool = False
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Block(Stmt):
+    """One stage of the computation, at one point of its domain.
+
+    The `axes` take the values of `bindings`, which are formulas in the enclosing loops' variables. Where
+    `predicate` (also in loop variables) holds, `body` runs; `init` runs before it when every reducing axis is 0.
+    The name is unique in its function.
+    """
+
+    name: str
+    axes: tuple[Axis, ...]
+    bindings: tuple[Expr, ...]
+    body: Store
+    init: Store | None = None
+    predicate: Expr = TRUE
+    rolling_axis: int | None = None
+    """The dimension along which the written buffers are a ring, whose rows are kept while they stay in use."""
+
+    @property
+    def outputs(self) -> tuple[Buffer, ...]:
+        return tuple(target.buffer for target in self.body.targets)
+
+
+@dataclass(frozen=True, eq=False)
+class Check:
+    """A condition without which the function would be unsafe or wrong. It is tested before any output is written.
+
+    It is either static, or reads parameters (through a Reduce) to validate indices that come from data.
+    """
+
+    condition: Expr
+    message: str
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PrimFunc:
+    """A kernel. The parameters that `body` writes are its outputs."""
+
+    params: tuple[Buffer, ...]
+    body: Stmt
+    buffers: tuple[Buffer, ...] = ()
+    """The intermediate buffers. Each holds a fixed piece of memory, whose shape is static, for the whole call."""
+    private: frozenset[Buffer] = frozenset()
+    """Those of `buffers` of which each thread has its own copy. Lowering decides."""
+    zeroed: frozenset[Buffer] = frozenset()
+    """Those of `buffers` that start each call as zeros. Lowering decides."""
+    scalars: tuple[Var, ...] = ()
+    """Every size and scalar argument, in the order of the calling convention."""
+    checks: tuple[Check, ...] = ()
+    assumptions: tuple[Expr, ...] = ()
+    """Static conditions that select this variant. The analyser takes them as facts."""
+    scheduled: bool = False
+    """Whether a Schedule made it, in which case `build` obeys it."""
+
+    def __repr__(self) -> str:
+        from aliquot.ir.printer import format_function
+
+        return format_function(self)
+
+
+def sequence(statements: Iterable[Stmt | None]) -> Stmt:
+    """The statements in order, with nested sequences flattened."""
+    flat = [each for stmt in statements if stmt is not None for each in statements_of(stmt)]
+    return flat[0] if len(flat) == 1 else Seq(tuple(flat))
+
+
+def statements_of(stmt: Stmt) -> tuple[Stmt, ...]:
+    return stmt.body if isinstance(stmt, Seq) else (stmt,)
+
+
+def store(target: Load, value: Expr) -> Store:
+    return Store((target,), (value,))
+
+
+def loop_nest(loops: Iterable[tuple[Var, Expr]], body: Stmt) -> Stmt:
+    """`body` inside serial loops, given as (variable, extent) with the outermost first."""
+    for var, extent in reversed(list(loops)):
+        body = For(var, extent, body)
+    return body

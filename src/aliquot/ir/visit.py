@@ -1,0 +1,158 @@
+"""Walking and rewriting. Expressions are graphs with shared nodes, so each node is visited once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+
+from aliquot.ir.expr import Buffer, Expr, Load, Var
+from aliquot.ir.stmt import Block, For, If, Let, PrimFunc, Seq, Stmt, Store, sequence
+
+
+def walk(*roots: Expr) -> list[Expr]:
+    """Every distinct node under `roots`, children before parents, from left to right."""
+    seen: dict[Expr, None] = {}
+
+    def visit(expr: Expr) -> None:
+        if expr not in seen:
+            for child in expr.children():
+                visit(child)
+            seen[expr] = None
+
+    for root in roots:
+        visit(root)
+    return list(seen)
+
+
+def loads_in(*roots: Expr) -> list[Load]:
+    return [node for node in walk(*roots) if isinstance(node, Load)]
+
+
+def rewriter(rule: Callable[[Expr], Expr | None]) -> Callable[[Expr], Expr]:
+    """A function that applies `rule` to each node, children first. `rule` returns None to keep a node."""
+    done: dict[Expr, Expr] = {}
+
+    def visit(expr: Expr) -> Expr:
+        if (result := done.get(expr)) is None:
+            rebuilt = expr.map_children(visit)
+            changed = rule(rebuilt)
+            result = done[expr] = rebuilt if changed is None else changed
+        return result
+
+    return visit
+
+
+def substituter(values: Mapping[Var, Expr]) -> Callable[[Expr], Expr]:
+    """A function that replaces free variables, all at once."""
+    done: dict[Expr, Expr] = dict(values.items())
+
+    def visit(expr: Expr) -> Expr:
+        if (result := done.get(expr)) is None:
+            result = done[expr] = expr if expr.variables.isdisjoint(values) else expr.map_children(visit)
+        return result
+
+    return visit
+
+
+def substitute(expr: Expr, values: Mapping[Var, Expr]) -> Expr:
+    return substituter(values)(expr)
+
+
+def child_statements(stmt: Stmt) -> tuple[Stmt, ...]:
+    match stmt:
+        case Seq(body):
+            return body
+        case If(_, body, otherwise):
+            return (body,) if otherwise is None else (body, otherwise)
+        case For() | Let():
+            return (stmt.body,)
+        case Block():
+            return (stmt.body,) if stmt.init is None else (stmt.init, stmt.body)
+    return ()
+
+
+def walk_statements(stmt: Stmt) -> Iterator[Stmt]:
+    """`stmt` and every statement under it, in program order, parents first."""
+    yield stmt
+    for child in child_statements(stmt):
+        yield from walk_statements(child)
+
+
+def map_statements(stmt: Stmt, change: Callable[[Stmt], Stmt]) -> Stmt:
+    """`stmt` with `change` applied to the statements directly under it. A Block counts as a leaf."""
+    match stmt:
+        case Seq(body):
+            return sequence(map(change, body))
+        case If(condition, body, otherwise):
+            return If(condition, change(body), None if otherwise is None else change(otherwise))
+        case For() | Let():
+            return replace(stmt, body=change(stmt.body))
+    return stmt
+
+
+def own_expressions(stmt: Stmt) -> tuple[Expr, ...]:
+    """What `stmt` itself evaluates. Of a Store's targets these are the indices."""
+    match stmt:
+        case Store(targets, values):
+            return (*values, *(index for target in targets for index in target.indices))
+        case If(condition):
+            return (condition,)
+        case Let(_, value):
+            return (value,)
+        case For(_, extent):
+            return (extent,)
+        case Block():
+            return (*stmt.bindings, stmt.predicate, *(axis.extent for axis in stmt.axes))
+    return ()
+
+
+def expressions_in(stmt: Stmt) -> list[Expr]:
+    return [expr for each in walk_statements(stmt) for expr in own_expressions(each)]
+
+
+def map_store(stmt: Store, change: Callable[[Expr], Expr]) -> Store:
+    """`change` sees each target as a Load, and must leave it one."""
+    targets = tuple(target for target in map(change, stmt.targets) if isinstance(target, Load))
+    assert len(targets) == len(stmt.targets), "a store's target must stay an element of a buffer"
+    return Store(targets, tuple(map(change, stmt.values)))
+
+
+def map_expressions(stmt: Stmt, change: Callable[[Expr], Expr]) -> Stmt:
+    """`stmt` with `change` applied to every whole expression in or under it."""
+    stmt = map_statements(stmt, lambda child: map_expressions(child, change))
+    match stmt:
+        case Store():
+            return map_store(stmt, change)
+        case If(condition):
+            return replace(stmt, condition=change(condition))
+        case Let(_, value):
+            return replace(stmt, value=change(value))
+        case For(_, extent):
+            return replace(stmt, extent=change(extent))
+        case Block():
+            return replace(
+                stmt,
+                axes=tuple(replace(axis, extent=change(axis.extent)) for axis in stmt.axes),
+                bindings=tuple(map(change, stmt.bindings)),
+                predicate=change(stmt.predicate),
+                body=map_store(stmt.body, change),
+                init=None if stmt.init is None else map_store(stmt.init, change),
+            )
+    return stmt
+
+
+def blocks_in(stmt: Stmt) -> list[Block]:
+    return [each for each in walk_statements(stmt) if isinstance(each, Block)]
+
+
+def buffers_written(stmt: Stmt) -> set[Buffer]:
+    return {target.buffer for each in walk_statements(stmt) if isinstance(each, Store) for target in each.targets}
+
+
+def buffers_read(stmt: Stmt) -> set[Buffer]:
+    return {buffer for expr in expressions_in(stmt) for buffer in expr.buffers}
+
+
+def outputs_of(func: PrimFunc) -> tuple[Buffer, ...]:
+    written = buffers_written(func.body)
+    return tuple(param for param in func.params if param in written)
