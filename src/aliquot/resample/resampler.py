@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from aliquot import te
-from aliquot.ir.dtype import INT32, DType
+from aliquot.ir.dtype import FLOAT32, FLOAT64, INT32, DType
 from aliquot.ir.expr import FALSE, Const, Expr, ExprLike, Reduce, Var
 from aliquot.ir.ops import as_index, cast, clamp, const, fma, minimum, rounded, select
 from aliquot.resample.request import Axis
@@ -91,6 +91,11 @@ def from_float(value: Expr, dtype: DType) -> Expr:
     return cast(value if dtype.is_float else rounded("round", value), dtype)
 
 
+def working_type(dtype: DType) -> DType:
+    """The narrowest float type that holds every value of `dtype`, or failing that the widest."""
+    return FLOAT32 if dtype.bits <= 16 or dtype is FLOAT32 else FLOAT64
+
+
 def floating_point(working: DType, dtype: DType) -> Arithmetic:
     """Fused sums in the `working` type, which is the weights'. They start from -0.0, so that one tap is a copy."""
     return Arithmetic(const(-0.0, working), add_tap, lambda total: from_float(total, dtype))
@@ -150,7 +155,19 @@ def separable(
 
     if not axes:
         return copy_nearest(x, (), name)
-    if len(axes) == 1 or isinstance(outer_first, Const):
-        return chain(axes if len(axes) == 1 or outer_first else axes[::-1], name)
-    outer, inner = chain(axes, None), chain(axes[::-1], None)
-    return te.compute(inner.shape, lambda *indices: select(outer_first, outer[indices], inner[indices]), name)
+    if len(axes) == 1:
+        return chain(axes, name)
+    if isinstance(outer_first, Const):
+        return chain(axes if outer_first else axes[::-1], name)
+    return _either(outer_first, chain(axes, None), chain(axes[::-1], None), name)
+
+
+def choose(condition: Expr, if_true: Callable[[str], Tensor], if_false: Callable[[str], Tensor], name: str) -> Tensor:
+    """One of two chains of stages, by a condition on sizes. Each is built from the name of its last stage."""
+    if isinstance(condition, Const):
+        return (if_true if condition else if_false)(name)
+    return _either(condition, if_true(f"{name}_a"), if_false(f"{name}_b"), name)
+
+
+def _either(condition: Expr, if_true: Tensor, if_false: Tensor, name: str) -> Tensor:
+    return te.compute(if_false.shape, lambda *indices: select(condition, if_true[indices], if_false[indices]), name)
