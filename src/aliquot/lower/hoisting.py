@@ -1,0 +1,60 @@
+"""Moving what differs from lane to lane, but not from row to row, into tables."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from aliquot.ir.dtype import INDEX
+from aliquot.ir.expr import ONE, Const, Expr, Reduce, Var
+from aliquot.ir.ops import all_of, conjuncts
+from aliquot.lower.scope import Scope
+from aliquot.lower.tables import Domain
+from aliquot.lower.vector_ir import VectorLoop
+
+
+@dataclass(frozen=True)
+class Hoister:
+    """A table has one vector for each position along the lanes' axis, and for each step of the reductions."""
+
+    loop: VectorLoop
+    scope: Scope
+    positions: Domain
+    """The enclosing loops that move along the same axis as the lanes."""
+    reached: Expr
+    """Whether the vector loop runs at all at these positions."""
+    steps: Domain = ()
+
+    @staticmethod
+    def of(loop: VectorLoop, scope: Scope) -> Hoister | None:
+        """None where no table would be read twice, or where it is not known which of its entries are valid."""
+        indices = [index for target in loop.store.targets for index in target.indices if loop.lane in index.variables]
+        along = loop.count.variables.union(*(index.variables for index in indices))
+        positions = [(each.var, each.extent) for each in scope.loops if each.var in along and each.extent.is_static]
+        moving = {var for var, _ in positions}
+        conditions = [part for each in scope.conditions for part in conjuncts(each)]
+        reached = all_of(each for each in conditions if each.is_static or not each.variables.isdisjoint(moving))
+        hoister = Hoister(loop, scope, positions, reached)
+        reused = any(each.var not in moving and each.extent is not ONE for each in scope.loops)
+        return hoister if reused and hoister.can_hoist(reached) and hoister.can_hoist(loop.count) else None
+
+    def inside(self, reduction: Reduce) -> Hoister:
+        axes = zip(reduction.axes, reduction.extents, strict=True)
+        return replace(self, steps=(*self.steps, *((axis, extent) for axis, extent in axes if extent.is_static)))
+
+    def can_hoist(self, expr: Expr) -> bool:
+        known = {self.loop.lane, *(var for var, _ in (*self.positions, *self.steps))}
+        finished = expr.buffers.isdisjoint(self.scope.unfinished)
+        return finished and all(var in known or var.kind != "local" for var in expr.variables)
+
+    def domain(self, expr: Expr) -> Domain:
+        """The dimensions of a table of `expr`, without the lanes."""
+        return (*self.positions, *((axis, extent) for axis, extent in self.steps if axis in expr.variables))
+
+    @property
+    def lanes(self) -> tuple[Var, Expr]:
+        return self.loop.lane, Const(self.loop.width, INDEX)
+
+    def hoist(self, name: str, expr: Expr) -> Expr:
+        """`expr`, as a read of consecutive elements."""
+        valid = self.reached if self.loop.is_full else self.reached & (self.loop.lane < self.loop.count)
+        return self.scope.tables.lookup(name, (*self.domain(expr), self.lanes), expr, valid)

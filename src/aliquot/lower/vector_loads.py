@@ -1,0 +1,169 @@
+"""Decides how each vector is fetched, by what its index does across the lanes.
+
+    consecutive                     Run
+    a constant pattern              Shuffle
+    the same in every row           hoisted into a table, then a Run
+    inside a short window           Permute, by an index vector from a table
+    anything else                   Gather
+
+How short a window is may depend on run-time sizes. The loop is then compiled for each length, and the length
+that the tables measured picks one.
+"""
+
+from __future__ import annotations
+
+import functools
+
+from aliquot.ir.dtype import UINT32, DType
+from aliquot.ir.evaluate import evaluate
+from aliquot.ir.expr import Binary, Call, Compare, Const, Expr, Load, Reduce
+from aliquot.ir.ops import const, maximum
+from aliquot.ir.stmt import If, PrimFunc, Stmt, Store
+from aliquot.ir.visit import rewriter, walk
+from aliquot.lower.addresses import Address, address_of, distances_from_first
+from aliquot.lower.capabilities import MAX_WINDOWS, permute_unit
+from aliquot.lower.hoisting import Hoister
+from aliquot.lower.scope import Scope, rewrite_vector_loops
+from aliquot.lower.vector_ir import Gather, Packed, Permute, Run, Shuffle, VectorLoop
+from aliquot.lower.windows import tabulate_windows
+from aliquot.target import Target
+
+_MAX_SHUFFLED_BYTES = 1024
+
+
+def vector_loads(func: PrimFunc, target: Target) -> PrimFunc:
+    def rewrite(loop: VectorLoop, scope: Scope) -> Stmt:
+        planner = _Planner(loop, scope, target)
+        hoister = Hoister.of(loop, scope)
+        targets = tuple(planner.plan_target(each) for each in loop.store.targets)
+        store = Store(targets, tuple(planner.plan(value, hoister) for value in loop.store.values))
+        planned = VectorLoop(loop.lane, loop.width, loop.count, store)
+        if not planner.needed:
+            return planned.statement()
+        needed = functools.reduce(maximum, planner.needed)
+        choice: Stmt = planner.scalar_fallback()
+        for windows in range(MAX_WINDOWS, 0, -1):
+            version = planned.map_values(rewriter(functools.partial(_with_windows, windows)))
+            choice = If(needed <= windows, version.statement(), choice)
+        return choice
+
+    return rewrite_vector_loops(func, rewrite)
+
+
+def _with_windows(windows: int, expr: Expr) -> Expr | None:
+    if isinstance(expr, Permute) and expr.windows == 0:
+        return Permute(expr.buffer, expr.row, expr.starts, windows, expr.control, expr.type)
+    return None
+
+
+class _Planner:
+    def __init__(self, loop: VectorLoop, scope: Scope, target: Target) -> None:
+        self.loop, self.lane, self.target, self.facts = loop, loop.lane, target, scope.inside(loop)
+        self.needed: dict[Expr, None] = {}
+        """The window lengths that are known only at run time. Their Permutes have 0 windows for now."""
+        self._planned: dict[Expr, Expr] = {}
+
+    def plan_target(self, target: Load) -> Load:
+        address = self._address(target)
+        if address.varying is self.lane:
+            return Run(target.buffer, (*address.row, address.uniform), self.lane)
+        return target
+
+    def plan(self, expr: Expr, hoister: Hoister | None) -> Expr:
+        if self.lane not in expr.variables:
+            return expr
+        if expr not in self._planned:
+            self._planned[expr] = self._plan(expr, hoister)
+        return self._planned[expr]
+
+    def scalar_fallback(self) -> Stmt:
+        """The loop one lane at a time. Its padding taps may still pass the end of a row."""
+
+        def within_row(expr: Expr) -> Expr | None:
+            if not isinstance(expr, Packed):
+                return None
+            parts = (self._gather(part, None) if self._varies(part) else part for part in expr.parts)
+            return Packed(tuple(parts))
+
+        return self.loop.map_values(rewriter(within_row)).statement(vectorized=False)
+
+    def _varies(self, expr: Expr) -> bool:
+        return isinstance(expr, Load) and self.lane in expr.variables
+
+    def _address(self, load: Expr) -> Address:
+        assert isinstance(load, Load)
+        return address_of(load, self.lane, self.facts)
+
+    def _plan(self, expr: Expr, hoister: Hoister | None) -> Expr:
+        if hoister and hoister.can_hoist(expr) and self._is_worth_a_table(expr):
+            name = min((buffer.name for buffer in expr.buffers), default="index")
+            return self.plan(hoister.hoist(f"{name}_by_lane", expr), None)
+        match expr:
+            case Load():
+                address = self._address(expr)
+                if address.varying is self.lane:
+                    return Run(expr.buffer, (*address.row, address.uniform), self.lane)
+                picked = self._pick(address, [0], expr.dtype, hoister)
+                return expr.map_children(lambda index: self.plan(index, hoister)) if picked is None else picked
+            case Packed():
+                return self._plan_packed(expr, hoister)
+            case Reduce() if hoister:
+                hoister = hoister.inside(expr)
+        return expr.map_children(lambda child: self.plan(child, hoister))
+
+    def _is_worth_a_table(self, expr: Expr) -> bool:
+        if isinstance(expr, Compare) and expr.a.dtype.is_float:
+            return False  # Its operands are needed anyway, and comparing them is cheaper than loading a mask.
+        nodes = [node for node in walk(expr) if self.lane in node.variables]
+        if any(isinstance(node, Packed) for node in nodes):
+            return False
+        return any(
+            self._address(node).varying is not self.lane if isinstance(node, Load) else _is_slow(node) for node in nodes
+        )
+
+    def _plan_packed(self, packed: Packed, hoister: Hoister | None) -> Expr:
+        loads = [part for part in packed.parts if not isinstance(part, Const)]
+        if all(map(self._varies, loads)):
+            addresses = [self._address(load) for load in loads]
+            distances = distances_from_first(addresses, self.facts)
+            if distances and min(distances) == 0:
+                # The zeros that widen bytes into words are picked as copies, then masked off.
+                repeat = len(packed.parts) // len(loads)
+                picked = self._pick(addresses[0], [each for each in distances for _ in range(repeat)], UINT32, hoister)
+                if picked is not None:
+                    return picked if repeat == 1 else picked & const(0x00FF00FF, UINT32)
+        parts = [self.plan(part, hoister) for part in packed.parts]
+        pairs = zip(packed.parts, parts, strict=True)
+        return Packed(tuple(self._gather(old, hoister) if type(new) is Load else new for old, new in pairs))
+
+    def _gather(self, load: Expr, hoister: Hoister | None) -> Expr:
+        address = self._address(load)
+        varying = self.plan(address.varying, hoister) if hoister else address.varying
+        return Gather(address.buffer, (*address.row, address.uniform + varying))
+
+    def _pick(self, address: Address, distances: list[int], dtype: DType, hoister: Hoister | None) -> Expr | None:
+        """For each lane, the elements at `distances` from `address` as one value of `dtype`."""
+        buffer = address.buffer
+        if (pattern := address.pattern(self.lane, self.loop.width)) is not None:
+            least = min(pattern)
+            # A lane past the count may point before the row, and nothing may be read there.
+            starts_inside = self.loop.is_full or least == pattern[0]
+            if starts_inside and (max(pattern) + max(distances) - least) * buffer.dtype.bytes < _MAX_SHUFFLED_BYTES:
+                picks = tuple(offset - least + distance for offset in pattern for distance in distances)
+                return Shuffle(buffer, (*address.row, address.uniform + least), picks, dtype, self.lane)
+        unit = permute_unit(self.target, buffer.dtype.bytes)
+        if unit is None or hoister is None or not hoister.can_hoist(address.varying):
+            return None
+        windows = tabulate_windows(address.varying, distances, buffer.dtype, unit, hoister, buffer.name)
+        count = 0
+        if all(table.data is not None for table in windows.needed.buffers):
+            if (count := int(evaluate(windows.needed, {}))) > MAX_WINDOWS:
+                return None
+        else:
+            self.needed[windows.needed] = None
+        starts = tuple(address.uniform + start for start in windows.starts)
+        return Permute(buffer, address.row, starts, count, self.plan(windows.control, None), dtype)
+
+
+def _is_slow(node: Expr) -> bool:
+    return isinstance(node, Call) or (isinstance(node, Binary) and node.op in ("/", "//", "%", "rounddiv"))
