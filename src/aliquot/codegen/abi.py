@@ -1,0 +1,50 @@
+"""The C calling convention, which serves the JIT, the disk cache and exported objects alike.
+
+    i32 @name(a pointer for each parameter...,
+              for each parameter, an i64 stride in elements for each dimension but its last...,
+              each size and scalar...,
+              ptr runner)
+
+The last dimension is contiguous, and pointers are aligned to the element. The result is one of the codes below;
+no output is touched unless it is OK.
+
+`runner` is null, or points to `{ ptr run, i32 threads, i32 least_nanoseconds }`. `run(runner, task, closure, slots)`
+calls `task(closure, slot)` once for each slot, on any threads, and returns when all are done. A loop expected to
+take less than `least_nanoseconds` stays on the caller's thread.
+"""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from aliquot.ir.dtype import DType
+from aliquot.ir.stmt import PrimFunc
+
+OK = 0
+OUT_OF_MEMORY = 1
+OTHER_VARIANT = 2
+"""One of the function's assumptions is false."""
+BAD_SIZE = 3
+"""A size is outside 1..MAX_SIZE."""
+BAD_STRIDES = 1000
+"""Plus a parameter's position: the code cannot walk that array, so the caller copies it and calls again."""
+FAILED_CHECK = 2000
+"""Plus a position in the function's checks."""
+
+MAX_PARAMS = FAILED_CHECK - BAD_STRIDES
+
+
+def scalar_type(dtype: DType) -> str:
+    """The LLVM type in which a scalar is passed. A bool is a byte, and a float16 is its bits."""
+    return {DType.FLOAT32: "float", DType.FLOAT64: "double"}.get(dtype, f"i{dtype.bits}")
+
+
+def argument_types(func: PrimFunc) -> list[str]:
+    """The LLVM type of each argument, the runner included."""
+    strides = sum(len(param.shape[:-1]) for param in func.params)
+    return ["ptr"] * len(func.params) + ["i64"] * strides + [scalar_type(var.dtype) for var in func.scalars] + ["ptr"]
+
+
+def read_ll(name: str) -> str:
+    """The text of one of the LLVM files in this package."""
+    return Path(__file__).with_name(f"{name}.ll").read_text(encoding="utf-8")

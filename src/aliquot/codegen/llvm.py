@@ -1,0 +1,133 @@
+"""LLVM, through llvmlite: optimising text, emitting objects or assembly, and loading objects."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import os
+import re
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from aliquot.target import BASELINES, Architecture, Target
+
+COMPILER_LOCK = threading.RLock()
+"""Held around every use of llvmlite, and across a fork: a child that inherited LLVM in mid-use would hang."""
+
+os.register_at_fork(
+    before=COMPILER_LOCK.acquire, after_in_parent=COMPILER_LOCK.release, after_in_child=COMPILER_LOCK.release
+)
+
+
+@functools.cache
+def binding() -> Any:
+    """`llvmlite.binding`, which takes too long to import for `import aliquot` to do it."""
+    with COMPILER_LOCK:
+        import llvmlite.binding
+
+        llvmlite.binding.initialize_all_targets()
+        llvmlite.binding.initialize_all_asmprinters()
+        return llvmlite.binding
+
+
+def llvm_version() -> str:
+    return ".".join(map(str, binding().llvm_version_info))
+
+
+def host_triple() -> str:
+    with COMPILER_LOCK:
+        return str(binding().get_process_triple())
+
+
+def host_architecture() -> str:
+    name = host_triple().partition("-")[0]
+    return "aarch64" if name == "arm64" else name
+
+
+def triple_for(architecture: Architecture) -> str:
+    return host_triple() if architecture == host_architecture() else f"{architecture}-unknown-linux-gnu"
+
+
+def compile_object(text: str, target: Target) -> bytes:
+    with _optimised(text, target) as (module, machine):
+        return bytes(machine.emit_object(module))
+
+
+def compile_assembly(text: str, target: Target) -> str:
+    with _optimised(text, target) as (module, machine):
+        return str(machine.emit_assembly(module))
+
+
+def optimise(text: str, target: Target) -> str:
+    with _optimised(text, target) as (module, _):
+        return str(module)
+
+
+@contextlib.contextmanager
+def _optimised(text: str, target: Target) -> Iterator[tuple[Any, Any]]:
+    """The verified and optimised module, and the machine to emit it with."""
+    llvm = binding()
+    # The context must outlive its module.
+    with (
+        COMPILER_LOCK,
+        _machine_for(target) as machine,
+        llvm.create_context() as context,
+        llvm.parse_assembly(_with_tuning(text, target), context) as module,
+    ):
+        module.triple = machine.triple
+        with machine.target_data as layout:
+            module.data_layout = str(layout)
+        module.verify()
+        run_passes(module, machine)
+        yield module, machine
+
+
+def _machine_for(target: Target) -> Any:
+    """The baseline CPU plus the target's features. The CPU's own name would imply features that a VM may hide."""
+    family = binding().Target.from_triple(triple_for(target.architecture))
+    features = ",".join(f"+{feature}" for feature in sorted(target.features))
+    cpu = BASELINES[target.architecture].cpu
+    return family.create_target_machine(cpu, features, opt=2, reloc="pic", codemodel="small")
+
+
+def _with_tuning(text: str, target: Target) -> str:
+    """llvmlite cannot set string attributes, so they go into the text of each definition."""
+    attributes = f'"tune-cpu"="{target.cpu}" "prefer-vector-width"="{8 * target.vector_bytes}"'
+    return re.sub(r"^(define .*)\{$", rf"\1{attributes} {{", text, flags=re.MULTILINE)
+
+
+def run_passes(module: Any, machine: Any) -> None:
+    """O2 without the vectorisers and the unroller, since lowering has made those choices already."""
+    llvm = binding()
+    with llvm.create_pipeline_tuning_options(speed_level=2) as options:
+        options.loop_vectorization = options.slp_vectorization = False
+        options.loop_interleaving = options.loop_unrolling = False
+        with llvm.create_pass_builder(machine, options) as builder, builder.getModulePassManager() as passes:
+            passes.run(module, builder)
+            if type(passes)._dispose is llvm.ffi.ObjectRef._dispose:
+                # This llvmlite's `close` inherits an empty method, and would leak the whole pipeline.
+                llvm.newpassmanagers.NewPassManager._dispose(passes)
+                passes.detach()
+
+
+class Library:
+    """An object linked into this process. Its addresses are valid while it lives."""
+
+    def __init__(self, code: bytes, *symbols: str) -> None:
+        llvm = binding()
+        self._resources = contextlib.ExitStack()
+        with COMPILER_LOCK:
+            builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
+            for symbol in symbols:
+                builder.export_symbol(symbol)
+            # A shared JIT would keep some memory for each library that it has dropped.
+            jit = self._resources.enter_context(llvm.create_lljit_compiler())
+            tracker = self._resources.enter_context(builder.link(jit, "library"))
+        self.addresses: dict[str, int] = {symbol: tracker[symbol] for symbol in symbols}
+
+    def __del__(self, exiting: Callable[[], bool] = sys.is_finalizing) -> None:
+        if not exiting():  # A daemon thread may still be running the code.
+            with COMPILER_LOCK:
+                self._resources.close()

@@ -1,0 +1,1 @@
+"""Running compiled functions: kernels, their arguments, threads and the disk cache."""
