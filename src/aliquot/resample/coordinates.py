@@ -6,6 +6,9 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import Any
+
+import numpy as np
 
 from aliquot.ir.dtype import DType
 from aliquot.ir.expr import ONE, ZERO, Expr
@@ -87,14 +90,16 @@ def align_corners(n: Expr, m: Expr) -> Coordinate:
     return in_lowest_terms(n - 1, ZERO, maximum(m - 1, ONE))
 
 
-def simplest_fraction(value: float) -> Fraction:
+def simplest_fraction(value: float | np.floating[Any]) -> Fraction:
     """The fraction of least denominator that rounds to the finite `value`: 1/10 for 0.1, and 15/11 for 120/88."""
     if value == int(value):
         return Fraction(int(value))
     if value < 0:
         return -simplest_fraction(-value)
-    below, above = (Fraction(math.nextafter(value, towards)) for towards in (-math.inf, math.inf))
-    return simplest_between((below + Fraction(value)) / 2, (Fraction(value) + above) / 2)
+    # The neighbours are those of the value's own type, so a float32 0.1 is 1/10 too.
+    neighbours = np.nextafter(value, np.array([-math.inf, math.inf], type(value)))
+    below, exact, above = (Fraction(float(each)) for each in (neighbours[0], value, neighbours[1]))
+    return simplest_between((below + exact) / 2, (exact + above) / 2)
 
 
 def simplest_between(low: Fraction, high: Fraction) -> Fraction:

@@ -45,7 +45,9 @@ def resize(x: Tensor, request: Request) -> Tensor:
         return _filter_weighted_by_alpha(x, request)
     if x.dtype.is_integer and x.dtype.bits == 64:  # float64 cannot carry these through unchanged.
         unchanged = all_of(axis.unchanged for axis in request.axes)
-        return choose(unchanged, lambda name: copy_nearest(x, (), name), lambda name: _filter(x, request, x.dtype, name), "resize")
+        return choose(
+            unchanged, lambda name: copy_nearest(x, (), name), lambda name: _filter(x, request, x.dtype, name), "resize"
+        )
     return _filter(x, request, x.dtype, "resize")
 
 
