@@ -1,1 +1,42 @@
-"""Aliquot."""
+"""Aliquot: a tensor compiler in which a resize's indices are exact integer arithmetic."""
+
+import importlib
+from typing import TYPE_CHECKING
+
+from aliquot.errors import AliquotError
+
+if TYPE_CHECKING:
+    from aliquot import te, tir, topi
+    from aliquot.frontend.resize import resize
+    from aliquot.lower.explain import explain
+    from aliquot.runtime.cache import cache_info
+    from aliquot.runtime.kernel import Kernel, build
+    from aliquot.runtime.threads import set_num_threads
+
+__version__ = "0.1.0"
+__all__ = ["AliquotError", "Kernel", "build", "cache_info", "explain", "resize", "set_num_threads", "te", "tir", "topi"]
+
+# Each name is imported on first use, so a program that finds its kernels on disk never loads the compiler.
+_SUBMODULES = ("te", "tir", "topi")
+_HOMES = {
+    "Kernel": "runtime.kernel",
+    "build": "runtime.kernel",
+    "cache_info": "runtime.cache",
+    "explain": "lower.explain",
+    "resize": "frontend.resize",
+    "set_num_threads": "runtime.threads",
+}
+
+if not TYPE_CHECKING:  # A type checker would otherwise accept any name.
+
+    def __getattr__(name: str) -> object:
+        if name in _SUBMODULES:
+            return importlib.import_module(f"aliquot.{name}")
+        if name not in _HOMES:
+            raise AttributeError(f"module 'aliquot' has no attribute {name!r}")
+        value = globals()[name] = getattr(importlib.import_module(f"aliquot.{_HOMES[name]}"), name)
+        return value
+
+
+def __dir__() -> list[str]:
+    return sorted([*__all__, "__version__"])

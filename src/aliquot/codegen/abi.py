@@ -9,8 +9,8 @@ The last dimension is contiguous, and pointers are aligned to the element. The r
 no output is touched unless it is OK.
 
 `runner` is null, or points to `{ ptr run, i32 threads, i32 least_nanoseconds }`. `run(runner, task, closure, slots)`
-calls `task(closure, slot)` once for each slot, on any threads, and returns when all are done. A loop expected to
-take less than `least_nanoseconds` stays on the caller's thread.
+calls `task(closure, slot)` once for each slot, on any threads, and returns when all are done. A loop gets one
+slot for each `least_nanoseconds` of its expected work, so a short one stays on the caller's thread.
 """
 
 from __future__ import annotations

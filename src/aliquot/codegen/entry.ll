@@ -14,6 +14,7 @@
 %runner = type { ptr, i32, i32 }             ; run, threads, least_nanoseconds
 
 @threads = global i32 1
+@least_nanoseconds = global i32 0
 @last_return = internal global i64 0
 @name = private constant [7 x i8] c"launch\00"
 @method = internal global { ptr, ptr, i32, ptr } { ptr @name, ptr @launch, i32 128, ptr null }  ; METH_FASTCALL
@@ -149,8 +150,8 @@ none:
   ret i64 -1
 }
 
-; Waking the pool pays for one loop only from 200 microseconds of work. In a burst of calls it is spinning
-; already, or the next calls will gain from it.
+; Waking a thread pays only for @least_nanoseconds of work. In a burst of calls a quarter of that will do, since the
+; thread is spinning already, or the next calls will gain from it.
 define internal i64 @call_without_gil(ptr %code, ptr %arguments, ptr %runner.argument) {
   %runner = alloca %runner
   %threads = load i32, ptr @threads
@@ -158,7 +159,9 @@ define internal i64 @call_without_gil(ptr %code, ptr %arguments, ptr %runner.arg
   %before = call i64 @now()
   %pause = sub i64 %before, %then
   %burst = icmp ult i64 %pause, 300000
-  %least = select i1 %burst, i32 0, i32 200000
+  %least.cold = load i32, ptr @least_nanoseconds
+  %least.hot = lshr i32 %least.cold, 2
+  %least = select i1 %burst, i32 %least.hot, i32 %least.cold
   %runner.1 = insertvalue %runner { ptr @run, i32 0, i32 0 }, i32 %threads, 1
   %runner.2 = insertvalue %runner %runner.1, i32 %least, 2
   store %runner %runner.2, ptr %runner

@@ -8,13 +8,14 @@ import os
 import re
 import sys
 import threading
-from collections.abc import Callable, Iterator
+import weakref
+from collections.abc import Iterator
 from typing import Any
 
 from aliquot.target import BASELINES, Architecture, Target
 
 COMPILER_LOCK = threading.RLock()
-"""Held around every use of llvmlite, and across a fork: a child that inherited LLVM in mid-use would hang."""
+"""Held while compiling and around any use of llvmlite. A fork waits for it, or the child's next compile would hang."""
 
 os.register_at_fork(
     before=COMPILER_LOCK.acquire, after_in_parent=COMPILER_LOCK.release, after_in_child=COMPILER_LOCK.release
@@ -32,8 +33,8 @@ def binding() -> Any:
         return llvmlite.binding
 
 
-def llvm_version() -> str:
-    return ".".join(map(str, binding().llvm_version_info))
+def version() -> str:
+    return f"LLVM {binding().llvm_version_info}, llvmlite {sys.modules['llvmlite'].__version__}"
 
 
 def host_triple() -> str:
@@ -58,11 +59,6 @@ def compile_object(text: str, target: Target) -> bytes:
 def compile_assembly(text: str, target: Target) -> str:
     with _optimised(text, target) as (module, machine):
         return str(machine.emit_assembly(module))
-
-
-def optimise(text: str, target: Target) -> str:
-    with _optimised(text, target) as (module, _):
-        return str(module)
 
 
 @contextlib.contextmanager
@@ -117,17 +113,18 @@ class Library:
 
     def __init__(self, code: bytes, *symbols: str) -> None:
         llvm = binding()
-        self._resources = contextlib.ExitStack()
-        with COMPILER_LOCK:
+        with COMPILER_LOCK, contextlib.ExitStack() as resources:
+            while _dropped:
+                _dropped.pop().close()
             builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
             for symbol in symbols:
                 builder.export_symbol(symbol)
             # A shared JIT would keep some memory for each library that it has dropped.
-            jit = self._resources.enter_context(llvm.create_lljit_compiler())
-            tracker = self._resources.enter_context(builder.link(jit, "library"))
-        self.addresses: dict[str, int] = {symbol: tracker[symbol] for symbol in symbols}
+            jit = resources.enter_context(llvm.create_lljit_compiler())
+            tracker = resources.enter_context(builder.link(jit, "library"))
+            self.addresses: dict[str, int] = {symbol: tracker[symbol] for symbol in symbols}
+            weakref.finalize(self, _dropped.append, resources.pop_all())
 
-    def __del__(self, exiting: Callable[[], bool] = sys.is_finalizing) -> None:
-        if not exiting():  # A daemon thread may still be running the code.
-            with COMPILER_LOCK:
-                self._resources.close()
+
+_dropped: list[contextlib.ExitStack] = []
+"""Libraries that the next one to be linked will free. A finaliser may run anywhere, so it must wait for no lock."""

@@ -10,7 +10,7 @@
 %aq.share = type { i64, [15 x i64] }         ; Padded, so that no two lie in one pair of cache lines.
 %aq.loop = type { ptr, ptr, ptr, i64, i64, i64 }  ; body, closure, shares, workers, extent, grain
 
-; How many workers a loop is worth: one for each 40 microseconds of work, and at least 1.
+; How many workers a loop is worth: one for each of the runner's least_nanoseconds of work, and at least 1.
 define internal i32 @aq.workers(ptr %runner, i64 %nanoseconds, i64 %extent) nounwind {
 entry:
   %absent = icmp eq ptr %runner, null
@@ -22,15 +22,16 @@ weigh:
   %least.narrow = load i32, ptr %least.at
   %threads = sext i32 %threads.narrow to i64
   %least = sext i32 %least.narrow to i64
-  %worth = udiv i64 %nanoseconds, 40000
+  %free = icmp slt i64 %least, 1
+  %divisor = select i1 %free, i64 1, i64 %least
+  %shares = udiv i64 %nanoseconds, %divisor
+  %worth = select i1 %free, i64 %threads, i64 %shares
   %few.threads = icmp slt i64 %threads, %worth
   %staffed = select i1 %few.threads, i64 %threads, i64 %worth
   %few.iterations = icmp slt i64 %extent, %staffed
   %workers = select i1 %few.iterations, i64 %extent, i64 %staffed
   %several = icmp sgt i64 %workers, 1
-  %long = icmp uge i64 %nanoseconds, %least
-  %share = and i1 %several, %long
-  br i1 %share, label %together, label %alone
+  br i1 %several, label %together, label %alone
 together:
   %workers.narrow = trunc i64 %workers to i32
   ret i32 %workers.narrow

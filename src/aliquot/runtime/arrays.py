@@ -1,0 +1,87 @@
+"""Arguments as NumPy arrays, and the rules for an array that is to be written."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+from typing import Any
+
+import numpy as np
+
+from aliquot.errors import ArgumentTypeError, ArgumentValueError
+from aliquot.ir.evaluate import Array
+
+_DLPACK_HOST_DEVICES = (1, 3, 11)  # Plain memory, and that pinned for CUDA or ROCm.
+_MOST_OVERLAP_WORK = 1_000_000
+
+
+def is_torch_tensor(value: object) -> bool:
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(value, torch.Tensor)
+
+
+def to_torch(array: Array) -> Any:
+    return sys.modules["torch"].from_numpy(array)
+
+
+def as_array(value: Any, name: str) -> Array:
+    """A NumPy array, torch tensor or DLPack tensor as a NumPy array of the same memory. `name` is for errors."""
+    if isinstance(value, np.ndarray):
+        return value
+    if is_torch_tensor(value):
+        return _from_torch(value, name)
+    if isinstance(value, np.generic):  # What indexing gives in place of an array of no dimensions.
+        array = np.asarray(value)
+        array.flags.writeable = False
+        return array
+    if not (hasattr(value, "__dlpack__") and hasattr(value, "__dlpack_device__")):
+        raise ArgumentTypeError(f"{name}: got {type(value).__name__}, expected a NumPy array or a CPU DLPack tensor")
+    try:
+        device = value.__dlpack_device__()[0]
+        if device in _DLPACK_HOST_DEVICES:
+            return np.from_dlpack(value)
+    except (BufferError, RuntimeError, TypeError, ValueError) as error:
+        raise ArgumentTypeError(f"{name}: got a {type(value).__name__} that NumPy cannot view: {error}") from error
+    raise ArgumentTypeError(f"{name}: got a tensor on the DLPack device {device!r}, expected one on the CPU")
+
+
+def _from_torch(tensor: Any, name: str) -> Array:
+    """`numpy()` is several times as fast as DLPack."""
+    try:
+        array: Array = tensor.numpy()
+    except (RuntimeError, TypeError) as error:
+        if tensor.device.type != "cpu":
+            problem = f"got a tensor on the device {tensor.device}, expected one on the CPU; pass {name}.cpu()"
+        elif tensor.requires_grad:
+            problem = f"got a tensor that requires gradients, which Aliquot does not compute; pass {name}.detach()"
+        else:
+            problem = f"got a {tensor.dtype} tensor, expected a dense one that NumPy can view ({error})"
+        raise ArgumentTypeError(f"{name}: {problem}") from error
+    return array
+
+
+def require_writable(output: Array, name: str) -> None:
+    if not output.flags.writeable:
+        raise ArgumentValueError(f"{name}: got a read-only array, expected an output that can be written")
+    # If two elements coincide, so do the two that differ as much but start from index 0.
+    for axis in range(0 if output.flags.c_contiguous else output.ndim):
+        slab = output[(0,) * axis]
+        if _share_memory(slab[:1], slab[1:]):
+            raise ArgumentValueError(
+                f"{name}: got an array whose elements overlap (strides {output.strides}), "
+                "expected an output with a place for each"
+            )
+
+
+def require_apart(output: Array, name: str, other: Array, other_name: str) -> None:
+    if _share_memory(output, other):
+        raise ArgumentValueError(
+            f"{name}: got an output that overlaps {other_name}, expected memory of its own; pass a copy of one of them"
+        )
+
+
+def _share_memory(a: Array, b: Array) -> bool:
+    """False where it is too hard to tell. That is safe, as such an output is filled from a copy."""
+    with contextlib.suppress(np.exceptions.TooHardError):
+        return bool(np.shares_memory(a, b, max_work=_MOST_OVERLAP_WORK))  # type: ignore[arg-type]
+    return False

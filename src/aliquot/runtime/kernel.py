@@ -1,0 +1,176 @@
+"""`build`, and the kernels that it returns."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+import numpy as np
+
+from aliquot.codegen import abi, llvm
+from aliquot.codegen.llvm_targets import resolve_target, why_not_runnable
+from aliquot.errors import ArgumentTypeError, ArgumentValueError, BoundsError, OutOfMemoryError, TargetError
+from aliquot.ir.evaluate import Array
+from aliquot.ir.expr import FALSE
+from aliquot.ir.ops import all_of, invert
+from aliquot.ir.stmt import PrimFunc
+from aliquot.runtime import threads
+from aliquot.runtime.arrays import as_array, is_torch_tensor, require_apart, require_writable, to_torch
+from aliquot.runtime.formulas import Values
+from aliquot.runtime.signature import Binding, Signature
+from aliquot.runtime.variants import Questions, Variant, Variants, emit, lower_for
+from aliquot.target import Target
+
+if TYPE_CHECKING:
+    from aliquot.schedule.schedule import Schedule
+
+_MOST_PLANS = 1024
+_COMMENT_MARKS = {"tir": "#", "ll": ";", "asm": "//"}
+
+
+def build(func: PrimFunc | Schedule | Mapping[str, PrimFunc], target: str | Target = "native") -> Kernel:
+    """Compiles a function, scheduling it automatically unless a Schedule made it.
+
+    A function with symbolic sizes is compiled when it is called, once for each variant that the calls need.
+    """
+    return Kernel(_function_of(func), target)
+
+
+def _function_of(source: Any) -> PrimFunc:
+    module = getattr(source, "mod", source)
+    func = module.get("main") if isinstance(module, Mapping) else module
+    if not isinstance(func, PrimFunc):
+        raise ArgumentTypeError(
+            f"func: got {type(source).__name__}, expected the result of te.create_prim_func, a Schedule, or its .mod"
+        )
+    return func
+
+
+class _Plan(NamedTuple):
+    """How to run every call that has the same shapes, dtypes and keywords."""
+
+    variant: Variant
+    binding: Binding
+
+
+class Kernel:
+    """A compiled function, made by `build`. It releases the GIL, may be called from many threads, and pickles."""
+
+    _launch: Callable[..., int]
+
+    def __init__(self, func: PrimFunc, target: str | Target) -> None:
+        self._func, self._target_asked, self._target = func, target, resolve_target(target)
+        if len(func.params) > abi.MAX_PARAMS:
+            raise ArgumentValueError(f"func: got {len(func.params)} tensors, expected at most {abi.MAX_PARAMS}")
+        for check in func.checks:
+            if check.condition is FALSE:
+                raise BoundsError(check.message)
+        self._signature = Signature(func)
+        self._variants = Variants(func, self._target)
+        self._plans: dict[Hashable, _Plan] = {}
+        self._obstacle = why_not_runnable(self._target)
+        if self._obstacle is None:
+            self._launch = threads.launcher()
+            if not func.scalars:
+                self._variants.find({})
+
+    def __repr__(self) -> str:
+        return f"<Kernel {self._signature} for {self._target.cpu}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Kernel, (self._func, self._target_asked)  # So "native" means the CPU where it lands.
+
+    def __call__(self, /, *arguments: Any, **keywords: object) -> Any:
+        """Runs the kernel, and returns its output or a tuple of its outputs.
+
+        `arguments` are an array for each parameter, or for each input alone, in which case the outputs are
+        allocated. `keywords` are the scalars, and the sizes that no array's shape gives.
+        """
+        arrays = list(arguments)
+        key: list[Hashable] = []
+        for position, array in enumerate(arguments):
+            if type(array) is not np.ndarray:
+                array = arrays[position] = as_array(array, self._signature.params_for(len(arrays))[position].name)
+            key += array.dtype, array.shape
+        for name, value in keywords.items():
+            key += name, type(value), repr(value)  # 0.0 equals -0.0, and a bad value may not be hashable.
+        variant, (_, layout, missing) = self._plans.get(tuple(key)) or self._make_plan(tuple(key), arrays, keywords)
+        try:
+            for position, shape, dtype in missing:
+                arrays.insert(position, np.empty(shape, dtype))
+        except (MemoryError, ValueError) as error:
+            name = self._func.params[position].name
+            raise OutOfMemoryError(f"{name}: no memory for an output of {dtype}{list(shape)}") from error
+        if status := self._launch(variant.address, layout, *arrays):
+            self._recover(status, variant, layout, arrays)
+        results = [(arrays if missing else arguments)[position] for position in self._signature.output_positions]
+        if missing and arguments and type(arguments[0]) is not np.ndarray and is_torch_tensor(arguments[0]):
+            results = list(map(to_torch, results))
+        return results[0] if len(results) == 1 else tuple(results)
+
+    def _make_plan(self, key: Hashable, arrays: Sequence[Array], keywords: Mapping[str, object]) -> _Plan:
+        if self._obstacle is not None:
+            name = self._target_asked if self._target_asked != "native" else f"ALIQUOT_TARGET={self._target.cpu}"
+            raise TargetError(f"cannot run a kernel built for {name}: {self._obstacle}; build it for this CPU")
+        binding = self._signature.bind(arrays, keywords)
+        plan = _Plan(self._variants.find(binding.values), binding)
+        if len(self._plans) >= _MOST_PLANS:
+            self._plans.clear()
+        self._plans[key] = plan
+        return plan
+
+    def _recover(self, status: int, variant: Variant, layout: bytes, arrays: Sequence[Array]) -> None:
+        """Calls again with dense copies of the arrays that the code cannot walk, or else says what went wrong."""
+        params, outputs = self._func.params, self._signature.output_positions
+        for position in outputs:
+            require_writable(arrays[position], params[position].name)
+            for other, param in enumerate(params):
+                if other != position:
+                    require_apart(arrays[position], params[position].name, arrays[other], param.name)
+        passed = list(arrays)
+        while abi.BAD_STRIDES <= status < abi.FAILED_CHECK:
+            position = status - abi.BAD_STRIDES
+            array = arrays[position]
+            assert passed[position] is array, "a dense array of its own was refused"
+            try:
+                passed[position] = np.empty(array.shape, array.dtype)
+            except (MemoryError, ValueError) as error:
+                raise OutOfMemoryError(f"{params[position].name}: no memory for a dense copy of it") from error
+            if position not in outputs:
+                np.copyto(passed[position], array)
+            status = self._launch(variant.address, layout, *passed)
+        if status >= abi.FAILED_CHECK:
+            raise BoundsError(variant.compiled.check_messages[status - abi.FAILED_CHECK])
+        if status == abi.OUT_OF_MEMORY:
+            raise OutOfMemoryError(f"no memory for the scratch buffers of {self}")
+        if status == abi.OTHER_VARIANT:
+            raise ArgumentValueError(f"got sizes that break the function's assumption {all_of(self._func.assumptions)}")
+        assert status == abi.OK, f"the sizes were checked, yet the kernel returned {status}"
+        for position in outputs:
+            if passed[position] is not arrays[position]:
+                np.copyto(arrays[position], passed[position])
+
+    def get_source(self, kind: Literal["tir", "ll", "asm"] = "ll", /, *arguments: Any, **keywords: object) -> str:
+        """The lowered function, its LLVM text, or its assembly.
+
+        Given the arguments of a call, it is that call's variant. Otherwise it is each variant that has been called,
+        under a comment with its conditions, or before any call the code for unknown sizes.
+        """
+        if not isinstance(kind, str) or kind not in _COMMENT_MARKS:
+            raise ArgumentValueError(f"kind: got {kind!r}, expected one of {', '.join(map(repr, _COMMENT_MARKS))}")
+        examples: list[Values | None] = [variant.example for variant in self._variants.loaded]
+        if arguments or keywords:
+            params = self._signature.params_for(len(arguments))
+            arrays = [as_array(argument, param.name) for argument, param in zip(arguments, params, strict=True)]
+            examples = [self._signature.bind(arrays, keywords).values]
+        with llvm.COMPILER_LOCK:
+            return "\n".join(self._source(kind, values) for values in examples or [None if self._func.scalars else {}])
+
+    def _source(self, kind: str, values: Values | None) -> str:
+        questions = Questions(values or {})
+        lowered = lower_for(self._func, self._target, None if values is None else questions.holds)
+        text = repr(lowered) if kind == "tir" else emit(lowered, self._target)
+        if kind == "asm":
+            text = llvm.compile_assembly(text, self._target)
+        conditions = [repr(condition if held else invert(condition)) for condition, held in questions.answers.items()]
+        return f"{_COMMENT_MARKS[kind]} Variant for: {'; '.join(conditions)}\n{text}" if conditions else text

@@ -1,0 +1,86 @@
+"""The native code that all kernels share: the entry from Python, and the thread pool with its settings."""
+
+from __future__ import annotations
+
+import ctypes
+import numbers
+import os
+from collections.abc import Callable
+
+from aliquot.codegen import llvm
+from aliquot.codegen.entry import shared_entry
+from aliquot.codegen.llvm_targets import host_target
+from aliquot.errors import ArgumentTypeError, ArgumentValueError
+from aliquot.runtime import cache
+from aliquot.runtime.cpus import usable_cpus
+from aliquot.target import BASELINES
+
+MAX_THREADS = 1024
+"""The number of workers that pool.ll has room for."""
+
+_settings = {"least_nanoseconds": 100_000}
+"""Values for the globals of entry.ll, kept here so that setting one does not load LLVM."""
+_library: llvm.Library | None = None
+
+
+def set_num_threads(n: int) -> None:
+    """Lets each later kernel call use up to `n` threads, the caller's included. Results do not depend on it."""
+    if isinstance(n, bool) or not isinstance(n, numbers.Integral):
+        raise ArgumentTypeError(f"n: got {type(n).__name__} {n!r}, expected an integer")
+    if not 1 <= n <= MAX_THREADS:
+        raise ArgumentValueError(f"n: got {n}, expected a number of threads in 1..{MAX_THREADS}")
+    _set("threads", int(n))
+
+
+def num_threads() -> int:
+    if "threads" not in _settings:
+        _settings.setdefault("threads", _default_threads())
+    return _settings["threads"]
+
+
+def set_least_nanoseconds(nanoseconds: int) -> int:
+    """Sets the least work for which a sleeping thread is woken, and returns what it was. At 0 every loop is shared."""
+    before = _settings["least_nanoseconds"]
+    _set("least_nanoseconds", nanoseconds)
+    return before
+
+
+def _default_threads() -> int:
+    text = os.environ.get("ALIQUOT_NUM_THREADS", "").strip()
+    if not text:
+        return min(usable_cpus(), MAX_THREADS)
+    if not (text.isdecimal() and len(text) < 10 and 1 <= int(text) <= MAX_THREADS):
+        raise ArgumentValueError(f"ALIQUOT_NUM_THREADS: got {text!r}, expected an integer in 1..{MAX_THREADS}")
+    return int(text)
+
+
+def _set(name: str, value: int) -> None:
+    with llvm.COMPILER_LOCK:
+        _settings[name] = value
+        if _library is not None:
+            ctypes.c_int32.from_address(_library.addresses[name]).value = value
+
+
+def launcher() -> Callable[..., int]:
+    """A `launch` function of entry.ll."""
+    global _library
+    with llvm.COMPILER_LOCK:
+        if _library is None:
+            num_threads()
+            # Never freed, since a worker may be spinning in it.
+            _library = llvm.Library(_shared_object(), "make_launch", "forget_workers", *_settings)
+            os.register_at_fork(after_in_child=ctypes.PYFUNCTYPE(None)(_library.addresses["forget_workers"]))
+            for name, value in _settings.items():
+                _set(name, value)
+    launch: Callable[..., int] = ctypes.PYFUNCTYPE(ctypes.py_object)(_library.addresses["make_launch"])()
+    return launch
+
+
+def _shared_object() -> bytes:
+    target = BASELINES[host_target().architecture]
+    key = cache.key_for(target, "entry")
+    code = cache.load(key)
+    if code is None:
+        code = llvm.compile_object(shared_entry(), target)
+        cache.store(key, code)
+    return code
