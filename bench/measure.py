@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import math
 import statistics
 import time
 from collections.abc import Callable, Sequence
@@ -12,7 +13,7 @@ from functools import cache
 import numpy as np
 
 from bench.data import full_scale
-from bench.model import Array, Case, Contender, Result
+from bench.model import Array, Case, Contender, Result, thread_count
 
 PEER_TOLERANCE = 0.01
 """A peer's mean difference, as a share of full scale. Its own rounding and filter constants stay well below this."""
@@ -23,6 +24,8 @@ class Effort:
     rounds: int
     turn_seconds: float
     """How long one contender is timed in one round. It gets at least one call."""
+    most_seconds: float = math.inf
+    """A contender whose single calls add up to this sits out the remaining rounds."""
 
 
 class WrongResult(Exception):
@@ -34,13 +37,16 @@ def measure(case: Case, contenders: Sequence[Contender], effort: Effort, result:
     passed = _check_all(case, contenders, result)
     turns: list[list[float]] = [[] for _ in passed]
     gc.disable()
-    for _ in range(effort.rounds):
-        for (_, run), medians in zip(passed, turns, strict=True):
-            _wait_until_idle()
-            medians.append(median_seconds(run, effort.turn_seconds))
-    gc.enable()
+    try:
+        for _ in range(effort.rounds):
+            for (_, run), medians in zip(passed, turns, strict=True):
+                if sum(medians) < effort.most_seconds:
+                    _wait_until_idle()
+                    medians.append(median_seconds(run, effort.turn_seconds))
+    finally:
+        gc.enable()
     for (name, _), medians in zip(passed, turns, strict=True):
-        result.seconds[name] = min(statistics.median(medians), result.seconds.get(name, float("inf")))
+        result.seconds[name] = min(statistics.median(medians), result.seconds.get(name, math.inf))
 
 
 def median_seconds(run: Callable[[], object], duration: float) -> float:
@@ -55,8 +61,10 @@ def median_seconds(run: Callable[[], object], duration: float) -> float:
 
 def _wait_until_idle() -> None:
     """Workers spin for a while after a call, and would take cores from the next contender."""
-    pause = 0.002
-    for _ in range(500):
+    if thread_count() == 1:
+        return
+    pause = 0.011  # Another thread's time is only counted at a tick of the kernel, which may be 10 ms.
+    for _ in range(100):
         before = time.process_time()
         time.sleep(pause)
         if time.process_time() - before < pause / 4:

@@ -18,6 +18,7 @@ Role = Literal["ours", "exact", "library", "compiler", "floor"]
 OURS = "Aliquot"
 EXACT = "Aliquot, exact"
 FLOOR = "floor"
+NEAR_FLOOR = 1.25
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,6 @@ class Contender:
 @dataclass(frozen=True)
 class Case:
     description: str
-    inputs: Sequence[Array]
     reference: Reference
     contenders: Sequence[Contender]
 
@@ -57,6 +57,8 @@ class Case:
 @dataclass(frozen=True)
 class Workload:
     name: str
+    family: str
+    """Workloads of one family have the same peers, and share a table."""
     target: float | None
     """The fastest library's time over ours. None asks for the floor."""
     make_case: Callable[..., Case]
@@ -65,10 +67,28 @@ class Workload:
     neighbours: Sequence[tuple[Any, ...]] = ()
     """Nearby arguments, which show whether the speed holds for more than one shape."""
 
+    def trials(self, *, neighbours: bool = False) -> list[Trial]:
+        return [Trial(self, shape) for shape in (self.shape, *(self.neighbours if neighbours else ()))]
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A workload at one shape. Unlike its case, it can be sent to another process."""
+
+    workload: Workload
+    shape: tuple[Any, ...]
+
+    def make_case(self) -> Case:
+        return self.workload.make_case(*self.shape)
+
+    def new_result(self, description: str, threads: int) -> Result:
+        return Result(self.workload.name, self.workload.family, description, self.workload.target, threads)
+
 
 @dataclass
 class Result:
     workload: str
+    family: str
     description: str
     target: float | None
     threads: int
@@ -87,6 +107,17 @@ class Result:
         if over is None or over not in self.seconds or of not in self.seconds:
             return None
         return self.seconds[over] / self.seconds[of]
+
+    def verdict(self) -> str | None:
+        """None unless both we and a library were timed. At the floor, a tie with every peer is enough."""
+        ratio, expert = self.speedup(self.fastest("library")), self.fastest("compiler")
+        if ratio is None:
+            return None
+        behind_expert = (self.speedup(expert) or 1) < 1
+        if self.target is not None and ratio >= self.target:
+            return f"met, but behind {expert}" if behind_expert else "met"
+        at_floor = self.seconds[OURS] <= NEAR_FLOOR * self.seconds.get(FLOOR, 0)
+        return "met, at the floor" if at_floor and ratio >= 1 and not behind_expert else "missed"
 
 
 def thread_count() -> int:

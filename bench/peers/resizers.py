@@ -179,13 +179,15 @@ def opencv(job: Resize) -> Ways:
 
 
 def torch(job: Resize) -> Ways:
-    def prepare(mode: str) -> Runner:
+    def prepare(mode: str, planar: bool) -> Runner:
         import torch
 
         torch.set_num_threads(thread_count())
         antialias = mode == "lanczos" or (job.antialias and mode in ("bilinear", "bicubic"))
         resize = partial(torch.nn.functional.interpolate, size=job.size[::-1], mode=mode, antialias=antialias)
         tensors = [torch.from_numpy(image)[None].permute(0, 3, 1, 2) for image in job.images]
+        if planar:
+            tensors = [tensor.contiguous() for tensor in tensors]
 
         def run() -> None:
             for tensor in tensors:
@@ -196,4 +198,6 @@ def torch(job: Resize) -> Ways:
     modes = {name: name for name in ("nearest", "nearest-exact", "bilinear", "bicubic", "lanczos", "area")}
     mode = job.choose(modes, antialiases=True if job.filter == "lanczos" else None)
     if mode and job.dtype != "uint16" and (mode, job.dtype) != ("area", "uint8"):
-        yield partial(prepare, mode)
+        yield partial(prepare, mode, planar=False)
+        if job.channels > 1:
+            yield partial(prepare, mode, planar=True)

@@ -1,0 +1,97 @@
+"""The tensor workloads in TVM, for constant shapes. Each has several schedules, and the fastest is reported."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from bench.model import Contender, Runner, thread_count
+from bench.peers.runtimes import Tensors
+
+
+def doubling(tensors: Tensors) -> list[Contender]:
+    """Nearest 2x of the first input, plus the second if there is one."""
+
+    def define(te: Any, small: Any, *lateral: Any) -> Any:
+        def element(plane: Any, y: Any, x: Any) -> Any:
+            value = small[plane, y // 2, x // 2]
+            return value + lateral[0][plane, y, x] if lateral else value
+
+        return te.compute(_planes(tensors.output_shape), element, "result")
+
+    def schedule(sch: Any, *, whole_rows: bool, rows_together: bool) -> None:
+        _, y, x = sch.get_loops(sch.get_sblock("result"))
+        _, row = sch.split(y, [None, 2])
+        if whole_rows:
+            sch.vectorize(x)
+        else:  # LLVM vectorises the loop over pairs, with interleaving stores.
+            pair, half = sch.split(x, [None, 2])
+            sch.unroll(half)
+            if rows_together:
+                sch.reorder(pair, row)
+        sch.unroll(row)
+
+    ways = [(True, False), (False, False), (False, True)]
+    return [_contender(tensors, define, partial(schedule, whole_rows=a, rows_together=b)) for a, b in ways]
+
+
+def bilinear(tensors: Tensors) -> list[Contender]:
+    """With aligned corners, in two passes and with integer indices, where TVM's own operator has one and floats."""
+    planes, height, width = _planes(tensors.inputs[0].shape)
+    new_height, new_width = tensors.output_shape[-2:]
+
+    def define(te: Any, source: Any) -> Any:
+        def blend(read: Callable[[Any], Any], i: Any, n: int, m: int) -> Any:
+            left = te.min(i * (n - 1) // (m - 1), n - 2)
+            fraction = (i * (n - 1) - left * (m - 1)).astype("float32") / (m - 1)
+            return read(left) + (read(left + 1) - read(left)) * fraction
+
+        rows = te.compute(
+            (planes, height, new_width), lambda p, y, x: blend(lambda j: source[p, y, j], x, width, new_width), "rows"
+        )
+        return te.compute(
+            (planes, new_height, new_width),
+            lambda p, y, x: blend(lambda j: rows[p, j, x], y, height, new_height),
+            "result",
+        )
+
+    def schedule(sch: Any, *, lanes: int | None) -> None:
+        plane, _, x = sch.get_loops(sch.get_sblock("result"))
+        rows = sch.get_sblock("rows")
+        sch.compute_at(rows, plane)
+        sch.vectorize(x)
+        # A whole row, as one vector or unrolled, makes every index and weight a constant.
+        along = sch.get_loops(rows)[-1]
+        if lanes:
+            vector, along = sch.split(along, [None, lanes])
+            sch.unroll(vector)
+        sch.vectorize(along)
+
+    return [_contender(tensors, define, partial(schedule, lanes=lanes)) for lanes in (None, 16)]
+
+
+def _planes(shape: tuple[int, ...]) -> tuple[int, int, int]:
+    batch, channels, height, width = shape
+    return batch * channels, height, width
+
+
+def _contender(tensors: Tensors, define: Callable[..., Any], schedule: Callable[[Any], None]) -> Contender:
+    """`define` gets te and the inputs, indexed [plane, y, x]. The planes of its `result` are shared among threads."""
+
+    def prepare() -> Runner:
+        import tvm
+        from tvm import te
+
+        inputs = [te.placeholder(_planes(x.shape), x.dtype.name, f"x{i}") for i, x in enumerate(tensors.inputs)]
+        sch = tvm.s_tir.Schedule(te.create_prim_func([*inputs, define(te, *inputs)]))
+        schedule(sch)
+        if thread_count() > 1:
+            sch.parallel(sch.get_loops(sch.get_sblock("result"))[0])
+        target = tvm.target.Target({"kind": "llvm", "mcpu": tvm.target.codegen.llvm_get_system_cpu()})
+        kernel = tvm.tirx.build(sch.mod, target=target)["main"]
+        output = tensors.new_output()
+        arguments = [tvm.runtime.from_dlpack(x.reshape(_planes(x.shape))) for x in (*tensors.inputs, output)]
+        return Runner(lambda: kernel(*arguments), lambda: [output])
+
+    return Contender("TVM", "compiler", prepare)
