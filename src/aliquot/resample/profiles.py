@@ -4,9 +4,20 @@ from __future__ import annotations
 
 from aliquot.errors import ArgumentValueError
 from aliquot.resample.exact import EXACT
+from aliquot.resample.opencv import OPENCV_5
+from aliquot.resample.pillow import PILLOW_12_1, PILLOW_12_2, PILLOW_13
 from aliquot.resample.request import Profile
+from aliquot.resample.torch import TORCH_2_13
 
-PROFILES: dict[str, Profile] = {}
+PROFILES: dict[str, Profile] = {
+    "pillow": PILLOW_13,
+    "pillow-13": PILLOW_13,
+    "pillow-12.2": PILLOW_12_2,
+    "pillow-12.1": PILLOW_12_1,
+    "opencv": OPENCV_5,
+    "torch": TORCH_2_13,
+}
+"""A bare name means the same version for ever."""
 
 
 def profile_named(like: object) -> Profile:
