@@ -1,0 +1,1 @@
+"""What a user calls on arrays. Each function writes te stages and builds them."""
