@@ -104,7 +104,9 @@ class _Rewriter:
         for data, weight in ((term.a, term.b), (term.b, term.a)):
             data, weight = _unwidened(data), _unwidened(weight)
             if self.lane in data.variables and isinstance(weight, Load) and self._is_table(weight, total.axes[0]):
-                candidates += [_Product(cast(data, dtype), weight) for dtype in (UINT8, INT16) if self._fits(data, dtype)]
+                candidates += [
+                    _Product(cast(data, dtype), weight) for dtype in (UINT8, INT16) if self._fits(data, dtype)
+                ]
         # Either factor may do as the weights. The smaller buffer is the cheaper one to repack.
         return min(candidates, key=lambda each: len(each.weight.indices), default=None)
 
@@ -127,7 +129,9 @@ class _Rewriter:
             """A group also needs one to arrange its data, and a further digit two to be added in."""
             return -(-count // form.terms) * (form.digits + 1) + 2 * (form.digits - 1)
 
-        return min((form for form in forms if all(form.holds(*each) for each in ranges)), key=instructions, default=None)
+        return min(
+            (form for form in forms if all(form.holds(*each) for each in ranges)), key=instructions, default=None
+        )
 
     def _pack_data(self, data: Expr, tap: Var, taps: Expr, group: Var, form: _Form) -> Packed:
         facts = self.facts.within(group, ceil_div(taps, form.terms))
@@ -145,6 +149,8 @@ class _Rewriter:
         """Whether the taps step evenly along the row of the lanes, so that padding taps lie just past the window."""
         if not isinstance(data, Load) or any(tap in load.variables for load in loads_in(*data.indices)):
             return False
+        if data.buffer in self.scope.outputs:
+            return False
         if any(tap in index.variables for index in data.indices[: first_varying_dimension(data, self.lane)]):
             return False
         address = address_of(data, self.lane, self.facts)
@@ -159,7 +165,9 @@ class _Rewriter:
         packed: Expr = const(0, UINT32)
         for term in range(form.terms):
             position = own_group * form.terms + term
-            place = tuple(minimum(position, taps - 1) if i is tap else v for i, v in zip(weight.indices, own, strict=True))
+            place = tuple(
+                minimum(position, taps - 1) if i is tap else v for i, v in zip(weight.indices, own, strict=True)
+            )
             value = reinterpret(select(position < taps, cast(Load(weight.buffer, place), INT32), 0), UINT32)
             field = ((value + const(halves, UINT32)) ^ const(halves, UINT32)) >> const(form.bits * digit, UINT32)
             packed |= (field & const((1 << form.bits) - 1, UINT32)) << const(form.bits * term, UINT32)

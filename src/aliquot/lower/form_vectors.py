@@ -16,16 +16,25 @@ from aliquot.ir.dtype import INDEX
 from aliquot.ir.expr import ONE, ZERO, Compare, Const, Expr, Reduce, Var
 from aliquot.ir.ops import all_of, ceil_div, conjuncts, constant_value, minimum
 from aliquot.ir.stmt import For, If, PrimFunc, Seq, Stmt, Store, sequence
-from aliquot.ir.visit import buffers_read, buffers_written, map_statements, map_store, substituter, walk
+from aliquot.ir.visit import (
+    buffers_read,
+    buffers_written,
+    expressions_in,
+    map_expressions,
+    map_statements,
+    map_store,
+    substituter,
+    walk,
+)
 from aliquot.lower.addresses import address_of, distances_from_first
-from aliquot.lower.vector_ir import VectorLoop
+from aliquot.lower.vector_ir import MAX_LANES, VectorLoop
 from aliquot.target import Target
 
 
 def form_vectors(func: PrimFunc, target: Target) -> PrimFunc:
     def visit(stmt: Stmt, facts: Facts) -> Stmt:
         if isinstance(stmt, For) and stmt.kind == "vectorized":
-            return _sink(stmt, stmt.body, [], facts)
+            return _fit(stmt, facts)
         if isinstance(stmt, If) and stmt.otherwise is not None:
             return If(stmt.condition, visit(stmt.body, facts_inside(stmt, facts)), visit(stmt.otherwise, facts))
         inner = facts_inside(stmt, facts)
@@ -34,11 +43,25 @@ def form_vectors(func: PrimFunc, target: Target) -> PrimFunc:
     return replace(func, body=visit(func.body, Facts.of(func)))
 
 
+def _fit(loop: For, facts: Facts) -> Stmt:
+    """Makes the number of lanes a power of two, and cuts a very long loop into several vectors."""
+    extent = constant_value(loop.extent)
+    if extent is None or extent < 2:
+        return replace(loop, kind="serial")
+    width = min(1 << (extent - 1).bit_length(), MAX_LANES)
+    fitted = replace(loop, extent=Const(width, INDEX))
+    if extent <= width:
+        return _sink(fitted, loop.body, [loop.extent], facts)
+    part, parts = Var(f"{loop.var.name}_part"), ceil_div(loop.extent, width)
+    body = map_expressions(loop.body, substituter({loop.var: part * width + loop.var}))
+    return For(part, parts, _sink(fitted, body, [loop.extent - part * width], facts.within(part, parts)))
+
+
 def _sink(loop: For, body: Stmt, limits: list[Expr], facts: Facts) -> Stmt:
     """`body`, run for the lanes of `loop` that are below all of `limits`."""
     lane = loop.var
     match body:
-        case Store():
+        case Store() if not _has_ragged_loop(body, lane):
             return _vector_store(loop, body, limits, facts)
         case Seq(statements):
             return sequence(_sink(loop, each, limits, facts) for each in statements)
@@ -52,6 +75,11 @@ def _sink(loop: For, body: Stmt, limits: list[Expr], facts: Facts) -> Stmt:
             kind = "unrolled" if body.kind == "unrolled" else "serial"
             return replace(body, kind=kind, body=_sink(loop, body.body, limits, facts_inside(body, facts)))
     return For(lane, loop.extent, _guarded([lane < limit for limit in limits], body, Facts()))
+
+
+def _has_ragged_loop(store: Store, lane: Var) -> bool:
+    extents = (extent for node in walk(*expressions_in(store)) if isinstance(node, Reduce) for extent in node.extents)
+    return any(lane in extent.variables for extent in extents)
 
 
 def _split_condition(condition: Expr, var: Var, facts: Facts) -> tuple[list[Expr], list[Expr]]:
@@ -83,14 +111,14 @@ def _guarded(conditions: list[Expr], body: Stmt, facts: Facts) -> Stmt:
 
 def _vector_store(loop: For, store: Store, limits: list[Expr], facts: Facts) -> Stmt:
     count = _least(limits, loop.extent, facts)
-    return _guarded([ONE <= count], VectorLoop(loop.var, int(loop.extent), count, store).statement(), facts)
+    return _guarded([count >= ONE], VectorLoop(loop.var, int(loop.extent), count, store).statement(), facts)
 
 
 def _jam(loop: For, unrolled: For, limits: list[Expr], facts: Facts) -> Stmt | None:
     body, conditions = unrolled.body, []
     while isinstance(body, If) and body.otherwise is None:
         body, conditions = body.body, [*conditions, body.condition]
-    if not isinstance(body, Store) or buffers_read(body) & buffers_written(body):
+    if not isinstance(body, Store) or buffers_read(body) & buffers_written(body) or _has_ragged_loop(body, loop.var):
         return None
     rest, lane_limits = _split_condition(all_of(conditions), loop.var, facts)
     uniform, copy_limits = _split_condition(all_of(rest), unrolled.var, facts)
@@ -116,7 +144,7 @@ def _jam(loop: For, unrolled: For, limits: list[Expr], facts: Facts) -> Stmt | N
         else:
             # A short group repeats its last copy: storing the same values twice does no harm.
             repeating = jammed([minimum(number, copies - 1) if int(number) else number for number in numbers])
-            result = _guarded([ONE <= copies], _vector_store(loop, repeating, limits, facts), facts)
+            result = _guarded([copies >= ONE], _vector_store(loop, repeating, limits, facts), facts)
     return _guarded(uniform, result, facts)
 
 

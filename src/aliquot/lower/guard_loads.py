@@ -84,6 +84,6 @@ def _guard(root: Expr, facts: Facts) -> Expr:
         if tested.isdisjoint(_leaves(index) | _leaves(extent)):
             return index
         guarded = index if facts.proves(index < extent) else minimum(index, extent - 1)
-        return guarded if facts.proves(ZERO <= index) else maximum(guarded, 0)
+        return guarded if facts.proves(index >= ZERO) else maximum(guarded, 0)
 
     return visit(root, frozenset(), facts)

@@ -9,7 +9,7 @@ from aliquot.arith.facts import Facts
 from aliquot.arith.statements import facts_inside
 from aliquot.ir.expr import Buffer, Expr
 from aliquot.ir.stmt import For, If, PrimFunc, Stmt, sequence, statements_of
-from aliquot.ir.visit import buffers_written, map_statements
+from aliquot.ir.visit import buffers_written, map_statements, outputs_of
 from aliquot.lower.tables import Tables
 from aliquot.lower.vector_ir import VectorLoop
 
@@ -21,6 +21,8 @@ class Scope:
     """The tables that are filled just before the current loop nest."""
     unfinished: frozenset[Buffer]
     """What the current nest writes. Every other buffer is complete when it starts."""
+    outputs: frozenset[Buffer]
+    """Nothing may be read past the end of these, as they have neither padding nor a copy."""
     loops: tuple[For, ...] = ()
     conditions: tuple[Expr, ...] = ()
 
@@ -45,9 +47,10 @@ def rewrite_vector_loops(func: PrimFunc, rewrite: Callable[[VectorLoop, Scope], 
         return map_statements(stmt, lambda child: visit(child, inner))
 
     facts, nests, buffers = Facts.of(func), [], func.buffers
+    outputs = frozenset(outputs_of(func))
     for nest in statements_of(func.body):
         tables = Tables()
-        rewritten = visit(nest, Scope(facts, tables, frozenset(buffers_written(nest))))
+        rewritten = visit(nest, Scope(facts, tables, frozenset(buffers_written(nest)), outputs))
         nests += [*tables.statements, rewritten]
         buffers += tuple(tables.buffers)
     return replace(func, body=sequence(nests), buffers=buffers)

@@ -20,6 +20,7 @@ from aliquot.ir.stmt import For, If, Stmt, Store
 from aliquot.ir.visit import map_store
 
 OVERREAD = 4096
+MAX_LANES = 128
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,3 +133,22 @@ class Dot(Node):
 
     def _result_type(self) -> DType:
         return INT32
+
+
+class Saturated(Node):
+    """A signed integer as the narrower `type`, limited to its range."""
+
+    type: DType
+    value: Expr
+
+    def _result_type(self) -> DType:
+        return self.type
+
+
+class Interleaved(Node):
+    """Several values for each lane, side by side, to be stored in one Run."""
+
+    parts: tuple[Expr, ...]
+
+    def _result_type(self) -> DType:
+        return self.parts[0].dtype

@@ -24,7 +24,7 @@ from aliquot.lower.addresses import Address, address_of, distances_from_first
 from aliquot.lower.capabilities import MAX_WINDOWS, permute_unit
 from aliquot.lower.hoisting import Hoister
 from aliquot.lower.scope import Scope, rewrite_vector_loops
-from aliquot.lower.vector_ir import Gather, Packed, Permute, Run, Shuffle, VectorLoop
+from aliquot.lower.vector_ir import Gather, Interleaved, Packed, Permute, Run, Shuffle, VectorLoop
 from aliquot.lower.windows import tabulate_windows
 from aliquot.target import Target
 
@@ -35,8 +35,9 @@ def vector_loads(func: PrimFunc, target: Target) -> PrimFunc:
     def rewrite(loop: VectorLoop, scope: Scope) -> Stmt:
         planner = _Planner(loop, scope, target)
         hoister = Hoister.of(loop, scope)
-        targets = tuple(planner.plan_target(each) for each in loop.store.targets)
-        store = Store(targets, tuple(planner.plan(value, hoister) for value in loop.store.values))
+        store = planner.plan_store(
+            loop.store.targets, tuple(planner.plan(value, hoister) for value in loop.store.values)
+        )
         planned = VectorLoop(loop.lane, loop.width, loop.count, store)
         if not planner.needed:
             return planned.statement()
@@ -59,15 +60,19 @@ def _with_windows(windows: int, expr: Expr) -> Expr | None:
 class _Planner:
     def __init__(self, loop: VectorLoop, scope: Scope, target: Target) -> None:
         self.loop, self.lane, self.target, self.facts = loop, loop.lane, target, scope.inside(loop)
+        self.outputs = scope.outputs
         self.needed: dict[Expr, None] = {}
         """The window lengths that are known only at run time. Their Permutes have 0 windows for now."""
         self._planned: dict[Expr, Expr] = {}
 
-    def plan_target(self, target: Load) -> Load:
-        address = self._address(target)
-        if address.varying is self.lane:
-            return Run(target.buffer, (*address.row, address.uniform), self.lane)
-        return target
+    def plan_store(self, targets: tuple[Load, ...], values: tuple[Expr, ...]) -> Store:
+        addresses = [self._address(target) for target in targets]
+        runs = [Run(each.buffer, (*each.row, each.uniform), self.lane) for each in addresses]
+        side_by_side = len(targets) > 1 and distances_from_first(addresses, self.facts) == list(range(len(targets)))
+        if side_by_side and addresses[0].varying is self.facts.simplify(self.lane * len(targets)):
+            return Store((runs[0],), (Interleaved(values),))
+        choices = zip(addresses, runs, targets, strict=True)
+        return Store(tuple(run if address.varying is self.lane else target for address, run, target in choices), values)
 
     def plan(self, expr: Expr, hoister: Hoister | None) -> Expr:
         if self.lane not in expr.variables:
@@ -143,7 +148,8 @@ class _Planner:
 
     def _pick(self, address: Address, distances: list[int], dtype: DType, hoister: Hoister | None) -> Expr | None:
         """For each lane, the elements at `distances` from `address` as one value of `dtype`."""
-        buffer = address.buffer
+        if (buffer := address.buffer) in self.outputs:
+            return None
         if (pattern := address.pattern(self.lane, self.loop.width)) is not None:
             least = min(pattern)
             # A lane past the count may point before the row, and nothing may be read there.

@@ -1,0 +1,198 @@
+"""Writes the text of one LLVM function."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+from aliquot.codegen.values import Module, Value, bytes_of, literal, vector_literal, vector_type
+
+
+class Builder:
+    """Element-wise instructions take scalars and vectors alike, and integers in place of constants."""
+
+    def __init__(self, module: Module) -> None:
+        self.module = module
+        self._lines: list[str] = []
+        self._allocations: list[str] = []
+        self._numbers = itertools.count()
+        self._block = "entry"
+
+    def finish(self, header: str) -> None:
+        body = "\n".join(line if line.endswith(":") else f"  {line}" for line in self._allocations + self._lines)
+        self.module.definitions.append(f"define {header} {{\nentry:\n{body}\n}}\n")
+
+    def line(self, text: str) -> None:
+        self._lines.append(text)
+
+    def emit(self, text: str, element: str, lanes: int = 0, order: tuple[int, ...] | None = None) -> Value:
+        value = Value(f"%v{next(self._numbers)}", element, lanes, order)
+        self.line(f"{value.text} = {text}")
+        return value
+
+    # Element-wise instructions
+
+    def op(self, name: str, a: Value, b: Value | int) -> Value:
+        a, b = self.align(a, b)
+        return self.emit(f"{name} {a}, {b.text}", a.element, a.lanes, a.order)
+
+    def compare(self, predicate: str, a: Value, b: Value | int) -> Value:
+        a, b = self.align(a, b)
+        kind = "fcmp" if a.element in ("float", "double") else "icmp"
+        return self.emit(f"{kind} {predicate} {a}, {b.text}", "i1", a.lanes, a.order)
+
+    def select(self, condition: Value, a: Value, b: Value | int) -> Value:
+        a, b, condition = self.align(a, b, condition)
+        return self.emit(f"select {condition}, {a}, {b}", a.element, a.lanes, a.order)
+
+    def convert(self, name: str, value: Value, element: str) -> Value:
+        if value.element == element:
+            return value
+        return self.emit(f"{name} {value} to {vector_type(element, value.lanes)}", element, value.lanes, value.order)
+
+    def intrinsic(self, name: str, *operands: Value | int) -> Value:
+        """One of LLVM's generic intrinsics, whose operands and result have one type."""
+        aligned = self.align(*operands)
+        first = aligned[0]
+        return replace(
+            self.call(f"llvm.{name}.{first.suffix}", first.element, first.lanes, *aligned), order=first.order
+        )
+
+    def call(self, name: str, element: str, lanes: int, *arguments: Value) -> Value:
+        result, listed = vector_type(element, lanes), ", ".join(map(str, arguments))
+        if not name.startswith("aq."):
+            self.module.declarations[name] = f"declare {result} @{name}({', '.join(each.type for each in arguments)})"
+        if element == "void":
+            self.line(f"call void @{name}({listed})")
+            return Value("", element)
+        return self.emit(f"call {result} @{name}({listed})", element, lanes)
+
+    # Lanes
+
+    def align(self, *operands: Value | int) -> list[Value]:
+        """The operands with the same lanes in the same order. An integer takes the type of the first."""
+        assert isinstance(first := operands[0], Value)
+        values = [each if isinstance(each, Value) else literal(each, first.element) for each in operands]
+        leader = next((value for value in values if value.lanes), None)
+        return [self.spread(value, leader.lanes, leader.order) for value in values] if leader else values
+
+    def spread(self, value: Value, lanes: int, order: tuple[int, ...] | None = None) -> Value:
+        """`value` as a vector in the given order."""
+        if not value.lanes:
+            if not value.text.startswith("%"):
+                return Value(f"splat ({value})", value.element, lanes, order)
+            alone = self.emit(f"insertelement <1 x {value.element}> poison, {value}, i32 0", value.element, 1)
+            return replace(self.shuffle(alone, [0] * lanes), order=order)
+        if value.order == order:
+            return value
+        position = {lane: number for number, lane in enumerate(value.order or range(lanes))}
+        return replace(self.shuffle(value, [position[lane] for lane in order or range(lanes)]), order=order)
+
+    def shuffle(self, a: Value, picks: Sequence[int], b: Value | None = None) -> Value:
+        """The given positions of `a` followed by `b`."""
+        if list(picks) == list(range(a.lanes)):
+            return replace(a, order=None)
+        text = f"shufflevector {a}, {b or f'{a.type} poison'}, {vector_literal(picks, 'i32')}"
+        return self.emit(text, a.element, len(picks))
+
+    def split(self, value: Value, most_bytes: int) -> list[Value]:
+        lanes = min(value.lanes, most_bytes // bytes_of(value.element))
+        return [
+            self.shuffle(value, range(first, min(first + lanes, value.lanes))) for first in range(0, value.lanes, lanes)
+        ]
+
+    def resized(self, value: Value, lanes: int) -> Value:
+        """`value` cut to `lanes`, or repeated to fill them."""
+        return self.shuffle(value, [lane % value.lanes for lane in range(lanes)])
+
+    def join(self, pieces: Sequence[Value]) -> Value:
+        if len(pieces) == 1:
+            return pieces[0]
+        half = 1 << (len(pieces) - 1).bit_length() - 1
+        front, back = self.join(pieces[:half]), self.join(pieces[half:])
+        return self.shuffle(front, range(front.lanes + back.lanes), self.resized(back, front.lanes))
+
+    def regroup(self, value: Value, element: str) -> Value:
+        """The same bytes as a vector of other elements."""
+        lanes = value.bytes // bytes_of(element)
+        return self.emit(f"bitcast {value} to {vector_type(element, lanes)}", element, lanes)
+
+    # Memory
+
+    def offset(self, pointer: Value, index: Value | int, element: str = "i8") -> Value:
+        index = index if isinstance(index, Value) else literal(index)
+        return self.emit(f"getelementptr {element}, {pointer}, {index}", "ptr", index.lanes)
+
+    def load(self, pointer: Value, element: str, lanes: int = 0, tag: str = "") -> Value:
+        return self.emit(f"load {vector_type(element, lanes)}, {pointer}, align 1{tag}", element, lanes)
+
+    def store(self, value: Value, pointer: Value, tag: str = "") -> None:
+        self.line(f"store {value}, {pointer}, align 1{tag}")
+
+    def copy(self, target: Value, source: Value, size: Value) -> None:
+        self.call("llvm.memcpy.p0.p0.i64", "void", 0, target, source, size, literal(0, "i1"))
+
+    def on_stack(self, size: int) -> Value:
+        pointer = Value(f"%v{next(self._numbers)}", "ptr")
+        self._allocations.append(f"{pointer.text} = alloca [{size} x i8], align 64")
+        return pointer
+
+    # Control
+
+    def _start(self, label: str) -> None:
+        self.line(f"{label}:")
+        self._block = label
+
+    def branch(
+        self, condition: Value, then: Callable[[], object], otherwise: Callable[[], object], *, likely: bool = False
+    ) -> None:
+        number = next(self._numbers)
+        weights = ", !prof " + self.module.metadata('!"branch_weights", i32 100, i32 1') if likely else ""
+        self.line(f"br {condition}, label %then{number}, label %else{number}{weights}")
+        for label, arm in (("then", then), ("else", otherwise)):
+            self._start(f"{label}{number}")
+            arm()
+            self.line(f"br label %end{number}")
+        self._start(f"end{number}")
+
+    def return_unless(self, condition: Value, code: int) -> None:
+        number = next(self._numbers)
+        self.line(f"br {condition}, label %fine{number}, label %refuse{number}")
+        self._start(f"refuse{number}")
+        self.line(f"ret i32 {code}")
+        self._start(f"fine{number}")
+
+    def loop(
+        self,
+        first: Value,
+        end: Value,
+        step: Callable[[Value, list[Value]], Sequence[Value] | None],
+        state: Sequence[Value] = (),
+    ) -> list[Value]:
+        """Runs `state = step(counter, state)` for each counter from `first` up to `end`, and gives the last state."""
+        number, before = next(self._numbers), self._block
+        self.line(f"br label %head{number}")
+        self._start(f"head{number}")
+        initial, phis_at = [first, *state], len(self._lines)
+        counter, *current = phis = [replace(each, text=f"%v{next(self._numbers)}") for each in initial]
+        self.line(f"br {self.compare('slt', counter, end)}, label %body{number}, label %exit{number}")
+        self._start(f"body{number}")
+        updated = [self.align(old, new)[1] for old, new in zip(current, step(counter, current) or (), strict=True)]
+        following = [self.op("add nsw", counter, 1), *updated]
+        self.line(f"br label %head{number}")
+        self._lines[phis_at:phis_at] = [
+            f"{phi.text} = phi {phi.type} [{start.text}, %{before}], [{after.text}, %{self._block}]"
+            for phi, start, after in zip(phis, initial, following, strict=True)
+        ]
+        self._start(f"exit{number}")
+        return current
+
+    @contextlib.contextmanager
+    def trial(self) -> Iterator[None]:
+        """Discards whatever is emitted inside."""
+        lines, allocations, block = len(self._lines), len(self._allocations), self._block
+        yield
+        del self._lines[lines:], self._allocations[allocations:]
+        self._block = block

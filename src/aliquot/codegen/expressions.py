@@ -1,0 +1,174 @@
+"""From expressions to instructions. Inside a vector loop, what uses the lane is a vector and the rest is scalar."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from aliquot.arith.facts import Facts
+from aliquot.codegen import arithmetic
+from aliquot.codegen.abi import scalar_type
+from aliquot.codegen.builder import Builder
+from aliquot.codegen.isa import InstructionSet
+from aliquot.codegen.values import Value, constant, literal
+from aliquot.codegen.vector_memory import Lanes
+from aliquot.codegen.views import View
+from aliquot.ir.dtype import BOOL
+from aliquot.ir.expr import (
+    Binary,
+    Buffer,
+    Call,
+    Cast,
+    Compare,
+    Const,
+    Expr,
+    Load,
+    Reduce,
+    Reinterpret,
+    Select,
+    Unary,
+    Var,
+)
+from aliquot.ir.ops import constant_value
+from aliquot.ir.visit import walk
+from aliquot.lower.vector_ir import Dot, Gather, Interleaved, Packed, Permute, Run, Saturated, Shuffle
+
+_MAX_UNROLLED_STEPS = 8
+_MAX_UNROLLED_NODES = 400
+
+
+@dataclass
+class Emitter:
+    """Called on an expression, it gives its value. It remembers loads, so each statement needs a new one."""
+
+    b: Builder
+    isa: InstructionSet
+    views: Mapping[Buffer, View]
+    known: dict[Expr, Value]
+    lanes: Lanes | None = None
+    facts: Facts = field(default_factory=Facts)
+
+    def binding(self, variables: Mapping[Var, Value]) -> Emitter:
+        """A new emitter, whose results this one never sees."""
+        return replace(self, known={**self.known, **dict(variables.items())})
+
+    def __call__(self, expr: Expr) -> Value:
+        if (value := self.known.get(expr)) is None:
+            value = self.known[expr] = self._emit(expr)
+        return value
+
+    def _emit(self, expr: Expr) -> Value:
+        b = self.b
+        match expr:
+            case Const(number, dtype):
+                return constant(number, dtype)
+            case Binary("//" | "%" | "rounddiv" as op, x, y):
+                # A lane past the count holds garbage, whatever the ranges say.
+                positive = not self(y).lanes and self.facts.range(y)[0] > 0
+                return arithmetic.divide(b, op, self(x), self(y), expr.dtype, positive_divisor=positive)
+            case Binary(op, x, y):
+                return arithmetic.binary(b, op, self(x), self(y), expr.dtype)
+            case Compare(op, x, y):
+                return arithmetic.compare(b, op, self(x), self(y), x.dtype)
+            case Unary(op, x):
+                return arithmetic.unary(b, op, self(x), expr.dtype)
+            case Call(function, arguments):
+                return b.intrinsic(function.removeprefix("libm."), *map(self, arguments))
+            case Cast(dtype, x):
+                return arithmetic.convert(b, self.isa, self(x), x.dtype, dtype)
+            case Reinterpret(dtype, x):
+                return self._from_memory(b.convert("bitcast", self.to_memory(x), scalar_type(dtype)), expr)
+            case Select(condition, if_true, if_false):
+                return b.select(self(condition), self(if_true), self(if_false))
+            case Reduce():
+                return self._reduce(expr)
+            case Saturated(dtype, x):
+                return self.isa.saturate(self(x), x.dtype, dtype)
+            case Packed(parts):
+                return self._pack(parts)
+            case Dot(total, data, weights, terms):
+                return self.isa.dot(self(total), self(data), self(weights), terms)
+            case Interleaved(parts):
+                assert self.lanes
+                return self.lanes.interleave(list(map(self, parts)))
+        return self._from_memory(self._read(expr), expr)
+
+    def to_memory(self, expr: Expr) -> Value:
+        return self.b.convert("zext", self(expr), "i8") if expr.dtype is BOOL else self(expr)
+
+    def _from_memory(self, value: Value, expr: Expr) -> Value:
+        return self.b.compare("ne", value, 0) if expr.dtype is BOOL else value
+
+    def address(self, buffer: Buffer, indices: Sequence[Expr], *, overreads: bool = False) -> Value:
+        """A pointer, or a vector of them."""
+        values = [self(index) for index in indices]
+        in_order = [self.b.spread(each, each.lanes) if each.lanes else each for each in values]
+        return self.views[buffer].address(self.b, in_order, overreads=overreads)
+
+    def _read(self, expr: Expr) -> Value:
+        assert isinstance(expr, Load | Gather | Shuffle | Permute), f"no code for {expr}"
+        view, lanes = self.views[expr.buffer], self.lanes
+        element = scalar_type(expr.dtype)
+        match expr:
+            case Run(buffer, indices) if lanes:
+                return lanes.read_run(view, self.address(buffer, indices, overreads=not lanes.is_full))
+            case Shuffle(buffer, indices, pattern) if lanes:
+                return self.b.regroup(
+                    lanes.shuffle(view, self.address(buffer, indices, overreads=True), pattern), element
+                )
+            case Permute(buffer, row, starts, windows, control) if lanes:
+                pointers = [self.address(buffer, (*row, start), overreads=True) for start in starts]
+                return self.b.regroup(lanes.permute(view, pointers, windows, self(control)), element)
+        assert isinstance(expr, Load | Gather)
+        pointer = self.address(expr.buffer, expr.indices, overreads=isinstance(expr, Gather))
+        return lanes.gather(view, pointer) if lanes and pointer.lanes else self.b.load(pointer, element, tag=view.tag)
+
+    def _pack(self, parts: Sequence[Expr]) -> Value:
+        values, pair = list(map(self, parts)), self.isa.pair
+        if len(parts) == 2:
+            return pair(*values, granule=2)
+        if constant_value(parts[1]) == constant_value(parts[3]) == 0:  # Two shuffles fewer than the general way.
+            return pair(pair(values[0], values[2], 1), literal(0, "i16"), 1)
+        return pair(pair(values[0], values[1], 1), pair(values[2], values[3], 1), 2)
+
+    def _reduce(self, expr: Reduce) -> Value:
+        results = self._fold(expr, 0, list(map(self, expr.inits)))
+        self.known.update((expr.picking(pick), value) for pick, value in enumerate(results))
+        return results[expr.pick]
+
+    def _fold(self, expr: Reduce, depth: int, state: list[Value]) -> list[Value]:
+        """The accumulators after the loops over the axes from number `depth` on."""
+        if depth == len(expr.axes):
+            return list(map(self.binding(dict(zip(expr.accumulators, state, strict=True))), expr.updates))
+
+        def step(position: Value, state: list[Value]) -> list[Value]:
+            return self._without(expr).binding({expr.axes[depth]: position})._fold(expr, depth + 1, state)
+
+        if _is_short(expr, depth):
+            for position in range(int(expr.extents[depth])):
+                state = step(literal(position), state)
+            return state
+        if self.lanes and self.lanes.var in expr.variables:
+            with self.b.trial():  # The accumulators take the lane order that a step gives them.
+                orders = [value.order for value in step(literal(0), state)]
+            state = [self.b.spread(value, self.lanes.width, order) for value, order in zip(state, orders, strict=True)]
+        return self.b.loop(literal(0), self(expr.extents[depth]), step, state)
+
+    def _without(self, expr: Reduce) -> Emitter:
+        """Forgets what an enclosing reduction computed from the very variables that `expr` binds."""
+        if expr.accumulators[0] not in self.known:
+            return self
+        bound = {*expr.axes, *expr.accumulators}
+        return replace(self, known={node: v for node, v in self.known.items() if node.variables.isdisjoint(bound)})
+
+
+@functools.lru_cache(maxsize=16)
+def _is_short(expr: Reduce, depth: int) -> bool:
+    """Whether the loops from number `depth` on are worth unrolling."""
+    steps = 1
+    for extent in expr.extents[depth:]:
+        steps *= constant_value(extent) or _MAX_UNROLLED_STEPS + 1
+    nodes = walk(*expr.updates)
+    is_innermost = not any(isinstance(node, Reduce) for node in nodes)
+    return steps == 1 or (is_innermost and steps <= _MAX_UNROLLED_STEPS and steps * len(nodes) <= _MAX_UNROLLED_NODES)

@@ -1,0 +1,62 @@
+"""A lowered function as LLVM text, with the calling convention of `abi`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from aliquot.codegen import abi
+from aliquot.codegen.builder import Builder
+from aliquot.codegen.expressions import Emitter
+from aliquot.codegen.isa import instruction_set
+from aliquot.codegen.statements import RUNNER, Workers, emit_statement
+from aliquot.codegen.storage import Storage
+from aliquot.codegen.values import Module, Value, literal
+from aliquot.codegen.views import View
+from aliquot.ir.dtype import BOOL, MAX_SIZE
+from aliquot.ir.expr import Buffer
+from aliquot.ir.stmt import For, PrimFunc, Stmt
+from aliquot.ir.visit import child_statements
+from aliquot.lower.workload import nanoseconds
+from aliquot.target import Target
+
+
+def emit_function(func: PrimFunc, target: Target, name: str) -> str:
+    b = Builder(Module())
+    arguments = [Value(f"%a{number}", each) for number, each in enumerate(abi.argument_types(func)[:-1])]
+    first_scalar = len(arguments) - len(func.scalars)
+    views: dict[Buffer, View] = {}
+    emit = Emitter(b, instruction_set(b, target), views, {})
+    for var, value in zip(func.scalars, arguments[first_scalar:], strict=True):
+        emit.known[var] = b.compare("ne", value, 0) if var.dtype is BOOL else value
+        if var.kind == "size":
+            b.return_unless(b.compare("ult", b.op("sub", value, 1), MAX_SIZE), abi.BAD_SIZE)
+            b.call("llvm.assume", "void", 0, b.compare("sgt", value, 0))
+
+    storage = Storage(func, emit, views)
+    storage.add_constants()
+    storage.add_parameters(arguments[: len(func.params)], iter(arguments[len(func.params) : first_scalar]))
+    for assumption in func.assumptions:
+        b.return_unless(emit(assumption), abi.OTHER_VARIANT)
+    for position, check in enumerate(func.checks):
+        b.return_unless(emit(check.condition), abi.FAILED_CHECK + position)
+
+    workers: Workers = {}
+    most_workers = literal(1)
+    for loop in _outermost_parallel_loops(func.body):
+        extent = emit(loop.extent) if loop.extent.is_static else literal(MAX_SIZE)
+        workers[loop.var] = b.call("aq.workers", "i32", 0, RUNNER, emit(nanoseconds(loop, func, target)), extent)
+        most_workers = b.intrinsic("smax", most_workers, b.convert("zext", workers[loop.var], "i64"))
+    block = storage.allocate(most_workers)
+    emit_statement(func.body, emit, workers)
+    b.call("free", "void", 0, block)
+    b.line(f"ret i32 {abi.OK}")
+    b.finish(f"i32 @{name}({', '.join(map(str, [*arguments, RUNNER]))}) nounwind")
+    return (abi.read_ll("parallel_for") if workers else "") + str(b.module)
+
+
+def _outermost_parallel_loops(stmt: Stmt) -> Iterator[For]:
+    if isinstance(stmt, For) and stmt.kind == "parallel":
+        yield stmt
+    else:
+        for child in child_statements(stmt):
+            yield from _outermost_parallel_loops(child)

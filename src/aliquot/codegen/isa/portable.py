@@ -1,0 +1,72 @@
+"""What each operation means, in generic vector IR. An instruction set overrides those that it does better."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from aliquot.codegen.builder import Builder
+from aliquot.codegen.values import Value, bytes_of, literal, register_type
+from aliquot.ir.dtype import DType
+from aliquot.target import Target
+
+
+class InstructionSet:
+    def __init__(self, b: Builder, target: Target) -> None:
+        self.b, self.target = b, target
+
+    def can_mask(self, element: str) -> bool:
+        """Whether one instruction loads or stores only some lanes."""
+        return False
+
+    def can_gather(self, element: str) -> bool:
+        return False
+
+    def permute(self, windows: Sequence[Value], control: Value) -> Value:
+        """The granules that `control` numbers, from the windows laid end to end.
+
+        All have one type. Where that is wider than the permute unit, each unit-sized part works on its own.
+        """
+        raise AssertionError("lowering permutes only where the target has a permute unit")
+
+    def saturate(self, value: Value, source: DType, dtype: DType) -> Value:
+        """A signed integer as a narrower one, limited to its range."""
+        low, high = dtype.limits
+        limited = self.b.intrinsic("smin", self.b.intrinsic("smax", value, low), high)
+        return self.b.convert("trunc", limited, register_type(dtype))
+
+    def pair(self, low: Value, high: Value, granule: int) -> Value:
+        """Elements twice as wide, in which `granule` bytes of `low` and of `high` take turns."""
+        low, high = self.b.align(low, high)
+        size = bytes_of(low.element)
+        wide = f"i{16 * size}"
+        if low.lanes:
+            return replace(self.b.regroup(self.zip(low, high, granule), wide), order=low.order)
+        result = literal(0, wide)
+        for part in range(2 * size // granule):
+            source = self.b.op("lshr", high if part % 2 else low, 8 * granule * (part // 2))
+            field = self.b.convert("zext", self.b.convert("trunc", source, f"i{8 * granule}"), wide)
+            result = self.b.op("or", result, self.b.op("shl", field, 8 * granule * part))
+        return result
+
+    def zip(self, a: Value, b: Value, granule: int) -> Value:
+        a, b = (self.b.regroup(each, f"i{8 * granule}") for each in (a, b))
+        return self.b.shuffle(a, [lane + side for lane in range(a.lanes) for side in (0, a.lanes)], b)
+
+    def dot(self, total: Value, data: Value, weights: Value, terms: int) -> Value:
+        """See `vector_ir.Dot`."""
+        bits = 32 // terms
+
+        def part(packed: Value, term: int, shift: str) -> Value:
+            return self.b.op(shift, self.b.op("shl", packed, 32 - bits * (term + 1)), 32 - bits)
+
+        for term in range(terms):
+            product = self.b.op("mul", part(data, term, "lshr" if terms == 4 else "ashr"), part(weights, term, "ashr"))
+            total = self.b.op("add", total, product)
+        return total
+
+    def by_register(self, apply: Callable[..., Value], *operands: Value) -> Value:
+        """A lane-wise instruction, on operands that may span several registers."""
+        aligned = self.b.align(*operands)
+        pieces = zip(*(self.b.split(each, self.target.vector_bytes) for each in aligned), strict=True)
+        return replace(self.b.join([apply(*each) for each in pieces]), order=aligned[0].order)
