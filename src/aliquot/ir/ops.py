@@ -81,7 +81,11 @@ def as_expr(value: object, beside: DType = INDEX) -> Expr:
         return value
     if isinstance(value, bool | np.bool_):
         return const(value, BOOL)
-    if isinstance(value, np.generic) and value.dtype.kind in "iuf" and not (beside is INDEX and value.dtype.kind != "f"):
+    if (
+        isinstance(value, np.generic)
+        and value.dtype.kind in "iuf"
+        and not (beside is INDEX and value.dtype.kind != "f")
+    ):
         return const(value, value.dtype)
     if isinstance(value, int | np.integer):
         for dtype in (INDEX,) if beside is INDEX else (INT32, INT64, UINT64):

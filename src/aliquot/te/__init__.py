@@ -1,0 +1,55 @@
+"""Tensor expressions, with TVM's names: say what each element of a tensor is, and make a function of it."""
+
+from aliquot.te.create import create_prim_func
+from aliquot.te.reduction import comm_reducer, max, min, reduce_axis, sum
+from aliquot.te.scalar import (
+    abs,
+    all,
+    any,
+    ceil,
+    const,
+    exp,
+    floor,
+    floordiv,
+    floormod,
+    if_then_else,
+    max_value,
+    min_value,
+    round,
+    sigmoid,
+    sin,
+    sqrt,
+    tanh,
+    var,
+)
+from aliquot.te.tensor import Tensor, compute, placeholder
+
+__all__ = [
+    "Tensor",
+    "abs",
+    "all",
+    "any",
+    "ceil",
+    "comm_reducer",
+    "compute",
+    "const",
+    "create_prim_func",
+    "exp",
+    "floor",
+    "floordiv",
+    "floormod",
+    "if_then_else",
+    "max",
+    "max_value",
+    "min",
+    "min_value",
+    "placeholder",
+    "reduce_axis",
+    "round",
+    "sigmoid",
+    "sin",
+    "sqrt",
+    "sum",
+    "tanh",
+    "var",
+]

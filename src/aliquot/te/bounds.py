@@ -1,0 +1,254 @@
+"""Keeping every read inside its tensor: by a proof if there is one, and else by a check.
+
+A check is exact. It fails only if the program really would read outside, and it runs before any output is written.
+With constant sizes and no index from data it is decided here, and one that fails becomes the constant False.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from aliquot.arith.facts import Facts
+from aliquot.arith.polynomial import linear_in
+from aliquot.ir.dtype import BOOL, MAX_SIZE
+from aliquot.ir.evaluate import evaluate_all
+from aliquot.ir.expr import FALSE, TRUE, ZERO, Buffer, Const, Expr, Load, Reduce, Select, Var
+from aliquot.ir.interpreter import grid
+from aliquot.ir.ops import all_of, clamp, conjuncts
+from aliquot.ir.stmt import Check
+from aliquot.ir.visit import rewriter, substitute, substituter, walk
+from aliquot.te.tensor import Stage
+
+_MOST_POINTS_TRIED = 1 << 22
+"""A larger domain is left to the kernel, which tests it faster than NumPy and in no memory."""
+
+
+def shape_checks(buffers: Iterable[Buffer]) -> list[Check]:
+    """A length such as `n - 2` or `n * m` is a valid one only for some sizes."""
+    checks: dict[Expr, Check] = {}
+    facts = Facts()
+    for buffer in buffers:
+        for length in buffer.shape:
+            if length not in checks and not isinstance(length, Const | Var):
+                unproved = [claim for claim in (length >= 1, length <= MAX_SIZE) if not facts.proves(claim)]
+                message = f"{buffer.name}: these sizes put its length `{length}` outside 1..{MAX_SIZE}"
+                checks[length] = Check(all_of(unproved), message)
+    return [check for check in checks.values() if check.condition is not TRUE]
+
+
+def read_checks(stages: Sequence[Stage], facts: Facts) -> list[Check]:
+    """The checks that the stages' reads need, the static ones first."""
+    producers = {output: stage for stage in stages for output in stage.outputs}
+    checks: dict[Expr, Check] = {}
+    for stage in stages:
+        inside = _within(facts, stage.axes, stage.shape)
+        for doubt in _Doubts(inside).of_all(stage.values):
+            loops = (*zip(stage.axes, stage.shape, strict=True), *doubt.loops)
+            check = _check(stage, replace(doubt, loops=loops), producers, facts)
+            checks.setdefault(check.condition, check)
+    needed = (check for check in checks.values() if check.condition is not TRUE)
+    return sorted(needed, key=lambda check: not check.condition.is_static)
+
+
+@dataclass(frozen=True, eq=False)
+class _Doubt:
+    """An index that is in bounds if `claim` holds at each point of `loops` where `guard` does."""
+
+    load: Load
+    dim: int
+    claim: Expr
+    guard: Expr = TRUE
+    loops: tuple[tuple[Var, Expr], ...] = ()
+
+    @property
+    def key(self) -> tuple[int, ...]:
+        return self.claim.serial, self.guard.serial, *(var.serial for var, _ in self.loops)
+
+
+def _within(facts: Facts, axes: Sequence[Var], extents: Sequence[Expr]) -> Facts:
+    for axis, extent in zip(axes, extents, strict=True):
+        facts = facts.within(axis, extent)
+    return facts
+
+
+class _Doubts:
+    """Finds the reads that `facts` do not prove safe. It works from the leaves up, so a shared node is seen once."""
+
+    def __init__(self, facts: Facts) -> None:
+        self.facts = facts
+        self.found: dict[Expr, list[_Doubt]] = {}
+
+    def of_all(self, exprs: Iterable[Expr]) -> list[_Doubt]:
+        return _distinct(doubt for expr in exprs for doubt in self.of(expr))
+
+    def of(self, expr: Expr) -> list[_Doubt]:
+        if expr not in self.found:
+            self.found[expr] = self._find(expr) if expr.buffers else []
+        return self.found[expr]
+
+    def _find(self, expr: Expr) -> list[_Doubt]:
+        match expr:
+            case Load(_, indices):
+                return self.of_all(indices) + self._of_load(expr)
+            case Select():
+                return self._of_select(expr)
+            case Reduce():
+                return self._of_reduction(expr)
+        return self.of_all(expr.children())
+
+    def _of_load(self, load: Load) -> list[_Doubt]:
+        doubts = []
+        for dim, (index, length) in enumerate(zip(load.indices, load.buffer.shape, strict=True)):
+            if unproved := [claim for claim in (index >= ZERO, index < length) if not self.facts.proves(claim)]:
+                doubts.append(_Doubt(load, dim, all_of(unproved)))
+        return doubts
+
+    def _of_select(self, select: Select) -> list[_Doubt]:
+        doubts = list(self.of(select.condition))
+        in_both = {doubt.key for doubt in self.of(select.if_true)} & {doubt.key for doubt in self.of(select.if_false)}
+        for arm, condition in ((select.if_true, select.condition), (select.if_false, ~select.condition)):
+            for doubt in self.of(arm):
+                guarded = doubt if doubt.key in in_both else replace(doubt, guard=condition & doubt.guard)
+                if guarded is doubt or not self._proves(guarded):
+                    doubts.append(guarded)
+        return _distinct(doubts)
+
+    def _proves(self, doubt: _Doubt) -> bool:
+        facts = self.facts
+        for var, extent in doubt.loops:
+            facts = facts.within(var, extent)
+        return facts.assuming(doubt.guard).proves(doubt.claim)
+
+    def _of_reduction(self, fold: Reduce) -> list[_Doubt]:
+        doubts = self.of_all(fold.inits)
+        loops = tuple(zip(fold.axes, fold.extents, strict=True))
+        for depth, extent in enumerate(fold.extents):
+            doubts += [replace(doubt, loops=(*loops[:depth], *doubt.loops)) for doubt in self.of(extent)]
+        for doubt in _Doubts(_within(self.facts, fold.axes, fold.extents)).of_all(fold.updates):
+            holds = _everywhere(doubt.loops, ~doubt.guard | doubt.claim)
+            if holds.variables.isdisjoint(fold.accumulators):
+                doubts.append(replace(doubt, loops=(*loops, *doubt.loops)))
+            else:  # The index depends on the steps before, so the check takes those steps too.
+                safe = Var("safe", BOOL)
+                states = (*fold.accumulators, safe), (*fold.inits, TRUE), (*fold.updates, safe & holds)
+                doubts.append(_Doubt(doubt.load, doubt.dim, Reduce(fold.axes, fold.extents, *states, len(fold.inits))))
+        return doubts
+
+
+def _distinct(doubts: Iterable[_Doubt]) -> list[_Doubt]:
+    first: dict[tuple[int, ...], _Doubt] = {}
+    for doubt in doubts:
+        first.setdefault(doubt.key, doubt)
+    return list(first.values())
+
+
+def _everywhere(loops: Sequence[tuple[Var, Expr]], test: Expr) -> Expr:
+    """Whether `test` holds at every point."""
+    if not loops:
+        return test
+    so_far = Var("safe", BOOL)
+    axes, extents = zip(*loops, strict=True)
+    return Reduce(axes, extents, (so_far,), (TRUE,), (so_far & test,), 0)
+
+
+def _check(stage: Stage, doubt: _Doubt, producers: Mapping[Buffer, Stage], facts: Facts) -> Check:
+    buffer, index = doubt.load.buffer, doubt.load.indices[doubt.dim]
+    message = (
+        f"{stage.name} reads outside {buffer.name}: on axis {doubt.dim}, of length {buffer.shape[doubt.dim]}, "
+        f"the index `{index}` "
+    )
+    remedy = "; clamp it with te.min and te.max, or guard the read with te.if_then_else"
+    loops, test = _fewer_loops(doubt, len(stage.axes), facts)
+    condition = _from_parameters(_everywhere(loops, test), producers)
+    reads_data = any(each.data is None for each in condition.buffers)
+    if not condition.variables and not reads_data and (verdict := _decide(condition)) is not None:
+        return Check(TRUE if verdict else FALSE, message + _example(doubt) + remedy)
+    culprit = "the values in " + ", ".join(sorted(each.name for each in condition.buffers))
+    message += f"is out of range for {culprit if reads_data else 'these sizes'}{remedy}"
+    return Check(facts.simplify(condition) if condition.is_static else condition, message)
+
+
+def _fewer_loops(doubt: _Doubt, spatial: int, facts: Facts) -> tuple[list[tuple[Var, Expr]], Expr]:
+    """The doubt as a test over as few loops as will do. The first `spatial` loops are known not to be empty."""
+    loops: list[tuple[Var, Expr]] = []
+    guard, claim = doubt.guard, doubt.claim
+    for depth, (var, extent) in reversed(list(enumerate(doubt.loops))):
+        bounds_others = var in guard.variables or any(var in inner.variables for _, inner in loops)
+        if bounds_others or not all(_is_linear(part, var) for part in conjuncts(claim)):
+            loops.insert(0, (var, extent))
+            continue
+        # A linear inequality that holds at both ends holds in between.
+        at_ends = (substitute(claim, {var: end}) for end in (ZERO, extent - 1))
+        claim = all_of(dict.fromkeys(part for end in at_ends for part in conjuncts(end)))
+        if depth >= spatial and not facts.proves(extent >= 1):
+            guard = guard & (extent >= 1)
+    return loops, ~guard | claim
+
+
+def _is_linear(claim: Expr, var: Var) -> bool:
+    if var not in claim.variables:
+        return True
+    return not isinstance(claim, Reduce) and all(linear_in(side, var) is not None for side in claim.children())
+
+
+def _from_parameters(condition: Expr, producers: Mapping[Buffer, Stage]) -> Expr:
+    """Checks run before any stage, so they compute what they need themselves. Their own reads are clamped."""
+
+    def resolve(expr: Expr) -> Expr | None:
+        if not isinstance(expr, Load):
+            return None
+        indices = tuple(clamp(index, 0, n - 1) for index, n in zip(expr.indices, expr.buffer.shape, strict=True))
+        if (stage := producers.get(expr.buffer)) is None:
+            return Load(expr.buffer, indices)
+        value = rewrite(stage.values[stage.outputs.index(expr.buffer)])
+        return substitute(rewriter(_rebound)(value), dict(zip(stage.axes, indices, strict=True)))
+
+    rewrite = rewriter(resolve)
+    return rewriter(_rebound)(rewrite(condition))
+
+
+def _rebound(expr: Expr) -> Expr | None:
+    """A reduction with variables of its own, so that one copy of it may stand inside another."""
+    if not isinstance(expr, Reduce):
+        return None
+    return expr.map_children(substituter({var: Var(var.name, var.dtype) for var in (*expr.axes, *expr.accumulators)}))
+
+
+def _decide(condition: Expr) -> bool | None:
+    """The value of a condition without free variables, or None if finding it would take too long."""
+    folds = [node for node in walk(condition) if isinstance(node, Reduce)]
+    if not folds:
+        return bool(evaluate_all((condition,), {})[0])
+    outermost = folds[-1]
+    if len(folds) > 1 or outermost is not condition or len(outermost.accumulators) > 1:
+        return None
+    if (points := _points(tuple(zip(outermost.axes, outermost.extents, strict=True)))) is None:
+        return None
+    return bool(evaluate_all(outermost.updates, {**points, outermost.accumulators[0]: True})[0].all())
+
+
+def _points(loops: Sequence[tuple[Var, Expr]]) -> dict[Var, np.typing.NDArray[np.int64]] | None:
+    """Every point of the loops, if their extents are constants and the points are some, but not too many."""
+    lengths = {var: max(int(extent), 0) for var, extent in loops if isinstance(extent, Const)}
+    return (
+        grid(lengths) if len(lengths) == len(loops) and 0 < math.prod(lengths.values()) <= _MOST_POINTS_TRIED else None
+    )
+
+
+def _example(doubt: _Doubt) -> str:
+    """The end of the message for an index that is known to leave its axis."""
+    index = doubt.load.indices[doubt.dim]
+    broken = doubt.guard & ~doubt.claim
+    loops = [(var, extent) for var, extent in doubt.loops if var in broken.variables]
+    points = _points(loops)
+    known = points is not None and not broken.buffers and broken.variables | index.variables <= points.keys()
+    if points and known:
+        where, values, *coordinates = np.broadcast_arrays(*evaluate_all((broken, index), points), *points.values())
+        first = int(where.argmax())
+        at = ", ".join(f"{var.name} = {each.flat[first]}" for var, each in zip(points, coordinates, strict=True))
+        return f"is {values.flat[first]} at {at}"
+    return "is out of range"

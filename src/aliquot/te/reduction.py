@@ -1,0 +1,113 @@
+"""Reductions. Each is a Reduce expression, so it may stand anywhere inside a compute."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from aliquot.errors import ArgumentTypeError, ArgumentValueError
+from aliquot.ir import ops
+from aliquot.ir.dtype import DType
+from aliquot.ir.expr import Const, Expr, ExprLike, Reduce, Var
+from aliquot.ir.visit import substitute, substituter
+from aliquot.te.scalar import as_element, as_name, highest, lowest
+
+
+class ReduceAxis(Var):
+    """A variable that knows its domain. A reducer replaces it by a plain one that counts from 0."""
+
+    start: Expr
+    extent: Expr
+
+    def __init__(self, name: str, start: Expr, extent: Expr) -> None:
+        super().__init__(name)
+        vars(self).update(start=start, extent=extent)
+
+
+def reduce_axis(dom: Sequence[ExprLike], name: str = "rv") -> ReduceAxis:
+    """A variable for a reducer to run from `dom[0]` up to, but without, `dom[1]`."""
+    if not isinstance(dom, tuple | list) or len(dom) != 2:
+        raise ArgumentTypeError(f"dom: got {dom!r}, expected a pair (start, stop)")
+    start, stop = map(ops.as_index, dom)
+    extent = stop - start
+    if isinstance(extent, Const) and extent.value < 0:
+        raise ArgumentValueError(f"dom: got ({start}, {stop}), expected a stop that is not before the start")
+    return ReduceAxis(as_name(name), start, extent)
+
+
+@dataclass(frozen=True)
+class Reducer:
+    """Folds a value over axes, as in `sum(x[k], axis=k)`, or combines its operands, as in `max(a, b)`."""
+
+    combine: Callable[[Any, Any], Any]
+    identity: Callable[..., Any]
+    name: str
+
+    def __call__(self, expr: Any, *operands: Any, axis: Any = None, where: Any = None, init: Any = None) -> Any:
+        """A tuple of values gives a tuple. Steps are skipped unless `where` holds; `init` replaces the identity."""
+        if axis is None and operands and isinstance(operands[0], ReduceAxis | list | tuple) and len(operands) <= 3:
+            axis, where, init = (*operands, *(where, init)[len(operands) - 1 :])
+        elif operands and axis is None and where is None and init is None:
+            return functools.reduce(self.combine, operands, expr)
+        elif operands or axis is None:
+            raise ArgumentTypeError(
+                f"{self.name} takes one value and axis=te.reduce_axis(...), or else several values and no keyword"
+            )
+        several = isinstance(expr, tuple | list)
+        fold = self._fold(tuple(map(as_element, _as_tuple(expr))), several, _as_axes(axis), where, init)
+        return tuple(map(fold.picking, range(len(fold.accumulators)))) if several else fold
+
+    def _fold(self, values: tuple[Expr, ...], several: bool, axes: list[ReduceAxis], where: Any, init: Any) -> Reduce:
+        dtypes = [value.dtype for value in values]
+        states = tuple(Var("acc", dtype) for dtype in dtypes)
+        if init is None:
+            inits = _one_each(self.identity(*dtypes), dtypes, "fidentity")
+        else:
+            inits = _one_each(init, dtypes, "init")
+        combined = self.combine(states, values) if several else self.combine(states[0], values[0])
+        updates = _one_each(combined, dtypes, "fcombine")
+        if where is not None:
+            updates = tuple(ops.select(where, new, old) for new, old in zip(updates, states, strict=True))
+
+        counters = tuple(Var(axis.name) for axis in axes)
+        positions: dict[Var, Expr] = {}
+        extents = []
+        for axis, counter in zip(axes, counters, strict=True):  # An axis's domain may use those before it.
+            extents.append(substitute(axis.extent, positions))
+            positions[axis] = counter + substitute(axis.start, positions)
+        return Reduce(counters, tuple(extents), states, inits, tuple(map(substituter(positions), updates)), 0)
+
+
+def _as_tuple(value: Any) -> tuple[Any, ...]:
+    return tuple(value) if isinstance(value, tuple | list) else (value,)
+
+
+def _as_axes(axis: Any) -> list[ReduceAxis]:
+    axes = list(_as_tuple(axis))
+    if not all(isinstance(each, ReduceAxis) for each in axes):
+        raise ArgumentTypeError(f"axis: got {axis!r}, expected what te.reduce_axis returns, or a list of such")
+    if len(set(axes)) != len(axes):
+        raise ArgumentValueError(f"axis: got {axis!r}, expected each axis once")
+    return axes
+
+
+def _one_each(result: Any, dtypes: list[DType], source: str) -> tuple[Expr, ...]:
+    values = _as_tuple(result)
+    if len(values) != len(dtypes):
+        raise ArgumentValueError(f"{source}: got {len(values)} values, expected {len(dtypes)}, as many as are reduced")
+    return tuple(ops.cast(value, dtype) for value, dtype in zip(values, dtypes, strict=True))
+
+
+def comm_reducer(fcombine: Callable[[Any, Any], Any], fidentity: Callable[..., Any], name: str = "reduce") -> Reducer:
+    """A reducer that starts at `fidentity(*dtypes)` and steps by `fcombine(state, value)`, in the axes' order."""
+    for argument, function in (("fcombine", fcombine), ("fidentity", fidentity)):
+        if not callable(function):
+            raise ArgumentTypeError(f"{argument}: got {function!r}, expected a function")
+    return Reducer(fcombine, fidentity, as_name(name))
+
+
+sum = comm_reducer(lambda a, b: ops.operate("+", a, b), lambda dtype: ops.const(0, dtype), "sum")
+min = comm_reducer(ops.minimum, highest, "min")
+max = comm_reducer(ops.maximum, lowest, "max")

@@ -1,0 +1,172 @@
+"""Tensors, and the stages that compute them."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from aliquot.arith.facts import Facts
+from aliquot.errors import ArgumentTypeError, ArgumentValueError
+from aliquot.ir.dtype import BOOL, MAX_SIZE, DType, as_dtype
+from aliquot.ir.expr import Buffer, Const, Expr, Load, Var
+from aliquot.ir.ops import as_index
+from aliquot.te.reduction import ReduceAxis
+from aliquot.te.scalar import as_element, as_name, element_type
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Stage:
+    """One `compute`: at each point of `shape`, named by `axes`, a value for each of its tensors."""
+
+    name: str
+    shape: tuple[Expr, ...]
+    axes: tuple[Var, ...]
+    values: tuple[Expr, ...]
+    outputs: list[Buffer] = field(default_factory=list)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Computed(Buffer):
+    """A buffer that knows its stage, so that an expression leads to everything that it depends on."""
+
+    stage: Stage = field(kw_only=True)
+
+
+class Tensor:
+    """An array that a kernel takes or computes. `tensor[i, j]` is the expression for one element."""
+
+    __iter__ = None  # Python would otherwise iterate by indexing, for ever.
+
+    def __init__(self, buffer: Buffer) -> None:
+        self.buffer = buffer
+        self.name: str = buffer.name
+        self.dtype: DType = buffer.dtype
+        self.shape: tuple[Any, ...] = tuple(int(n) if isinstance(n, Const) else n for n in buffer.shape)
+        """An int for each constant length, an expression for each other."""
+        self.ndim: int = len(buffer.shape)
+
+    def __getitem__(self, indices: Any) -> Load:
+        return self(*indices) if isinstance(indices, tuple | list) else self(indices)
+
+    def __call__(self, *indices: Any) -> Load:
+        if len(indices) != self.ndim:
+            raise ArgumentValueError(
+                f"{self.name}: got {len(indices)} indices, expected {self.ndim} in one pair of brackets, "
+                f"one for each axis of {list(self.shape)}"
+            )
+        for index in indices:
+            if not isinstance(index, Expr | int | np.integer):
+                raise ArgumentTypeError(f"{self.name}: got the index {index!r}, expected an integer or an expression")
+        return Load(self.buffer, tuple(map(as_index, indices)))
+
+    def __repr__(self) -> str:
+        return f"Tensor({self.name}, {self.dtype}, {list(self.shape)})"
+
+
+def as_tensor(value: object, argument: str) -> Tensor:
+    if not isinstance(value, Tensor):
+        raise ArgumentTypeError(
+            f"{argument}: got {type(value).__name__}, expected a tensor from te.placeholder, te.compute or topi"
+        )
+    return value
+
+
+def as_shape(shape: Any, argument: str = "shape") -> tuple[Expr, ...]:
+    """The lengths, simplified. A single length stands for a shape of one axis."""
+    lengths = []
+    for given in shape if isinstance(shape, Sequence | np.ndarray) and not isinstance(shape, str) else (shape,):
+        integer = isinstance(given, Expr | int | np.integer) and not isinstance(given, bool)
+        if not integer or (isinstance(given, Expr) and not given.dtype.is_integer):
+            raise ArgumentTypeError(f"{argument}: got {shape!r}, expected integers, or formulas in te.var sizes")
+        length = as_index(given)
+        if not length.is_static:
+            raise ArgumentValueError(
+                f"{argument}: the length `{length}` uses a tensor's values or a loop variable, "
+                "expected a formula in constants and te.var sizes"
+            )
+        if not isinstance(length, Const | Var):
+            length = Facts().simplify(length)
+        if isinstance(length, Const) and not 1 <= length.value <= MAX_SIZE:
+            raise ArgumentValueError(f"{argument}: got {shape!r}, expected every length in 1..{MAX_SIZE}")
+        lengths.append(length)
+    return tuple(lengths)
+
+
+def placeholder(shape: Any, dtype: Any = None, name: str = "placeholder") -> Tensor:
+    """An input of a kernel; float32 unless `dtype` says otherwise."""
+    lengths = as_shape(shape, f"the shape of {as_name(name)}")
+    return Tensor(Buffer(name, lengths, element_type("float32" if dtype is None else dtype)))
+
+
+def constant(array: ArrayLike, name: str = "constant") -> Tensor:
+    """A copy of `array` that becomes part of the kernel."""
+    given = np.asarray(array)
+    dtype = as_dtype(given.dtype, f"the dtype of {as_name(name)}")
+    shape = as_shape(given.shape, f"the shape of {name}")
+    data = np.array(given != 0 if dtype is BOOL else given, dtype.numpy, order="C")
+    data.flags.writeable = False
+    return Tensor(Buffer(name, shape, dtype, data=data))
+
+
+def compute(
+    shape: Any,
+    fcompute: Callable[..., Any],
+    name: str = "compute",
+    tag: str = "",
+    attrs: object = None,
+    varargs_names: Sequence[str] | None = None,
+) -> Any:
+    """The tensor whose element at `indices` is `fcompute(*indices)`; a tuple of tensors if that gives a tuple.
+
+    The loops are named after the arguments of `fcompute`. `tag` and `attrs` steer TVM's schedulers, and are unused.
+    """
+    lengths = as_shape(shape, f"the shape of {as_name(name)}")
+    axes = tuple(map(Var, _axis_names(fcompute, len(lengths), name, varargs_names)))
+    result = fcompute(*axes)
+    results = result if isinstance(result, tuple | list) else (result,)
+    if not results or not all(isinstance(each, Expr | int | float | np.generic) for each in results):
+        raise ArgumentTypeError(f"{name}: fcompute returned {result!r}, expected a scalar expression or several")
+    stage = Stage(name, lengths, axes, tuple(map(as_element, results)))
+    _require_bound_variables(stage)
+    for position, value in enumerate(stage.values):
+        output_name = name if len(results) == 1 else f"{name}_v{position}"
+        stage.outputs.append(Computed(output_name, lengths, value.dtype, stage=stage))
+    tensors = tuple(map(Tensor, stage.outputs))
+    return tensors[0] if len(tensors) == 1 else tensors
+
+
+def _axis_names(fcompute: Callable[..., Any], rank: int, name: str, varargs_names: Sequence[str] | None) -> list[str]:
+    if not callable(fcompute):
+        raise ArgumentTypeError(f"{name}: got {fcompute!r} for fcompute, expected a function of {rank} indices")
+    signature = inspect.signature(fcompute)
+    try:
+        signature.bind(*range(rank))
+    except TypeError:
+        raise ArgumentValueError(
+            f"{name}: fcompute takes {signature}, expected {rank} indices, one for each axis of the shape"
+        ) from None
+    parameters = signature.parameters.values()
+    named = [each.name for each in parameters if each.kind in (each.POSITIONAL_ONLY, each.POSITIONAL_OR_KEYWORD)][:rank]
+    rest = [f"i{axis}" for axis in range(rank - len(named))]
+    if varargs_names is not None and len(varargs_names) != len(rest):
+        raise ArgumentValueError(f"varargs_names: got {len(varargs_names)} names, expected {len(rest)}")
+    return named + (rest if varargs_names is None else list(map(as_name, varargs_names)))
+
+
+def _require_bound_variables(stage: Stage) -> None:
+    used = {var for value in stage.values for var in value.variables if var.kind == "local"}
+    if stray := used.difference(stage.axes):
+        var = min(stray, key=lambda each: each.serial)
+        if isinstance(var, ReduceAxis):
+            raise ArgumentValueError(
+                f"{stage.name}: the reduce axis `{var}` is used outside a reduction over it; "
+                f"write te.sum(..., axis={var}), and list an axis after those that its domain uses"
+            )
+        raise ArgumentValueError(
+            f"{stage.name}: `{var}` is the index of another compute; use only the arguments of this one's fcompute"
+        )
