@@ -28,7 +28,9 @@ def one_photo(source: Size, size: Size, method: str, like: str) -> Case:
 def mixed_sizes(count: int, shortest: int, longest: int, size: Size) -> Case:
     sides = np.random.default_rng(0).integers(shortest, longest, (count, 2), endpoint=True).tolist()
     job = Resize([photo(*each) for each in sides], size, "bicubic", "pillow", antialias=True)
-    return _with_exact_and_floor(imitation(job, f"{count} images, sides {shortest} to {longest}, to {_text(size)}"), job)
+    return _with_exact_and_floor(
+        imitation(job, f"{count} images, sides {shortest} to {longest}, to {_text(size)}"), job
+    )
 
 
 def mitchell(source: Size, size: Size) -> Case:

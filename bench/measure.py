@@ -13,7 +13,7 @@ from functools import cache
 import numpy as np
 
 from bench.data import full_scale
-from bench.model import Array, Case, Contender, Result, thread_count
+from bench.model import Array, Case, Contender, Result, Runner, thread_count
 
 PEER_TOLERANCE = 0.01
 """A peer's mean difference, as a share of full scale. Its own rounding and filter constants stay well below this."""
@@ -39,10 +39,10 @@ def measure(case: Case, contenders: Sequence[Contender], effort: Effort, result:
     gc.disable()
     try:
         for _ in range(effort.rounds):
-            for (_, run), medians in zip(passed, turns, strict=True):
+            for (_, runner), medians in zip(passed, turns, strict=True):
                 if sum(medians) < effort.most_seconds:
                     _wait_until_idle()
-                    medians.append(median_seconds(run, effort.turn_seconds))
+                    medians.append(median_seconds(runner.run, effort.turn_seconds))
     finally:
         gc.enable()
     for (name, _), medians in zip(passed, turns, strict=True):
@@ -71,7 +71,7 @@ def _wait_until_idle() -> None:
             return
 
 
-def _check_all(case: Case, contenders: Sequence[Contender], result: Result) -> list[tuple[str, Callable[[], object]]]:
+def _check_all(case: Case, contenders: Sequence[Contender], result: Result) -> list[tuple[str, Runner]]:
     shared = cache(case.reference.outputs)
     passed = []
     for contender in contenders:
@@ -85,7 +85,7 @@ def _check_all(case: Case, contenders: Sequence[Contender], result: Result) -> l
                 largest, mean = _differences(runner.outputs(), expected)
                 result.differences[name] = max(largest, result.differences.get(name, 0))
                 _judge(contender, case, largest, mean)
-            passed.append((name, runner.run))
+            passed.append((name, runner))
         except Exception as error:  # One contender's failure is reported, and the others still run.
             result.failures[name] = f"{type(error).__name__}: {error}"
     return passed

@@ -1,0 +1,104 @@
+"""Checks and times Aliquot beside its peers. Markdown goes to standard output, and progress to standard error.
+
+With neither --latency nor --sweep it runs the workloads, and then the latency table unless something narrows the run.
+The exit status is 1 if a contender failed or gave a wrong result. A missed target is only reported.
+"""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from bench import chart, latency, machine, sweep
+from bench.markdown import milliseconds, threads_text
+from bench.measure import Effort
+from bench.model import Result, Role, Trial
+from bench.processes import run_trials
+from bench.record import Record
+from bench.workloads import WORKLOADS
+
+WORKLOAD_EFFORT = Effort(rounds=7, turn_seconds=0.05, most_seconds=1.0)
+SWEEP_EFFORT = Effort(rounds=3, turn_seconds=0.01, most_seconds=0.15)
+QUICK_EFFORT = Effort(rounds=1, turn_seconds=0.01)
+
+
+def main(command_line: Sequence[str] | None = None) -> int:
+    options = _parser().parse_args(command_line)
+    record = Record.load(options.load) if options.load else _measure(options)
+    print(record.markdown())
+    if options.json:
+        record.save(options.json)
+    if options.chart:
+        chart.draw(record.workloads, options.chart)
+    return int(record.failed)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("python -m bench", description=__doc__)
+    names = [workload.name for workload in WORKLOADS]
+    add = parser.add_argument
+    add("--only", nargs="+", choices=names, metavar="NAME", help=f"some of {', '.join(names)}")
+    add("--threads", nargs="+", type=_positive, metavar="N", help="thread counts (default: 1 and all)")
+    side = parser.add_mutually_exclusive_group()
+    side.add_argument("--ours-only", action="store_true", help="Aliquot and the floor")
+    side.add_argument("--peers-only", action="store_true", help="everything but Aliquot")
+    add("--neighbours", action="store_true", help="also two nearby shapes of each workload")
+    add("--quick", action="store_true", help="check everything, but time only briefly")
+    add("--latency", action="store_true", help="the latency table")
+    add("--sweep", action="store_true", help="a sample of profiles, filters, dtypes, channels, ratios and sizes")
+    add("--cells", type=_positive, default=100, metavar="N", help="the size of that sample (default: %(default)s)")
+    add("--seed", type=int, default=0, metavar="N", help="its seed (default: %(default)s)")
+    add("--json", type=_new_file, metavar="FILE", help="save every figure")
+    add("--chart", type=_new_file, metavar="FILE", help="draw the workloads, as .png or .svg")
+    add("--load", type=Path, metavar="FILE", help="report and draw what --json saved, and measure nothing")
+    return parser
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"got {text!r}, expected a whole number from 1 up")
+    return int(text)
+
+
+def _new_file(text: str) -> Path:
+    """Refused now rather than after minutes of measuring."""
+    if not Path(text).parent.is_dir():
+        raise argparse.ArgumentTypeError(f"got {text!r}, expected a file in a folder that exists")
+    return Path(text)
+
+
+def _measure(options: argparse.Namespace) -> Record:
+    record = Record(machine.describe(), options.seed)
+    chosen = [workload for workload in WORKLOADS if options.only is None or workload.name in options.only]
+    usual = not (options.latency or options.sweep)
+    if usual:
+        trials = [trial for workload in chosen for trial in workload.trials(neighbours=options.neighbours)]
+        record.workloads = _run(trials, options, WORKLOAD_EFFORT)
+    if options.sweep:
+        record.sweep = _run(sweep.trials(options.cells, options.seed), options, SWEEP_EFFORT)
+    narrowed = options.only or options.threads or options.ours_only or options.peers_only or options.quick
+    if options.latency or (usual and not narrowed and not record.failed):
+        for figure in latency.figures([trial for workload in chosen for trial in workload.trials()]):
+            print(f"{figure.what}: {figure.value:.3g} {figure.unit}", file=sys.stderr)
+            record.latency.append(figure)
+    return record
+
+
+def _run(trials: Sequence[Trial], options: argparse.Namespace, effort: Effort) -> list[Result]:
+    roles: list[Role] = ["floor"]
+    roles += [] if options.peers_only else ["ours", "exact"]
+    roles += [] if options.ours_only else ["library", "compiler"]
+    results = []
+    for threads in dict.fromkeys(options.threads or (1, machine.usable_cpus())):
+        for result in run_trials(trials, threads, roles, QUICK_EFFORT if options.quick else effort):
+            times = [f"{name} {milliseconds(seconds)}" for name, seconds in result.seconds.items()]
+            times += [f"{name} FAILED" for name in result.failures]
+            print(f"{result.description}, {threads_text(threads)}: {', '.join(times)}", file=sys.stderr)
+            results.append(result)
+    return results
+
+
+if __name__ == "__main__":
+    sys.exit(main())

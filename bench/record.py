@@ -1,0 +1,43 @@
+"""Everything that one run measured."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from bench import latency, report, sweep
+from bench.model import Result
+
+
+@dataclass
+class Record:
+    machine: str
+    seed: int
+    workloads: list[Result] = field(default_factory=list)
+    sweep: list[Result] = field(default_factory=list)
+    latency: list[latency.Figure] = field(default_factory=list)
+
+    @property
+    def failed(self) -> bool:
+        return any(result.failures for result in (*self.workloads, *self.sweep))
+
+    def markdown(self) -> str:
+        sections = [
+            self.machine,
+            self.workloads and report.workloads(self.workloads),
+            self.sweep and sweep.report(self.sweep, self.seed),
+            self.latency and latency.report(self.latency),
+            report.failures([*self.workloads, *self.sweep]),
+        ]
+        return "\n\n".join(section for section in sections if section)
+
+    def save(self, path: Path) -> None:
+        path.write_text(json.dumps(asdict(self), indent=1) + "\n")
+
+    @classmethod
+    def load(cls, path: Path) -> Record:
+        saved = json.loads(path.read_text())
+        workloads, cells = ([Result(**each) for each in saved[part]] for part in ("workloads", "sweep"))
+        figures = [latency.Figure(**each) for each in saved["latency"]]
+        return cls(saved["machine"], saved["seed"], workloads, cells, figures)
