@@ -16,6 +16,10 @@ class Target:
     features: frozenset[str]
     """Every feature that generated code may use, in LLVM's spelling: "avx2", "avx512vbmi", "neon", "dotprod"."""
 
+    @property
+    def name(self) -> str:
+        return self.architecture if self.cpu == "generic" else self.cpu
+
     def has(self, *features: str) -> bool:
         return self.features.issuperset(features)
 

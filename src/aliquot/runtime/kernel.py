@@ -75,7 +75,7 @@ class Kernel:
                 self._variants.find({})
 
     def __repr__(self) -> str:
-        return f"<Kernel {self._signature} for {self._target.cpu}>"
+        return f"<Kernel {self._signature} for {self._target.name}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Kernel, (self._func, self._target_asked)  # So "native" means the CPU where it lands.
@@ -110,8 +110,8 @@ class Kernel:
 
     def _make_plan(self, key: Hashable, arrays: Sequence[Array], keywords: Mapping[str, object]) -> _Plan:
         if self._obstacle is not None:
-            name = self._target_asked if self._target_asked != "native" else f"ALIQUOT_TARGET={self._target.cpu}"
-            raise TargetError(f"cannot run a kernel built for {name}: {self._obstacle}; build it for this CPU")
+            remedy = "unset ALIQUOT_TARGET" if self._target_asked == "native" else 'build it for "native"'
+            raise TargetError(f"cannot run a kernel built for {self._target.name}: {self._obstacle}; {remedy}")
         binding = self._signature.bind(arrays, keywords)
         plan = _Plan(self._variants.find(binding.values), binding)
         if len(self._plans) >= _MOST_PLANS:

@@ -1,0 +1,30 @@
+"""Running Python in a new process, for what can be seen only there: start-up, forks, exits and crashes."""
+
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+_TESTS = Path(__file__).parents[1]
+
+
+def start_python(script: str, **environment: object) -> subprocess.Popen[str]:
+    """The script can import `support`."""
+    variables = {**os.environ, "PYTHONPATH": str(_TESTS), **{name: str(value) for name, value in environment.items()}}
+    command = [sys.executable, "-c", textwrap.dedent(script)]
+    return subprocess.Popen(command, env=variables, text=True, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+
+
+def output_of(process: subprocess.Popen[str]) -> str:
+    """What it printed. It must end by itself, and succeed."""
+    try:
+        printed, complaints = process.communicate(timeout=300)
+    finally:
+        process.kill()
+    assert process.returncode == 0, f"exit status {process.returncode}\n{printed}\n{complaints}"
+    return printed.strip()
+
+
+def run_python(script: str, **environment: object) -> str:
+    return output_of(start_python(script, **environment))
