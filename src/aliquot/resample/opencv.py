@@ -8,7 +8,7 @@ from dataclasses import replace
 from aliquot import te
 from aliquot.ir.dtype import FLOAT32, FLOAT64, INT16, UINT8, UINT16
 from aliquot.ir.expr import FALSE, ONE, Expr
-from aliquot.ir.ops import all_of, as_index, select
+from aliquot.ir.ops import all_of, select
 from aliquot.resample import opencv_area, opencv_filters
 from aliquot.resample.opencv_image import Image, factor, step
 from aliquot.resample.replay import double, require_at_most_two_axes, require_dtype, scaled_centres, slack
@@ -52,15 +52,13 @@ def _nearest_exact(axis: Axis) -> Index:
 
 
 def _filter_line(x: Tensor, request: Request, name: str) -> Tensor:
-    """One axis is an image of one row, or one column. The other pass still rounds, and helps to pick the algorithm."""
+    """One axis is an image of one row. The pass down its columns still rounds, and helps to pick the algorithm."""
     (axis,) = request.axes
-    line, is_column = replace(axis, dim=axis.dim + 1), axis.name == "h"
-    other = Axis(0, "w" if is_column else "h", ONE, ONE)
     pixels = te.compute((1, *x.shape), lambda _, *indices: x[indices], "line")
     channel_dim = None if request.channel_dim is None else request.channel_dim + 1
-    image = Image(pixels, line, other, channel_dim) if is_column else Image(pixels, other, line, channel_dim)
+    image = Image(pixels, Axis(0, "h", ONE, ONE), replace(axis, dim=axis.dim + 1), channel_dim)
     resized = _filter(image, request.method, "resized_line")
-    return te.compute(resized.shape[1:], lambda *indices: resized[(as_index(0), *indices)], name)
+    return te.compute(resized.shape[1:], lambda *indices: resized[(0, *indices)], name)
 
 
 def _filter(image: Image, method: str, name: str) -> Tensor:

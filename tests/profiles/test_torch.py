@@ -1,0 +1,99 @@
+"""like="torch" against the installed torch."""
+
+import numpy as np
+import pytest
+from support.libraries import assert_matches, random_image, random_lengths, random_scales, torch_resize
+
+import aliquot as aq
+
+pytestmark = pytest.mark.usefixtures("interpreted")
+
+ANTIALIAS, CORNERS = {"antialias": True}, {"align_corners": True}
+FILTERS = [
+    *((method, options) for method in ("bilinear", "bicubic") for options in ({}, CORNERS, ANTIALIAS)),
+    ("bilinear", ANTIALIAS | CORNERS),
+    ("lanczos", ANTIALIAS),
+]
+
+
+def check(x, size, method, **options):
+    actual = aq.resize(x, size, method, like="torch", **options)
+    assert_matches(actual, torch_resize(x, size, method, **options), (x.shape, size, options))
+
+
+def check_random(method, dtype, layout, *, scaled=False, count=25, longest=90, **options):
+    rng = np.random.default_rng(1)
+    for _ in range(count):
+        old, new = random_lengths(rng, len(layout) - 2, longest)
+        channels = int(rng.choice([3, 5]) if layout.endswith("C") else rng.integers(1, 6))
+        x = random_image(rng, (2, *old, channels) if layout.endswith("C") else (2, channels, *old), dtype)
+        scale = random_scales(rng, old, new) if scaled else None
+        if (int(old[-1] * scale[-1]) if scaled else new[-1]) == 1 and (options.get("antialias") or dtype == "uint8"):
+            continue  # torch's own result is wrong for one column.
+        check(x, None if scaled else new, method, layout=layout, scale=scale, **options)
+
+
+@pytest.mark.parametrize("scaled", [False, True])
+@pytest.mark.parametrize("dtype", ["uint8", "float32"])
+@pytest.mark.parametrize(("method", "options"), FILTERS)
+def test_filters_of_images(method, options, dtype, scaled):
+    check_random(method, dtype, "NCHW", scaled=scaled, **options)
+
+
+@pytest.mark.parametrize(
+    ("method", "dtype", "layout", "options"),
+    [
+        ("bilinear", "uint8", "NHWC", ANTIALIAS),
+        ("bilinear", "float32", "NHWC", {}),
+        ("bicubic", "float64", "NCHW", {}),
+        ("lanczos", "float64", "NCHW", ANTIALIAS),
+        ("bilinear", "float32", "NCW", {"scaled": True}),
+        ("bilinear", "float32", "NCDHW", CORNERS),
+        ("area", "float32", "NCW", {}),
+        ("area", "float32", "NCHW", {"scaled": True}),
+        ("area", "float32", "NCDHW", {}),
+    ],
+)
+def test_other_layouts_and_dtypes(method, dtype, layout, options):
+    check_random(method, dtype, layout, longest=24 if "D" in layout else 90, **options)
+
+
+@pytest.mark.parametrize("scaled", [False, True])
+@pytest.mark.parametrize(
+    ("dtype", "layout"),
+    [("float64", "NCW"), ("float32", "NCHW"), ("uint8", "NHWC"), ("uint8", "NCDHW"), ("float32", "NDHWC")],
+)
+@pytest.mark.parametrize("method", ["nearest", "nearest-exact"])
+def test_nearest(method, dtype, layout, scaled):
+    check_random(method, dtype, layout, scaled=scaled, count=40, longest=24 if "D" in layout else 130)
+
+
+def test_the_nearest_kernel_depends_on_the_other_axis():
+    x = np.arange(2, dtype=np.float32).reshape(1, 1, 1, 2)
+    reads = [aq.resize(x, (rows, 41), "nearest-exact", like="torch", layout="NCHW")[0, 0, 0, 20] for rows in (1, 200)]
+    assert reads == [0, 1]
+
+
+@pytest.mark.parametrize(("method", "options"), FILTERS)
+def test_float32_coordinates_are_replayed_along_a_wide_image(method, options):
+    rng = np.random.default_rng(2)
+    for n, m in [(1600, 448), (640, 1913), (4032, 4031), (3000, 7)]:
+        check(rng.random((1, 1, 3, n), np.float32), (4, m), method, layout="NCHW", **options)
+
+
+@pytest.mark.parametrize(
+    ("shape", "dtype", "options", "message"),
+    [
+        ((4, 4), "uint16", {}, "x: got dtype uint16"),
+        ((4, 4), "uint8", {"method": "area"}, "x: got dtype uint8"),
+        ((4,), "uint8", {}, "x: got dtype uint8"),
+        ((4,), "float32", {"method": "bicubic"}, "layout: got 1 axis .* bicubic"),
+        ((4,), "float32", ANTIALIAS, "layout: got 1 axis .* antialias"),
+        ((4, 4), "float32", {"method": "lanczos", "antialias": False}, "antialias: got False"),
+        ((4, 4), "float32", {"method": "nearest", **ANTIALIAS}, "antialias: got True"),
+        ((4, 4), "float32", {"method": "lanczos", **CORNERS}, "align_corners: got True"),
+    ],
+)
+def test_what_torch_lacks_is_refused_by_name(shape, dtype, options, message):
+    with pytest.raises(aq.AliquotError, match=message):
+        aq.resize(np.zeros(shape, dtype), (2,) * len(shape), **options, like="torch")
