@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
 
 from aliquot import te
+from aliquot.codegen.llvm import COMPILER_LOCK
 from aliquot.errors import ArgumentTypeError, ArgumentValueError, OutOfMemoryError
 from aliquot.frontend.resize_geometry import Factor, Span, output_lengths, read_factors, read_spans
 from aliquot.frontend.resize_options import (
@@ -28,6 +28,7 @@ from aliquot.runtime.arrays import as_array, is_torch_tensor, require_writable, 
 from aliquot.runtime.kernel import Kernel, build
 
 _checked_options: dict[Hashable, Options] = {}
+_kernels: dict[Hashable, Kernel] = {}
 
 
 def resize(
@@ -71,7 +72,6 @@ def resize(
         raise ArgumentValueError(f"x: got the shape {shape}, expected no empty axis")
     layout = default_layout(shape) if layout is None else layout
     options = _options(shape, method, like, layout, antialias, align_corners, alpha, scale is not None, box is not None)
-    kernel = _kernel(options, source.dtype, _constant_channels(options, shape))
 
     new_shape = list(shape)
     for dim, length in zip(options.dims, output_lengths(options, shape, size, scale), strict=True):
@@ -79,6 +79,7 @@ def resize(
             raise ArgumentTypeError(f"size: got the expression `{length}`, expected integers, as x is an array")
         new_shape[dim] = length
     scalars = _scalar_arguments(options, shape, scale, box) if options.has_scale or options.has_box else {}
+    kernel = _kernel(options, source.dtype, _constant_channels(options, shape))
 
     if out is None:
         result = kernel(source, _allocate(new_shape, source.dtype), **scalars)
@@ -140,9 +141,12 @@ def _constant_channels(options: Options, shape: tuple[int, ...]) -> tuple[int, i
     return (last, shape[last]) if shape[last] <= MOST_IMAGE_CHANNELS and last != options.dims[-1] else None
 
 
-@functools.lru_cache(maxsize=256)
 def _kernel(options: Options, dtype: np.dtype[Any], channels: tuple[int, int] | None) -> Kernel:
-    return build(_function(options, dtype, channels))
+    key = options, dtype, channels
+    if (kernel := _kernels.get(key)) is None:
+        with COMPILER_LOCK:  # Threads that start together then share one kernel, and so its compilations.
+            kernel = _kernels[key] = _kernels.get(key) or build(_function(options, dtype, channels))
+    return kernel
 
 
 def _function(options: Options, dtype: np.dtype[Any], channels: tuple[int, int] | None) -> PrimFunc:
