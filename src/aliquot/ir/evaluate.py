@@ -67,8 +67,8 @@ class _Evaluator:
                 return _COMPARE[op](self(a), self(b))
             case Unary(op, a):
                 return _UNARY[op](self(a))
-            case Call("fma", arguments):
-                return _fma(*map(self, arguments), expr.dtype)
+            case Call("fma", (a, b, c)):
+                return _fma(self(a), self(b), self(c), expr.dtype)
             case Call(function, (argument,)) if function.startswith("libm."):
                 return _libm(function.removeprefix("libm."), 1, expr.dtype)(self(argument))
             case Call():

@@ -51,10 +51,10 @@ class _Interning(type):
         key = (cls, *map(_identity, fields))
         node = _interned.get(key)
         if node is None:
-            node = object.__new__(cls)  # type: ignore[arg-type]
-            vars(node).update(zip(cls.__match_args__, fields, strict=True))
-            node._derive()
-            node = _interned.setdefault(key, node)
+            new: Any = object.__new__(cls)  # type: ignore[arg-type]
+            vars(new).update(zip(cls.__match_args__, fields, strict=True))
+            new._derive()
+            node = _interned.setdefault(key, new)
         return node
 
 

@@ -197,7 +197,8 @@ class _Printer:
         self.line(closing)
 
     def function(self, func: PrimFunc) -> None:
-        for thing in (*func.params, *func.scalars, *func.buffers):
+        declared: tuple[Buffer | Var, ...] = (*func.params, *func.scalars, *func.buffers)
+        for thing in declared:
             self.names(thing)
         handles = [f"var_{self.names(param)}" for param in func.params]
         scalars = [f"{self.names(var)}: {'size' if var.kind == 'size' else var.dtype}" for var in func.scalars]
