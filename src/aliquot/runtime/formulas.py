@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 from aliquot.ir.dtype import BOOL, INDEX
 from aliquot.ir.evaluate import evaluate
-from aliquot.ir.expr import Binary, Compare, Const, Expr, Number, Select, Unary, Var
+from aliquot.ir.expr import Binary, Cast, Compare, Const, Expr, Number, Select, Unary, Var
 
 Values: TypeAlias = Mapping[Var, Number]
 """The sizes and scalars of one call."""
@@ -41,6 +41,8 @@ def compile_formula(expr: Expr) -> Formula:
         case Binary(op, a, b) | Compare(op, a, b) if expr.dtype in (INDEX, BOOL) and op in _OPERATORS:
             apply, left, right = _OPERATORS[op], compile_formula(a), compile_formula(b)
             return lambda values: apply(left(values), right(values))
+        case Cast(dtype, a) if dtype is INDEX and a.dtype.is_signed:
+            return compile_formula(a)
         case Unary("~", a) if expr.dtype is BOOL:
             operand = compile_formula(a)
             return lambda values: not operand(values)

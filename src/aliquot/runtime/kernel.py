@@ -93,7 +93,8 @@ class Kernel:
                 array = arrays[position] = as_array(array, self._signature.params_for(len(arrays))[position].name)
             key += array.dtype, array.shape
         for name, value in keywords.items():
-            key += name, type(value), repr(value)  # 0.0 equals -0.0, and a bad value may not be hashable.
+            kind = type(value)  # 1 equals 1.0, 0.0 equals -0.0, and a bad value may not be hashable.
+            key += name, kind, value if kind is int or (kind is float and value) else repr(value)
         variant, (_, layout, missing) = self._plans.get(tuple(key)) or self._make_plan(tuple(key), arrays, keywords)
         try:
             for position, shape, dtype in missing:
