@@ -48,7 +48,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--quick", action="store_true", help="check everything, but time only briefly")
     add("--latency", action="store_true", help="the latency table")
     add("--sweep", action="store_true", help="a sample of profiles, filters, dtypes, channels, ratios and sizes")
-    add("--cells", type=_positive, default=100, metavar="N", help="the size of that sample (default: %(default)s)")
+    add("--cells", type=_positive, default=150, metavar="N", help="the size of that sample (default: %(default)s)")
     add("--seed", type=int, default=0, metavar="N", help="its seed (default: %(default)s)")
     add("--json", type=_new_file, metavar="FILE", help="save every figure")
     add("--chart", type=_new_file, metavar="FILE", help="draw the workloads, as .png or .svg")
@@ -77,7 +77,7 @@ def _measure(options: argparse.Namespace) -> Record:
         trials = [trial for workload in chosen for trial in workload.trials(neighbours=options.neighbours)]
         record.workloads = _run(trials, options, WORKLOAD_EFFORT)
     if options.sweep:
-        record.sweep = _run(sweep.trials(options.cells, options.seed), options, SWEEP_EFFORT)
+        record.sweep = _run(sweep.as_trials(sweep.sample(options.cells, options.seed)), options, SWEEP_EFFORT)
     narrowed = options.only or options.threads or options.ours_only or options.peers_only or options.quick
     if options.latency or (usual and not narrowed and not record.failed):
         for figure in latency.figures([trial for workload in chosen for trial in workload.trials()]):

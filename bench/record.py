@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from bench import latency, report, sweep
+from bench.measure import WrongResult
 from bench.model import Result
 
 
@@ -20,7 +21,12 @@ class Record:
 
     @property
     def failed(self) -> bool:
-        return any(result.failures for result in (*self.workloads, *self.sweep))
+        """In the sweep, a library whose filter of that name turns out to be another is only listed."""
+        return any(result.failures for result in self.workloads) or any(
+            result.roles.get(name) != "library" or not reason.startswith(WrongResult.__name__)
+            for result in self.sweep
+            for name, reason in result.failures.items()
+        )
 
     def markdown(self) -> str:
         sections = [

@@ -41,8 +41,7 @@ def label_workloads(results: Sequence[Result]) -> dict[tuple[str, str], str]:
 
 def failures(results: Sequence[Result]) -> str:
     lines = [
-        f"- {name}, in {result.workload} ({result.description}) with {threads_text(result.threads)}: "
-        + reason.partition("\n")[0]
+        f"- {name} on {result.description}, with {threads_text(result.threads)}: " + reason.partition("\n")[0]
         for result in results
         for name, reason in result.failures.items()
     ]

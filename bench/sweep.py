@@ -77,9 +77,9 @@ def make_case(cell: Cell) -> Case:
     return imitation(job, f"{cell.dtype} x{cell.channels}, {source[0]}x{source[1]} to {size[0]}x{size[1]}")
 
 
-def trials(count: int, seed: int) -> list[Trial]:
+def as_trials(cells: Sequence[Cell]) -> list[Trial]:
     """Each is named after the library that it imitates."""
-    return [Trial(Workload(IMITATED[cell.like], "Sweep", 1.0, make_case, ()), (cell,)) for cell in sample(count, seed)]
+    return [Trial(Workload(IMITATED[cell.like], "Sweep", 1.0, make_case, ()), (cell,)) for cell in cells]
 
 
 def report(results: Sequence[Result], seed: int) -> str:

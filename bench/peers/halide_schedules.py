@@ -42,7 +42,7 @@ def bilinear(tensors: Tensors) -> list[Contender]:
 
         def taps(i: Any, n: int, m: int, *, tabled: bool) -> tuple[Any, Any]:
             if tabled:
-                left, fraction = (hl.Buffer(table).copy() for table in linear_taps(n, m))
+                left, fraction = (hl.Buffer(table).copy() for table in _linear_taps(n, m))
                 return hl.unsafe_promise_clamped(left[i], 0, n - 2), fraction[i]
             left = hl.min(i * (n - 1) // (m - 1), n - 2)
             return left, hl.f32(i * (n - 1) - left * (m - 1)) / (m - 1)
@@ -63,7 +63,7 @@ def bilinear(tensors: Tensors) -> list[Contender]:
     return [_contender(tensors, partial(define, unrolled=unrolled)) for unrolled in (False, True)]
 
 
-def linear_taps(n: int, m: int) -> tuple[Array, Array]:
+def _linear_taps(n: int, m: int) -> tuple[Array, Array]:
     """The left input of each output, and the weight of the right one."""
     positions = np.linspace(0, n - 1, m)
     left = np.minimum(positions.astype(np.int32), n - 2)

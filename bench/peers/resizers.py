@@ -124,8 +124,8 @@ def pic_scale(job: Resize) -> Ways:
 
         return _on_pillow_images(job, "RGBA", planned)
 
-    filters = {"nearest-exact": "NEAREST", "bicubic": "CATMULL_ROM"}
-    filters |= {name: name.upper() for name in ("box", "bilinear", "hamming", "lanczos", "lanczos4", "mitchell")}
+    filters = {"nearest-exact": "NEAREST", "bicubic": "CATMULL_ROM"}  # Its BOX is another filter than everyone's.
+    filters |= {name: name.upper() for name in ("bilinear", "hamming", "lanczos", "lanczos4", "mitchell")}
     if name := job.choose(filters, antialiases=True):
         yield partial(prepare, name)
 

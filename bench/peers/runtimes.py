@@ -22,7 +22,7 @@ class Tensors:
 
 
 def all_runtimes(tensors: Tensors, onnx_nodes: str, torch_code: Callable[..., object]) -> list[Contender]:
-    """`onnx_nodes`, in ONNX's text syntax, makes `y` from `x0`, `x1`...; `torch_code(torch, *inputs, out)` fills out."""
+    """`onnx_nodes`, in ONNX's text syntax, makes y from x0, x1...; `torch_code(torch, *inputs, out)` fills out."""
     return [
         Contender("onnxruntime", "library", lambda: _onnxruntime(tensors, _onnx_model(tensors, onnx_nodes))),
         Contender("OpenVINO", "library", lambda: _openvino(tensors, _onnx_model(tensors, onnx_nodes))),

@@ -20,20 +20,17 @@ def doubling(tensors: Tensors) -> list[Contender]:
 
         return te.compute(_planes(tensors.output_shape), element, "result")
 
-    def schedule(sch: Any, *, whole_rows: bool, rows_together: bool) -> None:
+    def schedule(sch: Any, *, rows_together: bool) -> None:
+        # LLVM vectorises the loop over pairs with interleaving stores. TVM's own vectorize would gather.
         _, y, x = sch.get_loops(sch.get_sblock("result"))
         _, row = sch.split(y, [None, 2])
-        if whole_rows:
-            sch.vectorize(x)
-        else:  # LLVM vectorises the loop over pairs, with interleaving stores.
-            pair, half = sch.split(x, [None, 2])
-            sch.unroll(half)
-            if rows_together:
-                sch.reorder(pair, row)
+        pair, half = sch.split(x, [None, 2])
+        if rows_together:
+            sch.reorder(pair, row)
         sch.unroll(row)
+        sch.unroll(half)
 
-    ways = [(True, False), (False, False), (False, True)]
-    return [_contender(tensors, define, partial(schedule, whole_rows=a, rows_together=b)) for a, b in ways]
+    return [_contender(tensors, define, partial(schedule, rows_together=each)) for each in (False, True)]
 
 
 def bilinear(tensors: Tensors) -> list[Contender]:
@@ -56,19 +53,17 @@ def bilinear(tensors: Tensors) -> list[Contender]:
             "result",
         )
 
-    def schedule(sch: Any, *, lanes: int | None) -> None:
+    def schedule(sch: Any, *, lanes: int) -> None:
         plane, _, x = sch.get_loops(sch.get_sblock("result"))
         rows = sch.get_sblock("rows")
         sch.compute_at(rows, plane)
-        sch.vectorize(x)
-        # A whole row, as one vector or unrolled, makes every index and weight a constant.
+        # Unrolling a row makes every index and weight a constant. With one lane, LLVM forms the vectors.
         along = sch.get_loops(rows)[-1]
-        if lanes:
-            vector, along = sch.split(along, [None, lanes])
-            sch.unroll(vector)
-        sch.vectorize(along)
+        vector, lane = sch.split(along, [None, lanes])
+        sch.unroll(vector)
+        sch.vectorize(lane)
 
-    return [_contender(tensors, define, partial(schedule, lanes=lanes)) for lanes in (None, 16)]
+    return [_contender(tensors, define, partial(schedule, lanes=lanes)) for lanes in (1, 16)]
 
 
 def _planes(shape: tuple[int, ...]) -> tuple[int, int, int]:

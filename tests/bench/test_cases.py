@@ -1,0 +1,88 @@
+"""Each workload at a small shape, with those of its contenders that the `test` extra installs."""
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from bench import references, sweep
+from bench.data import photo
+from bench.measure import Effort, measure
+from bench.model import EXACT, OURS, Trial
+from bench.processes import run_trials
+from bench.workloads import WORKLOADS
+
+BY_NAME = {workload.name: workload for workload in WORKLOADS}
+SMALL = {
+    "upsample_int8": ((1, 2, 5, 7), {"torch", "OpenCV"}),
+    "fpn_merge": ((1, 2, 5, 7), {"torch"}),
+    "bilinear_f32": (((1, 2, 5, 7), 10, 14), {"torch"}),
+    "thumbnail": (((126, 95), (32, 24)), {EXACT, "torch", "Pillow"}),
+    "upscale": (((40, 22), (60, 33)), {EXACT, "OpenCV", "torch", "Pillow"}),
+    "opencv_linear": (((60, 33), (40, 22)), {EXACT, "OpenCV", "torch"}),
+    "mixed_sizes": ((2, 50, 60, (24, 24)), {EXACT, "torch", "Pillow"}),
+    "mitchell": (((80, 45), (32, 18)), {EXACT}),
+}
+INSTALLED = {OURS, EXACT, "OpenCV", "torch", "Pillow"}
+ONCE = Effort(rounds=1, turn_seconds=0)
+
+
+@pytest.fixture(autouse=True)
+def settings_that_peers_change(monkeypatch):
+    import cv2
+    import torch
+
+    monkeypatch.setenv("ALIQUOT_NUM_THREADS", "1")
+    before = cv2.ipp.useIPP(), cv2.getNumThreads(), torch.get_num_threads()
+    yield
+    cv2.ipp.setUseIPP(before[0])
+    cv2.setNumThreads(before[1])
+    torch.set_num_threads(before[2])
+
+
+def checked(trial, names):
+    case = trial.make_case()
+    result = trial.new_result(case.description, threads=1)
+    measure(case, [each for each in case.contenders if each.name in names], ONCE, result)
+    return result
+
+
+@pytest.mark.parametrize("name", BY_NAME)
+def test_all_contenders_do_the_same_job(name):
+    shape, others = SMALL[name]
+
+    result = checked(Trial(BY_NAME[name], shape), INSTALLED)
+
+    assert result.failures == {}
+    assert set(result.seconds) == {OURS, *others}
+
+
+def test_every_filter_of_the_sweep_runs_in_the_library_it_imitates():
+    for like, method, dtype in sweep.FILTERS:
+        for ratio in (0.8, 1.5):
+            (trial,) = sweep.as_trials([sweep.Cell(like, method, dtype, 3, ratio, 64, portrait=False)])
+
+            result = checked(trial, {trial.workload.name})
+
+            assert (list(result.seconds), result.failures) == ([trial.workload.name], {}), trial.shape
+
+
+@pytest.mark.parametrize("method", ["bilinear", "bicubic", "lanczos"])
+@pytest.mark.parametrize("size", [(13, 9), (70, 41)])
+def test_the_float64_reference_agrees_with_pillow_on_floats(method, size):
+    image = photo(40, 30, channels=1)
+    expected = Image.fromarray(image[..., 0].astype(np.float32)).resize(size, Image.Resampling[method.upper()])
+
+    actual = references.filtered(image, size, method, antialias=True)
+
+    np.testing.assert_allclose(actual[..., 0], np.asarray(expected).clip(0, 255), atol=1e-4)
+
+
+def test_a_child_process_runs_the_trials_and_sends_back_their_results():
+    trials = [Trial(BY_NAME[name], SMALL[name][0]) for name in ("upsample_int8", "fpn_merge")]
+
+    results = list(run_trials(trials, 2, ["ours"], ONCE))
+
+    assert [(each.workload, each.threads, list(each.seconds), each.failures) for each in results] == [
+        ("upsample_int8", 2, [OURS], {}),
+        ("fpn_merge", 2, [OURS], {}),
+    ]
