@@ -31,10 +31,16 @@ def pillow_resize(x, size, method, *, box=None, alpha=None):
 
 
 def opencv_resize(x, size, method, *, scale=None):
+    if method == "area" and x.shape[2:] > (4,) and not _has_whole_steps(x, size):  # OpenCV refuses these.
+        return np.dstack([opencv_resize(plane, size, method) for plane in np.moveaxis(x, 2, 0)])
     cv2.ipp.setUseIPP(False)
     fy, fx = scale or (0, 0)
     resized = cv2.resize(x, size and size[::-1], fx=fx, fy=fy, interpolation=CV2_FLAGS[method])
     return resized.reshape(resized.shape[:2] + x.shape[2:])
+
+
+def _has_whole_steps(x, size):
+    return all((1 / (m / n)).is_integer() for n, m in zip(x.shape, size, strict=False))
 
 
 def torch_resize(x, size, method, *, layout, scale=None, antialias=False, align_corners=False):

@@ -7,7 +7,7 @@ import sys
 from aliquot import te
 from aliquot.ir.dtype import FLOAT32, FLOAT64, INT16, INT32, UINT8, DType
 from aliquot.ir.expr import FALSE, TRUE, Expr, Reduce, Var
-from aliquot.ir.ops import all_of, any_of, cast, ceil_div, const, maximum, minimum, round_div, rounded, select
+from aliquot.ir.ops import all_of, any_of, cast, ceil_div, clamp, const, maximum, minimum, round_div, rounded, select
 from aliquot.resample.opencv_image import Image, step
 from aliquot.resample.replay import double, scaled_centres, single
 from aliquot.resample.request import Axis
@@ -57,8 +57,10 @@ def block_means(image: Image, name: str) -> Tensor:
 
 
 def _side(axis: Axis) -> Expr:
-    centres = scaled_centres(axis)
-    return maximum(axis.n // axis.m if axis.scale is None else round_div(centres.slope, centres.denominator), 1)
+    if axis.scale is None:
+        return maximum(axis.n // axis.m, 1)
+    centres = axis.scale.centres
+    return clamp(round_div(centres.slope, centres.denominator), 1, 2 * axis.n)  # A longer step leaves no output.
 
 
 def _inside(axis: Axis, i: Expr) -> Expr:

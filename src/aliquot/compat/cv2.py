@@ -1,0 +1,105 @@
+"""A drop-in for `cv2.resize`, which gives the values of OpenCV 5 with IPP off. It does not need OpenCV."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from aliquot.errors import ArgumentTypeError, ArgumentValueError
+from aliquot.frontend.resize import resize as resize_array
+from aliquot.resample.arguments import as_items, as_scale, checked_scaled_length
+
+__all__ = [
+    "INTER_AREA",
+    "INTER_CUBIC",
+    "INTER_LANCZOS4",
+    "INTER_LINEAR",
+    "INTER_LINEAR_EXACT",
+    "INTER_NEAREST",
+    "INTER_NEAREST_EXACT",
+    "resize",
+]
+
+INTER_NEAREST = 0
+INTER_LINEAR = 1
+INTER_CUBIC = 2
+INTER_AREA = 3
+INTER_LANCZOS4 = 4
+INTER_LINEAR_EXACT = 5
+INTER_NEAREST_EXACT = 6
+
+_METHODS = {
+    INTER_NEAREST: "nearest",
+    INTER_LINEAR: "bilinear",
+    INTER_CUBIC: "bicubic",
+    INTER_AREA: "area",
+    INTER_LANCZOS4: "lanczos",
+    INTER_LINEAR_EXACT: "bilinear-exact",
+    INTER_NEAREST_EXACT: "nearest-exact",
+}
+
+
+def resize(
+    src: NDArray[Any],
+    dsize: Sequence[int] | None,
+    dst: NDArray[Any] | None = None,
+    fx: float = 0,
+    fy: float = 0,
+    interpolation: int = INTER_LINEAR,
+) -> NDArray[Any]:
+    """`cv2.resize`: `dsize` is (width, height), and where it is None or has a 0, `fx` and `fy` set the size.
+
+    As in OpenCV, a single channel loses its axis, and `dst` is filled only if it has the result's shape and dtype.
+    """
+    if not isinstance(src, np.ndarray):
+        raise ArgumentTypeError(f"src: got {type(src).__name__}, expected a NumPy array")
+    if not 1 <= src.ndim <= 3 or src.size == 0:
+        raise ArgumentValueError(f"src: got the shape {src.shape}, expected (height, width[, channels]) with no 0")
+    if not isinstance(interpolation, numbers.Integral) or interpolation not in _METHODS:
+        known = ", ".join(name for name in __all__ if name.startswith("INTER_"))
+        raise ArgumentValueError(f"interpolation: got {interpolation!r}, expected one of {known}")
+    if dst is not None and not isinstance(dst, np.ndarray):
+        raise ArgumentTypeError(f"dst: got {type(dst).__name__}, expected None or a NumPy array")
+
+    pixels = _without_single_channel(np.atleast_2d(src))
+    size, scale = _size_of(dsize), None
+    if size is None:
+        scale = (fy, fx)
+        size = (_scaled(pixels.shape[0], fy, "fy"), _scaled(pixels.shape[1], fx, "fx"))
+    target = None if dst is None else _without_single_channel(dst)
+    fits = target is not None and target.shape == (*size, *pixels.shape[2:]) and target.dtype == src.dtype
+    resized: NDArray[Any] = resize_array(
+        pixels,
+        None if scale else size,
+        _METHODS[interpolation],
+        scale=scale,
+        like="opencv",
+        layout="HWC"[: pixels.ndim],
+        out=target if fits else None,
+    )
+    return dst if fits and dst is not None else resized
+
+
+def _without_single_channel(array: NDArray[Any]) -> NDArray[Any]:
+    return array[..., 0] if array.shape[2:] == (1,) else array
+
+
+def _size_of(dsize: object) -> tuple[int, int] | None:
+    """The (height, width), unless `dsize` is empty."""
+    if dsize is None:
+        return None
+    width, height = as_items(dsize, 2, "dsize", "None or (width, height)")
+    if not all(isinstance(length, numbers.Integral) for length in (width, height)):
+        raise ArgumentTypeError(f"dsize: got {dsize!r}, expected (width, height) in whole numbers")
+    return (int(height), int(width)) if min(width, height) > 0 else None
+
+
+def _scaled(length: int, factor: float, argument: str) -> int:
+    if isinstance(factor, numbers.Real) and factor == 0:
+        raise ArgumentValueError(f"{argument}: got 0, and no dsize; give a width and a height, or both fx and fy")
+    as_scale(factor, argument)
+    return checked_scaled_length(round(length * float(factor)), length, factor, argument)

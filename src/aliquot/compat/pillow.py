@@ -1,0 +1,128 @@
+"""A drop-in for `PIL.Image.Image.resize`, which gives the bytes of the installed Pillow."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import PIL
+from numpy.typing import NDArray
+from PIL import Image
+
+from aliquot.errors import ArgumentTypeError, ArgumentValueError
+from aliquot.frontend.resize import resize as resize_array
+from aliquot.resample.arguments import as_items
+
+__all__ = ["resize"]
+
+_METHODS = {0: "nearest", 1: "lanczos", 2: "bilinear", 3: "bicubic", 4: "box", 5: "hamming"}
+"""By the values of `Image.Resampling`."""
+_LAB_SIGNS = np.array([0, 128, 128], np.uint8)
+"""Pillow exports a and b as signed bytes, but filters them with these bits flipped."""
+
+
+def resize(
+    image: Image.Image,
+    size: Sequence[int],
+    resample: int | None = None,
+    box: Sequence[float] | None = None,
+    reducing_gap: float | None = None,
+) -> Image.Image:
+    """`image.resize(size, resample, box, reducing_gap)`: `size` is (width, height), `box` (left, top, right, bottom).
+
+    The MKS filters are refused, and so is a `reducing_gap` small enough to take effect.
+    """
+    if not isinstance(image, Image.Image):
+        raise ArgumentTypeError(f"image: got {type(image).__name__}, expected a PIL image; aliquot.resize takes arrays")
+    method = _method(image, resample)
+    width, height = as_items(size, 2, "size", "(width, height)")
+    if not all(isinstance(length, numbers.Integral) for length in (width, height)):
+        raise ArgumentTypeError(f"size: got {size!r}, expected (width, height) in whole numbers")
+    edges = _edges(image, box)
+    is_whole = edges == (0, 0, *image.size)
+    if is_whole and (width, height) == image.size:
+        return image.copy()
+    if min(width, height) < 1:
+        raise ArgumentValueError(f"size: got {size!r}, expected a width and a height of at least 1")
+    _refuse_reducing(reducing_gap, method, edges, width, height)
+
+    left, top, right, bottom = edges
+    pixels = _pixels_of(image)
+    resized = resize_array(
+        pixels,
+        (height, width),
+        method,
+        like=_profile_for(PIL.__version__),
+        layout="HWC"[: pixels.ndim],
+        box=None if is_whole else ((top, bottom), (left, right)),
+        alpha="straight" if image.mode in ("LA", "RGBA") and method != "nearest" else None,
+    )
+    return _image_like(image, resized)
+
+
+def _version(text: str) -> tuple[int, ...]:
+    return tuple(map(int, text.split(".")[:2]))
+
+
+def _profile_for(version: str) -> str:
+    number = _version(version)
+    return "pillow-13" if number >= (13, 0) else "pillow-12.2" if number >= (12, 2) else "pillow-12.1"
+
+
+def _method(image: Image.Image, resample: object) -> str:
+    if resample is None:  # Before version 11, Pillow had no filters for I;16.
+        resample = 0 if ";" in image.mode and _version(PIL.__version__) < (11, 0) else 3
+    if not isinstance(resample, numbers.Integral) or int(resample) not in _METHODS:
+        known = ", ".join(name.upper() for name in _METHODS.values())
+        raise ArgumentValueError(f"resample: got {resample!r}, expected one of Image.Resampling's {known}")
+    return "nearest" if image.mode in ("1", "P") else _METHODS[int(resample)]
+
+
+def _edges(image: Image.Image, box: object) -> tuple[float, ...]:
+    whole = (0, 0, *image.size)
+    if box is None:
+        return whole
+    edges = as_items(box, 4, "box", "(left, top, right, bottom)")
+    if not all(isinstance(edge, numbers.Real) for edge in edges):
+        raise ArgumentTypeError(f"box: got {box!r}, expected four numbers (left, top, right, bottom)")
+    # Pillow checks the box in float32, which forgives an edge that arithmetic left a hair outside.
+    left, top, right, bottom = (float(np.float32(edge)) for edge in edges)
+    if not (0 <= left < right <= image.width and 0 <= top < bottom <= image.height):
+        raise ArgumentValueError(f"box: got {box!r}, expected (left, top, right, bottom), not empty and inside {whole}")
+    return tuple(min(max(float(edge), 0), limit) for edge, limit in zip(edges, image.size * 2, strict=True))
+
+
+def _refuse_reducing(gap: object, method: str, edges: tuple[float, ...], width: int, height: int) -> None:
+    if gap is None:
+        return
+    if not isinstance(gap, numbers.Real) or not float(gap) >= 1:
+        raise ArgumentValueError(f"reducing_gap: got {gap!r}, expected None or a number of at least 1")
+    left, top, right, bottom = edges
+    if method != "nearest" and max((right - left) / width, (bottom - top) / height) / float(gap) >= 2:
+        raise ArgumentValueError(
+            f"reducing_gap: got {gap}, with which Pillow would first average whole blocks, and this drop-in cannot; "
+            "pass None for the accurate resize that it approximates"
+        )
+
+
+def _pixels_of(image: Image.Image) -> NDArray[Any]:
+    pixels = np.asarray(image)
+    if image.mode == "1":
+        return pixels.view(np.uint8)  # Its bools hold 0 or 255.
+    return pixels ^ _LAB_SIGNS if image.mode == "LAB" else pixels.astype(pixels.dtype.newbyteorder("="), copy=False)
+
+
+def _image_like(original: Image.Image, pixels: NDArray[Any]) -> Image.Image:
+    mode, size = original.mode, (pixels.shape[1], pixels.shape[0])
+    if mode == "LAB":
+        pixels ^= _LAB_SIGNS
+    elif mode in ("I;16", "I;16L", "I;16B"):
+        pixels = pixels.astype(">u2" if mode == "I;16B" else "<u2", copy=False)
+    image = Image.new(mode, size, None)
+    image.frombytes(pixels.data, "raw", "1;8" if mode == "1" else mode)
+    if mode in ("P", "PA") and original.palette is not None:
+        image.putpalette(original.getpalette(original.palette.mode) or [], original.palette.mode)
+    image.info = {key: value.copy() if isinstance(value, list) else value for key, value in original.info.items()}
+    return image

@@ -1,0 +1,128 @@
+"""A drop-in for `torch.nn.functional.interpolate`, for inference on the CPU."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from aliquot.errors import ArgumentTypeError, ArgumentValueError
+from aliquot.frontend.resize import resize
+from aliquot.resample.arguments import as_items, as_scale, checked_scaled_length, is_sequence, one_of
+
+__all__ = ["interpolate"]
+
+_FILTERS = {
+    "linear": ("bilinear", 3),
+    "bilinear": ("bilinear", 4),
+    "trilinear": ("bilinear", 5),
+    "bicubic": ("bicubic", 4),
+    "lanczos": ("lanczos", 4),
+}
+"""The method of each interpolating mode, and the number of dimensions that it takes."""
+_OTHER_MODES = ("nearest", "nearest-exact", "area")
+_CHANNELS_LAST = {4: torch.channels_last, 5: torch.channels_last_3d}
+
+
+def interpolate(
+    input: torch.Tensor,
+    size: int | Sequence[int] | None = None,
+    scale_factor: float | Sequence[float] | None = None,
+    mode: str = "nearest",
+    align_corners: bool | None = None,
+    recompute_scale_factor: bool | None = None,
+    antialias: bool = False,
+) -> torch.Tensor:
+    """`torch.nn.functional.interpolate` of a CPU tensor that needs no gradient. Channels-last stays so."""
+    _check_tensor(input)
+    method = _method(input, mode, align_corners)
+    if (size is None) == (scale_factor is None):
+        raise ArgumentValueError(f"size, scale_factor: got {size!r} and {scale_factor!r}, expected exactly one of them")
+    if size is not None and recompute_scale_factor:
+        raise ArgumentValueError("recompute_scale_factor: got True, which has no meaning with a size; leave it out")
+
+    spatial = input.shape[2:]
+    scale = None
+    if size is not None:
+        lengths = _one_each(size, len(spatial), "size")
+    else:
+        factors = _one_each(scale_factor, len(spatial), "scale_factor")
+        lengths = tuple(map(_scaled, spatial, factors))
+        scale = None if recompute_scale_factor or mode == "area" else factors
+    if input.shape[0] == 0:
+        return input.new_empty((*input.shape[:2], *lengths))
+
+    # Which nearest kernel torch runs, and so which pixel it reads, depends on the tensor being packed that way.
+    memory_format = _CHANNELS_LAST[input.ndim] if _has_channels_last(input) else torch.contiguous_format
+    is_nearest = mode.startswith("nearest")
+    interleaved = memory_format != torch.contiguous_format and (
+        not is_nearest or input.is_contiguous(memory_format=memory_format)
+    )
+    pixels, letters = input.detach(), "DHW"[-len(spatial) :]
+    if is_nearest and pixels.dtype is torch.bfloat16:  # NumPy has no such type, and a copy needs only the bits.
+        pixels = pixels.view(torch.int16)
+    resized: torch.Tensor = resize(
+        pixels.movedim(1, -1) if interleaved else pixels,
+        None if scale else lengths,
+        method,
+        scale=scale,
+        like="torch",
+        layout=f"N{letters}C" if interleaved else f"NC{letters}",
+        antialias=bool(antialias),
+        align_corners=bool(align_corners),
+    )
+    resized = resized.view(input.dtype)
+    return resized.movedim(-1, 1) if interleaved else resized.contiguous(memory_format=memory_format)
+
+
+def _check_tensor(input: object) -> None:
+    if not isinstance(input, torch.Tensor):
+        raise ArgumentTypeError(f"input: got {type(input).__name__}, expected a torch tensor")
+    if input.device.type != "cpu":
+        raise ArgumentTypeError(f"input: got a tensor on {input.device}, expected one on the CPU")
+    if input.requires_grad and torch.is_grad_enabled():
+        raise ArgumentValueError(
+            "input: got a tensor that requires a gradient, and this interpolate computes none; "
+            "call it under torch.no_grad(), pass input.detach(), or train with torch's own"
+        )
+    if not 3 <= input.ndim <= 5 or 0 in input.shape[1:]:
+        raise ArgumentValueError(
+            f"input: got the shape {tuple(input.shape)}, expected a batch, channels and 1 to 3 more axes, "
+            "of which only the batch may be empty"
+        )
+
+
+def _method(input: torch.Tensor, mode: str, align_corners: bool | None) -> str:
+    if one_of(mode, (*_OTHER_MODES, *_FILTERS), "mode") in _OTHER_MODES:
+        if align_corners is not None:
+            raise ArgumentValueError(f"align_corners: got {align_corners}, which mode={mode!r} does not take")
+        return mode
+    method, ndim = _FILTERS[mode]
+    if input.ndim != ndim:
+        raise ArgumentValueError(f"mode: got {mode!r}, which takes {ndim} dimensions, but input has {input.ndim}")
+    return method
+
+
+def _one_each(value: object, count: int, argument: str) -> tuple[Any, ...]:
+    if not is_sequence(value):
+        return (value,) * count
+    return as_items(value, count, argument, f"one number, or {count}: one for each axis after the channels")
+
+
+def _scaled(length: int, factor: float) -> int:
+    as_scale(factor, "scale_factor")
+    return checked_scaled_length(math.floor(length * float(factor)), length, factor, "scale_factor")
+
+
+def _has_channels_last(tensor: torch.Tensor) -> bool:
+    """Whether the strides grow from the channels through the innermost axis to the batch, as they do in a crop too."""
+    if tensor.ndim not in _CHANNELS_LAST or tensor.is_contiguous() or tensor.stride(1) == 0:
+        return False
+    extent = 0
+    for dim in (1, *range(tensor.ndim - 1, 1, -1), 0):
+        if tensor.stride(dim) < extent:
+            return False
+        extent = tensor.stride(dim) * tensor.shape[dim]
+    return True

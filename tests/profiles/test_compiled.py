@@ -1,0 +1,86 @@
+"""Compiled kernels against the real libraries: a sample of the variants, at the sizes of photos and at tiny ones."""
+
+import numpy as np
+import pytest
+from PIL import Image
+from support.libraries import (
+    assert_matches,
+    opencv_resize,
+    photo,
+    pillow_resize,
+    random_image,
+    random_lengths,
+    torch_resize,
+)
+
+import aliquot as aq
+from aliquot import te
+
+LIBRARIES = {
+    "pillow": pillow_resize,
+    "opencv": opencv_resize,
+    "torch": lambda x, *arguments, **options: torch_resize(x[None], *arguments, layout="NHWC", **options)[0],
+}
+
+
+def check(x, size, method, like, **options):
+    actual = aq.resize(x, size, method, like=like, **options)
+    assert_matches(actual, LIBRARIES[like](x, size, method, **options), (x.shape, size, options))
+
+
+@pytest.mark.parametrize(("like", "method"), [("pillow", "bicubic"), ("opencv", "bilinear")])
+def test_rgb_bytes_at_random_sizes(like, method):
+    rng = np.random.default_rng(1)
+    for _ in range(150):
+        old, new = random_lengths(rng, longest=int(rng.choice([20, 90, 500])))
+        check(random_image(rng, (*old, 3), "uint8"), new, method, like)
+
+
+@pytest.mark.parametrize(
+    ("like", "method", "dtype", "channels", "size", "options"),
+    [
+        ("pillow", "nearest", "uint8", 3, (224, 700), {}),
+        ("pillow", "lanczos", "uint8", 3, (97, 130), {}),
+        ("pillow", "box", "uint8", 1, (100, 101), {}),
+        ("pillow", "bilinear", "uint8", 4, (224, 224), {"alpha": "straight"}),
+        ("pillow", "bicubic", "uint8", 3, (224, 224), {"box": ((10.5, 300.25), (0.1, 444))}),
+        ("pillow", "hamming", "uint16", 1, (500, 224), {}),
+        ("pillow", "bicubic", "float32", 1, (224, 600), {}),
+        ("opencv", "nearest-exact", "uint16", 2, (600, 224), {}),
+        ("opencv", "bilinear", "float32", 3, (224, 600), {}),
+        ("opencv", "bilinear", "uint8", 1, None, {"scale": (0.5, 0.5)}),
+        ("opencv", "bilinear-exact", "uint16", 1, (224, 600), {}),
+        ("opencv", "bicubic", "uint8", 3, (500, 601), {}),
+        ("opencv", "lanczos", "uint8", 4, (224, 600), {}),
+        ("opencv", "area", "uint8", 3, (224, 224), {}),
+        ("opencv", "area", "uint8", 3, (125, 167), {}),
+        ("opencv", "area", "uint16", 1, (3, 3), {}),
+        ("torch", "nearest-exact", "float32", 3, (224, 600), {}),
+        ("torch", "bilinear", "uint8", 3, (224, 224), {"antialias": True}),
+        ("torch", "bicubic", "uint8", 3, (224, 600), {}),
+        ("torch", "bilinear", "float32", 1, (500, 600), {"align_corners": True}),
+        ("torch", "bicubic", "float32", 3, None, {"antialias": True, "scale": (0.3, 1.2)}),
+        ("torch", "area", "float32", 2, (224, 224), {}),
+    ],
+)
+def test_a_photo(like, method, dtype, channels, size, options):
+    levels = np.dstack([photo(), photo()[::-1]])[:375, :501, :channels] / 255
+    x = levels if dtype == "float32" else np.rint(levels * np.iinfo(dtype).max)
+    check(x.astype(dtype), size, method, like, **options)
+
+
+@pytest.mark.parametrize(("like", "method"), [("pillow", "nearest"), ("pillow", "lanczos"), ("opencv", "bilinear")])
+def test_constant_sizes(like, method):
+    x = te.placeholder((90, 120, 3), "uint8", "x")
+    kernel = aq.build(te.create_prim_func([x, aq.resize(x, (64, 90), method, like=like)]))
+    image = random_image(np.random.default_rng(2), x.shape, "uint8")
+    assert_matches(kernel(image), LIBRARIES[like](image, (64, 90), method), "")
+
+
+def test_the_order_of_the_passes_tells_pillows_versions_apart():
+    noise = np.random.default_rng(3).integers(256, size=(1280, 720, 3), dtype=np.uint8)
+    new, old = (aq.resize(noise, (224, 224), "bicubic", like=like) for like in ("pillow", "pillow-12.1"))
+    image, bicubic = Image.fromarray(noise), Image.Resampling.BICUBIC
+    assert_matches(new, np.asarray(image.resize((224, 224), bicubic)), "13")
+    assert_matches(old, np.asarray(image.resize((224, 1280), bicubic).resize((224, 224), bicubic)), "width first")
+    assert 0.13 < np.mean(new != old) < 0.17

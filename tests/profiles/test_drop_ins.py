@@ -1,0 +1,228 @@
+"""Each drop-in and its original, given the same arguments."""
+
+import inspect
+import subprocess
+import sys
+
+import cv2
+import numpy as np
+import PIL
+import pytest
+import torch
+from PIL import Image
+from support.libraries import assert_matches, photo, random_image
+
+import aliquot as aq
+from aliquot.compat import cv2 as our_cv2
+from aliquot.compat.pillow import resize as our_pillow_resize
+from aliquot.compat.torch import interpolate
+
+pytestmark = pytest.mark.usefixtures("interpreted")
+
+
+def defaults_of(function):
+    return [(name, parameter.default) for name, parameter in inspect.signature(function).parameters.items()]
+
+
+def image_in(mode):
+    rng = np.random.default_rng(1)
+    if mode == "F":
+        return Image.fromarray(rng.random((23, 31), np.float32))
+    if mode == "I":
+        return Image.fromarray(random_image(rng, (23, 31), "int32"))
+    image = Image.frombytes(mode, (31, 23), rng.bytes(4 * 31 * 23))
+    if mode in ("P", "PA"):
+        image.putpalette(rng.bytes(3 * 256))
+    image.info["icc_profile"] = b"kept"
+    return image
+
+
+def assert_same_image(actual, expected):
+    assert (actual.mode, actual.size, actual.info) == (expected.mode, expected.size, expected.info)
+    assert actual.tobytes() == expected.tobytes()
+    assert actual.getpalette(None) == expected.getpalette(None)
+
+
+def test_pillows_signature():
+    assert defaults_of(our_pillow_resize)[1:] == defaults_of(Image.Image.resize)[1:]
+
+
+@pytest.mark.parametrize("mode", Image.MODES)
+def test_every_mode_of_pillow(mode):
+    image = image_in(mode)
+    for arguments in [((17, 40),), ((26, 12), Image.Resampling.NEAREST), ([31, 23],)]:
+        assert_same_image(our_pillow_resize(image, *arguments), image.resize(*arguments))
+
+
+@pytest.mark.parametrize("resample", range(6))
+def test_every_filter_of_pillow_with_a_box(resample):
+    image = image_in("L")
+    for box in [(2.5, 1, 20, 22.75), (0, 0, 31.0000001, 23), [0, 0, 31, 23]]:
+        assert_same_image(our_pillow_resize(image, (9, 30), resample, box), image.resize((9, 30), resample, box))
+
+
+def test_a_palette_with_transparency_is_kept(tmp_path):
+    Image.fromarray(np.dstack([photo(), photo()[..., 0]])[:40, :50]).quantize(16).save(tmp_path / "a.png")
+    with Image.open(tmp_path / "a.png") as image:
+        actual, expected = our_pillow_resize(image, (20, 30)), image.resize((20, 30))
+    assert_same_image(actual.convert("RGBA"), expected.convert("RGBA"))
+
+
+@pytest.mark.parametrize(
+    ("version", "like"),
+    [("11.3.0", "pillow-12.1"), ("12.1.1", "pillow-12.1"), ("12.2.0", "pillow-12.2"), ("13.0.0.dev0", "pillow")],
+)
+def test_the_installed_version_of_pillow_is_followed(monkeypatch, version, like):
+    monkeypatch.setattr(PIL, "__version__", version)
+    for shape in [(40, 15), (301, 3)]:  # No two versions agree on both.
+        x = 255 * np.random.default_rng(2).integers(2, size=shape, dtype=np.uint8)
+        expected = aq.resize(x, (11, 12), "bicubic", like=like)
+        assert_matches(np.asarray(our_pillow_resize(Image.fromarray(x), (12, 11))), expected, shape)
+
+
+def test_a_reducing_gap_is_accepted_only_where_it_changes_nothing():
+    image = image_in("L")
+    assert_same_image(our_pillow_resize(image, (8, 6), reducing_gap=2), image.resize((8, 6), reducing_gap=2))
+    with pytest.raises(aq.AliquotError, match="reducing_gap: got 2"):
+        our_pillow_resize(image, (7, 6), reducing_gap=2)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "error", "message"),
+    [
+        (((0, 4),), ValueError, "size"),
+        (((2.5, 4),), TypeError, "size"),
+        (((4, 4), 9), ValueError, "resample"),
+        (((4, 4), None, (0, 0, 32, 23)), ValueError, "box"),
+        (((4, 4), None, (-1, 0, 3, 3)), ValueError, "box"),
+        (((4, 4), None, None, 0.5), ValueError, "reducing_gap"),
+    ],
+)
+def test_what_pillow_refuses_raises_the_same_type(arguments, error, message):
+    with pytest.raises(error):
+        image_in("L").resize(*arguments)
+    with pytest.raises(error, match=f"^{message}: "):
+        our_pillow_resize(image_in("L"), *arguments)
+
+
+@pytest.mark.parametrize("name", [name for name in our_cv2.__all__ if name != "resize"])
+def test_every_interpolation_of_opencv(name):
+    cv2.ipp.setUseIPP(False)
+    x, flag = photo()[100:131, 200:223], getattr(cv2, name)
+    assert getattr(our_cv2, name) == flag
+    for arguments in [((12, 20),), (None, None, 0.7, 0.4), ((0, 0), None, 2, 1.5), ((12, 20), None, 3, 3)]:
+        assert_matches(
+            our_cv2.resize(x, *arguments, interpolation=flag), cv2.resize(x, *arguments, interpolation=flag), arguments
+        )
+
+
+@pytest.mark.parametrize("shape", [(9,), (9, 7), (9, 7, 1), (9, 7, 6)])
+def test_opencvs_shapes(shape):
+    x = random_image(np.random.default_rng(3), shape, "uint8")
+    assert_matches(our_cv2.resize(x, (5, 4)), cv2.resize(x, (5, 4)), shape)
+
+
+def test_opencvs_dst_is_filled_only_if_it_fits():
+    x = photo()[100:131, 200:223].copy()
+    expected, fitting, other = cv2.resize(x, (5, 4)), np.zeros((4, 5, 3), np.uint8), np.zeros((5, 4, 3), np.uint8)
+    assert our_cv2.resize(x, (5, 4), fitting) is fitting
+    assert_matches(fitting, expected, "fitting")
+    assert_matches(our_cv2.resize(x, (5, 4), other), expected, "other")
+    assert not other.any()
+    assert_matches(our_cv2.resize(x, (5, 4), x[:4, :5]), expected, "overlapping")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (([[1]], (2, 2)), "src"),
+        ((np.zeros((0, 3), np.uint8), (2, 2)), "src"),
+        ((np.zeros((3, 3), np.uint8), (2.0, 2.0)), "dsize"),
+        ((np.zeros((3, 3), np.uint8), None), "fy"),
+        ((np.zeros((3, 3), np.uint8), None, None, 0.01, 1), "fx"),
+        ((np.zeros((3, 3), np.uint8), (2, 2), None, 0, 0, 9), "interpolation"),
+    ],
+)
+def test_what_opencv_refuses_is_refused_by_name(arguments, message):
+    with pytest.raises(cv2.error):
+        cv2.resize(*arguments)
+    with pytest.raises(aq.AliquotError, match=f"^{message}: "):
+        our_cv2.resize(*arguments)
+
+
+def test_the_drop_ins_for_pillow_and_opencv_import_neither_opencv_nor_torch():
+    code = "import sys, aliquot.compat.cv2, aliquot.compat.pillow; sys.exit(bool({'cv2', 'torch'} & set(sys.modules)))"
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def tensor_of(*shape):
+    return torch.rand(shape, generator=torch.Generator().manual_seed(4))
+
+
+def assert_interpolates_as_torch(x, **arguments):
+    actual, expected = interpolate(x, **arguments), torch.nn.functional.interpolate(x, **arguments)
+    torch.testing.assert_close(actual, expected, rtol=0, atol=4e-6, check_stride=True)
+
+
+def test_torchs_signature():
+    assert defaults_of(interpolate) == defaults_of(torch.nn.functional.interpolate)
+
+
+@pytest.mark.parametrize(
+    ("shape", "arguments"),
+    [
+        ((2, 3, 29), {"scale_factor": 0.1}),
+        ((2, 3, 29), {"scale_factor": 0.1, "recompute_scale_factor": True}),
+        ((2, 3, 9), {"size": 20, "mode": "linear", "align_corners": True}),
+        ((2, 3, 9, 88), {"scale_factor": (2, 120 / 88), "mode": "bilinear"}),
+        ((2, 3, 9, 8), {"size": torch.Size([5, 11]), "mode": "bicubic", "antialias": True}),
+        ((2, 3, 9, 8), {"size": [5, 11], "mode": "lanczos", "antialias": True}),
+        ((2, 3, 9, 8), {"scale_factor": 0.6, "mode": "area"}),
+        ((1, 2, 4, 5, 6), {"size": 7, "mode": "trilinear"}),
+        ((0, 3, 9, 8), {"size": 4}),
+    ],
+)
+def test_torchs_arguments(shape, arguments):
+    assert_interpolates_as_torch(tensor_of(*shape), **arguments)
+
+
+@pytest.mark.parametrize("mode", ["nearest-exact", "bilinear"])
+def test_channels_last_stays_so(mode):
+    x = tensor_of(2, 5, 6, 4).contiguous(memory_format=torch.channels_last)
+    for view in (x, x[..., :2], x[..., :2].contiguous(memory_format=torch.channels_last), x.transpose(2, 3)):
+        assert_interpolates_as_torch(view, size=(100, 41), mode=mode)
+    assert_interpolates_as_torch(x[0].contiguous().permute(1, 2, 0).contiguous().permute(2, 0, 1)[None], size=7)
+
+
+@pytest.mark.parametrize("dtype", [torch.uint8, torch.float16, torch.bfloat16])
+def test_nearest_keeps_torchs_dtypes(dtype):
+    assert_interpolates_as_torch((tensor_of(1, 2, 5, 6) * 255).to(dtype), size=(7, 4))
+
+
+def test_a_tensor_that_needs_a_gradient_is_refused_unless_gradients_are_off():
+    x = tensor_of(1, 2, 5, 6).requires_grad_()
+    with pytest.raises(aq.AliquotError, match="requires a gradient"):
+        interpolate(x, 4)
+    with torch.no_grad():
+        assert_interpolates_as_torch(x, size=4)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({}, "size, scale_factor"),
+        ({"size": 2, "scale_factor": 2}, "size, scale_factor"),
+        ({"size": (2, 2, 2)}, "size"),
+        ({"size": 2, "mode": "linear"}, "mode"),
+        ({"size": 2, "mode": "cubic"}, "mode"),
+        ({"size": 2, "align_corners": False}, "align_corners"),
+        ({"size": 2, "mode": "lanczos"}, "antialias"),
+        ({"size": 2, "recompute_scale_factor": True}, "recompute_scale_factor"),
+        ({"scale_factor": 0.01}, "scale_factor"),
+    ],
+)
+def test_what_torch_refuses_is_refused_by_name(arguments, message):
+    with pytest.raises((ValueError, RuntimeError)):
+        torch.nn.functional.interpolate(tensor_of(1, 2, 5, 6), **arguments)
+    with pytest.raises(aq.AliquotError, match=f"^{message}: "):
+        interpolate(tensor_of(1, 2, 5, 6), **arguments)
