@@ -64,7 +64,11 @@ def report(measured: Sequence[Figure]) -> str:
         ]
         for each in measured
     ]
-    return "### Latency\n\n" + table(["What", "Measured", "At most", "Verdict"], rows)
+    legend = (
+        "Each figure is from a new process with one thread. Compiling and loading count everything between "
+        "`import aliquot` and the first result, the imports that it puts off too, less the time of a later call."
+    )
+    return "\n\n".join(["### Latency", legend, table(["What", "Measured", "At most", "Verdict"], rows)])
 
 
 def _import_seconds() -> float:

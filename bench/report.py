@@ -12,7 +12,7 @@ _COLUMN_ORDER: Sequence[Role] = ("ours", "exact", "library", "compiler", "floor"
 _LEGEND = (
     "Times are medians, in milliseconds. A ratio is the peer's time over Aliquot's. The floor is the time to read the "
     "input and write the output once. In brackets is a result's largest difference from the reference: the library "
-    "imitated, or else float64."
+    "imitated, or else float64. The exact-mode column of mitchell is the built-in bicubic, whose windows are as long."
 )
 
 

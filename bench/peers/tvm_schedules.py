@@ -54,7 +54,7 @@ def bilinear(tensors: Tensors) -> list[Contender]:
         )
 
     def schedule(sch: Any, *, lanes: int) -> None:
-        plane, _, x = sch.get_loops(sch.get_sblock("result"))
+        plane, _, _ = sch.get_loops(sch.get_sblock("result"))
         rows = sch.get_sblock("rows")
         sch.compute_at(rows, plane)
         # Unrolling a row makes every index and weight a constant. With one lane, LLVM forms the vectors.
