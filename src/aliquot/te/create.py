@@ -11,7 +11,7 @@ from aliquot.errors import ArgumentTypeError, ArgumentValueError
 from aliquot.ir.dtype import BOOL, INDEX
 from aliquot.ir.expr import Buffer, Cast, Expr, Load, Number, Reduce, Var
 from aliquot.ir.names import claim_name
-from aliquot.ir.stmt import Axis, Block, PrimFunc, Stmt, Store, loop_nest, sequence
+from aliquot.ir.stmt import Axis, Block, Check, PrimFunc, Stmt, Store, loop_nest, sequence
 from aliquot.ir.visit import loads_in, rewriter, substituter
 from aliquot.te.bounds import read_checks, shape_checks
 from aliquot.te.overflow import overflow_checks
@@ -35,12 +35,13 @@ def create_prim_func(ops: Sequence[Tensor | Var]) -> PrimFunc:
             rebuilder.add_input(buffer)
     for stage in stages:
         rebuilder.add_stage(stage)
+    required = [check for stage in stages for check in map(rebuilder.restated, stage.requirements)]
     params = tuple(rebuilder.buffers[buffer] for buffer in given)
     stages = _stages_behind(params, rebuilder.stages.get)  # Simplifying may have left some stages unread.
     stages = _tables_first(stages)
     buffers = tuple(output for stage in stages for output in stage.outputs if output not in params)
 
-    sizes = shape_checks((*params, *buffers))
+    sizes = [*shape_checks((*params, *buffers)), *required]
     facts = Facts()
     for check in sizes:
         facts = facts.assuming(check.condition)
@@ -144,6 +145,9 @@ class _Rebuilder:
         if isinstance(expr, Load) and expr.buffer in self.buffers:
             return Load(self.buffers[expr.buffer], expr.indices)
         return None
+
+    def restated(self, check: Check) -> Check:
+        return replace(check, condition=self._with_arguments(check.condition))
 
     def add_input(self, buffer: Buffer) -> None:
         shape = tuple(map(self._with_arguments, buffer.shape))

@@ -20,9 +20,9 @@ def as_name(name: object) -> str:
     return name
 
 
-def element_type(dtype: Any) -> DType:
+def element_type(dtype: Any, argument: str = "dtype") -> DType:
     """The type in which a tensor holds values of `dtype`."""
-    known = as_dtype(dtype)
+    known = as_dtype(dtype, argument)
     return INT32 if known is INDEX else known
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,8 +13,9 @@ from numpy.typing import ArrayLike
 from aliquot.arith.facts import Facts
 from aliquot.errors import ArgumentTypeError, ArgumentValueError
 from aliquot.ir.dtype import BOOL, MAX_SIZE, DType, as_dtype
-from aliquot.ir.expr import Buffer, Const, Expr, Load, Var
+from aliquot.ir.expr import FALSE, TRUE, Buffer, Const, Expr, ExprLike, Load, Var
 from aliquot.ir.ops import as_index
+from aliquot.ir.stmt import Check
 from aliquot.te.reduction import ReduceAxis
 from aliquot.te.scalar import as_element, as_name, element_type
 
@@ -28,6 +29,8 @@ class Stage:
     axes: tuple[Var, ...]
     values: tuple[Expr, ...]
     outputs: list[Buffer] = field(default_factory=list)
+    requirements: list[Check] = field(default_factory=list)
+    """Conditions on sizes without which the stage makes no sense, such as that two lengths are equal."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -37,10 +40,21 @@ class Computed(Buffer):
     stage: Stage = field(kw_only=True)
 
 
+def _operator(name: str, *, swap: bool = False) -> Callable[[Tensor, Any], Tensor]:
+    def apply(self: Tensor, other: Any) -> Tensor:
+        from aliquot.te import elementwise
+
+        operation: Callable[[Any, Any], Tensor] = getattr(elementwise, name)
+        return operation(other, self) if swap else operation(self, other)
+
+    return apply
+
+
 class Tensor:
     """An array that a kernel takes or computes. `tensor[i, j]` is the expression for one element."""
 
     __iter__ = None  # Python would otherwise iterate by indexing, for ever.
+    __array_ufunc__ = None  # NumPy scalars then defer to the reflected operators.
 
     def __init__(self, buffer: Buffer) -> None:
         self.buffer = buffer
@@ -63,6 +77,15 @@ class Tensor:
             if not isinstance(index, Expr | int | np.integer):
                 raise ArgumentTypeError(f"{self.name}: got the index {index!r}, expected an integer or an expression")
         return Load(self.buffer, tuple(map(as_index, indices)))
+
+    __add__, __radd__ = _operator("add"), _operator("add", swap=True)
+    __sub__, __rsub__ = _operator("subtract"), _operator("subtract", swap=True)
+    __mul__, __rmul__ = _operator("multiply"), _operator("multiply", swap=True)
+    __truediv__, __rtruediv__ = _operator("divide"), _operator("divide", swap=True)
+
+    def astype(self, dtype: Any) -> Tensor:
+        known = element_type(dtype)
+        return map_elements(self, lambda element: element.astype(known))
 
     def __repr__(self) -> str:
         return f"Tensor({self.name}, {self.dtype}, {list(self.shape)})"
@@ -113,6 +136,16 @@ def constant(array: ArrayLike, name: str = "constant") -> Tensor:
     return Tensor(Buffer(name, shape, dtype, data=data))
 
 
+@overload
+def compute(
+    shape: Any, fcompute: Callable[..., ExprLike], name: str = ..., tag: str = ..., attrs: object = ...,
+    varargs_names: Sequence[str] | None = ...,
+) -> Tensor: ...  # fmt: skip
+@overload
+def compute(
+    shape: Any, fcompute: Callable[..., Sequence[ExprLike]], name: str = ..., tag: str = ..., attrs: object = ...,
+    varargs_names: Sequence[str] | None = ...,
+) -> tuple[Tensor, ...]: ...  # fmt: skip
 def compute(
     shape: Any,
     fcompute: Callable[..., Any],
@@ -138,6 +171,20 @@ def compute(
         stage.outputs.append(Computed(output_name, lengths, value.dtype, stage=stage))
     tensors = tuple(map(Tensor, stage.outputs))
     return tensors[0] if len(tensors) == 1 else tensors
+
+
+def map_elements(tensor: Tensor, change: Callable[[Expr], Expr]) -> Tensor:
+    return compute(tensor.shape, lambda *indices: change(tensor[indices]))
+
+
+def require(tensor: Tensor, condition: Expr, message: str) -> None:
+    """Makes a condition on sizes part of a compute that was just made. It is tested now if it can be."""
+    assert isinstance(tensor.buffer, Computed) and condition.is_static
+    simplified = Facts().simplify(condition)
+    if simplified is FALSE:
+        raise ArgumentValueError(message)
+    if simplified is not TRUE:
+        tensor.buffer.stage.requirements.append(Check(simplified, message))
 
 
 def _axis_names(fcompute: Callable[..., Any], rank: int, name: str, varargs_names: Sequence[str] | None) -> list[str]:

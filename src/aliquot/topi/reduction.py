@@ -1,0 +1,78 @@
+"""Reductions over some axes of a tensor. Each takes the elements in row-major order and keeps their type."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
+
+from aliquot import te
+from aliquot.errors import ArgumentValueError
+from aliquot.ir.dtype import INT32, MAX_SIZE
+from aliquot.ir.expr import Expr
+from aliquot.ir.ops import cast, product, select
+from aliquot.resample.arguments import as_flag
+from aliquot.te import Tensor
+from aliquot.te.reduction import ReduceAxis
+from aliquot.te.scalar import lowest
+from aliquot.te.tensor import as_tensor, require
+from aliquot.topi.arguments import as_axes
+from aliquot.topi.transform import flat_position
+
+Axes: TypeAlias = int | Sequence[int] | None
+
+
+def sum(data: Tensor, axis: Axes = None, keepdims: bool = False) -> Tensor:
+    """Integers wrap, so cast narrow ones first."""
+    return reduce(data, axis, keepdims, te.sum)
+
+
+def max(data: Tensor, axis: Axes = None, keepdims: bool = False) -> Tensor:
+    """NaN if any element is."""
+    return reduce(data, axis, keepdims, te.max)
+
+
+def argmax(data: Tensor, axis: Axes = None, keepdims: bool = False, select_last_index: bool = False) -> Tensor:
+    """The int32 position of the first greatest element, flattened over several axes. NaN counts as greatest."""
+    last = as_flag(select_last_index, "select_last_index")
+
+    def better(best: tuple[Expr, Expr], candidate: tuple[Expr, Expr]) -> list[Expr]:
+        old, new = best[1], candidate[1]
+        wins = new >= old if last else new > old
+        if new.dtype.is_float:
+            wins |= new.not_equal(new) if last else new.not_equal(new) & old.equal(old)
+        return [select(wins, taken, kept) for taken, kept in zip(candidate, best, strict=True)]
+
+    def position(element: Expr, axes: list[ReduceAxis]) -> Expr:
+        here = cast(flat_position(axes, [each.extent for each in axes]), INT32)
+        found: Expr = te.comm_reducer(better, lambda _, dtype: (0, lowest(dtype)))((here, element), axis=axes)[0]
+        return found
+
+    result = reduce(data, axis, keepdims, position)
+    if len(dims := _reduced_dims(data, axis)) > 1:
+        count = product(data.shape[dim] for dim in dims)
+        require(result, count <= MAX_SIZE, f"argmax: got {count} elements to choose from, expected at most {MAX_SIZE}")
+    return result
+
+
+def reduce(
+    data: Tensor, axis: Axes, keepdims: bool, fold: Callable[[Expr, list[ReduceAxis]], Expr], name: str | None = None
+) -> Tensor:
+    """The stage whose elements are `fold(element, axes)`."""
+    dims, keep = _reduced_dims(as_tensor(data, "data"), axis), as_flag(keepdims, "keepdims")
+    counters = {dim: te.reduce_axis((0, data.shape[dim]), f"k{dim}") for dim in dims}
+    kept = [dim for dim in range(data.ndim) if keep or dim not in counters]
+
+    def element(*indices: Expr) -> Expr:
+        at = {**dict(zip(kept, indices, strict=True)), **counters}
+        return fold(data[[at[dim] for dim in range(data.ndim)]], list(counters.values()))
+
+    shape = [1 if dim in counters else data.shape[dim] for dim in kept]
+    return te.compute(shape, element, name or f"{data.name}_red")
+
+
+def _reduced_dims(data: Tensor, axis: Axes) -> list[int]:
+    if axis is None:
+        return list(range(data.ndim))
+    if not (dims := sorted(as_axes(axis, data))):
+        raise ArgumentValueError(f"axis: got {axis!r}, expected at least one axis, or None for all")
+    return dims

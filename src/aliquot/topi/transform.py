@@ -1,0 +1,163 @@
+"""Operators that move elements without changing them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from aliquot import te
+from aliquot.arith.facts import Facts
+from aliquot.errors import ArgumentTypeError, ArgumentValueError
+from aliquot.ir.dtype import MAX_SIZE
+from aliquot.ir.expr import ONE, ZERO, Const, Expr
+from aliquot.ir.ops import as_index, ceil_div, maximum, minimum, product, select
+from aliquot.resample.arguments import one_of
+from aliquot.te import Tensor
+from aliquot.te.tensor import as_shape, as_tensor, require
+from aliquot.topi.arguments import as_axes, as_axis, as_integer, as_list
+
+
+def transpose(a: Tensor, axes: Sequence[int] | None = None) -> Tensor:
+    """Axis i of the result is axis `axes[i]` of `a`. By default the axes are reversed."""
+    rank = as_tensor(a, "a").ndim
+    order = list(reversed(range(rank))) if axes is None else as_axes(axes, a, "axes")
+    if len(order) != rank:
+        raise ArgumentValueError(f"axes: got {axes!r}, expected all {rank} axes of the shape {list(a.shape)}")
+    shape = [a.shape[dim] for dim in order]
+    return te.compute(shape, lambda *at: a[[at[order.index(dim)] for dim in range(rank)]], "T_transpose")
+
+
+def reshape(a: Tensor, newshape: Any) -> Tensor:
+    """The same elements in row-major order. One length may be -1, and is then whatever fits."""
+    old = as_tensor(a, "a").buffer.shape
+    new = _without_wildcard(newshape, product(old))
+    # Axes that both shapes start or end with keep their indices, which is all the plainer to analysis.
+    head = _common_prefix(old, new)
+    tail = _common_prefix(old[head:][::-1], new[head:][::-1])
+    old_middle, new_middle = old[head : len(old) - tail], new[head : len(new) - tail]
+
+    def element(*at: Expr) -> Expr:
+        position = flat_position(at[head : len(new) - tail], new_middle)
+        return a[(*at[:head], *_unflattened(position, old_middle), *at[len(new) - tail :])]
+
+    result = te.compute(new, element, "T_reshape")
+    mismatch = f"newshape: got {newshape!r}, expected as many elements as the shape {list(old)} has"
+    require(result, product(old_middle).equal(product(new_middle)), mismatch)
+    return result
+
+
+def flat_position(indices: Sequence[Expr], shape: Sequence[Expr]) -> Expr:
+    position: Expr = ZERO
+    for index, length in zip(indices, shape, strict=True):
+        position = position * length + index
+    return position
+
+
+def _unflattened(position: Expr, shape: Sequence[Expr]) -> list[Expr]:
+    return [position // product(shape[dim + 1 :]) % length for dim, length in enumerate(shape)]
+
+
+def _common_prefix(a: Sequence[Expr], b: Sequence[Expr]) -> int:
+    return next((dim for dim, (x, y) in enumerate(zip(a, b, strict=False)) if x is not y), min(len(a), len(b)))
+
+
+def _without_wildcard(newshape: Any, count: Expr) -> tuple[Expr, ...]:
+    lengths = [newshape] if isinstance(newshape, int | Expr) else as_list(newshape, "newshape")
+    wildcards = [dim for dim, length in enumerate(lengths) if not isinstance(length, Expr) and length == -1]
+    if len(wildcards) == 1:
+        (dim,) = wildcards
+        lengths[dim] = maximum(count // product(as_shape(lengths[:dim] + lengths[dim + 1 :], "newshape")), 1)
+    return as_shape(lengths, "newshape")
+
+
+def concatenate(a_tuple: Sequence[Tensor], axis: int = 0) -> Tensor:
+    """Tensors of one type, whose other lengths are equal, joined along `axis`."""
+    parts = [as_tensor(part, "a_tuple") for part in as_list(a_tuple, "a_tuple")]
+    if not parts:
+        raise ArgumentValueError("a_tuple: got no tensors, expected at least one")
+    first = parts[0]
+    dim = as_axis(axis, first)
+    mismatch = f"a_tuple: got the shapes {[list(part.shape) for part in parts]}, expected them equal but on axis {dim}"
+    if any(part.ndim != first.ndim for part in parts):
+        raise ArgumentValueError(mismatch)
+    if any(part.dtype is not first.dtype for part in parts):
+        raise ArgumentTypeError(f"a_tuple: got the dtypes {[part.dtype for part in parts]}, expected just one")
+    starts: list[Expr] = [ZERO]
+    for part in parts:
+        starts.append(starts[-1] + part.shape[dim])
+
+    def element(at: Sequence[Expr], low: int, high: int) -> Expr:
+        """Which of the parts from `low` up to `high` holds the element is found by halving."""
+        if high - low == 1:
+            return parts[low][(*at[:dim], at[dim] - starts[low], *at[dim + 1 :])]
+        middle = (low + high) // 2
+        return select(at[dim] < starts[middle], element(at, low, middle), element(at, middle, high))
+
+    shape = (*first.shape[:dim], starts[-1], *first.shape[dim + 1 :])
+    result = te.compute(shape, lambda *at: element(at, 0, len(parts)), "T_concat")
+    for part in parts[1:]:
+        for other, (expected, length) in enumerate(zip(first.buffer.shape, part.buffer.shape, strict=True)):
+            if other != dim:
+                require(result, length.equal(expected), mismatch)
+    return result
+
+
+def strided_slice(
+    a: Tensor,
+    begin: Sequence[int | Expr],
+    end: Sequence[int | Expr],
+    strides: Sequence[int] | None = None,
+    axes: Sequence[int] | None = None,
+    slice_mode: str = "end",
+    assume_inbound: bool = True,
+) -> Tensor:
+    """`a[begin:end:strides]`, by Python's rules, along `axes` (by default the first ones).
+
+    With `slice_mode="size"`, `end` holds lengths, -1 meaning all the rest, and every stride is 1.
+    Bounds are always clamped to the axis, so `assume_inbound` changes nothing.
+    """
+    shape = list(as_tensor(a, "a").buffer.shape)
+    by_size = one_of(slice_mode, ("end", "size"), "slice_mode") == "size"
+    begins, ends = as_list(begin, "begin"), as_list(end, "end")
+    steps = [as_integer(step, "strides") for step in as_list(() if strides is None or by_size else strides, "strides")]
+    steps += [1] * (len(begins) - len(steps))
+    dims = as_axes(list(range(len(begins))) if axes is None else axes, a, "axes")
+    if not len(begins) == len(ends) == len(steps) == len(dims):
+        raise ArgumentValueError(
+            f"begin, end, strides and axes: got {begin!r}, {end!r}, {strides!r} and {axes!r}, expected equal lengths"
+        )
+    if 0 in steps:
+        raise ArgumentValueError(f"strides: got {strides!r}, expected no stride of 0")
+
+    firsts: list[Expr] = [ZERO] * a.ndim
+    scales: list[Expr] = [ONE] * a.ndim
+    for dim, given_begin, given_end, step in zip(dims, begins, ends, steps, strict=True):
+        first, stop = _on_axis(_bound(given_begin, "begin"), shape[dim], step), _bound(given_end, "end")
+        if by_size:
+            stop = select(stop < 0, shape[dim], minimum(first + stop, shape[dim]))
+        else:
+            stop = _on_axis(stop, shape[dim], step)
+        shape[dim] = ceil_div(stop - first if step > 0 else first - stop, abs(step))
+        firsts[dim], scales[dim] = first, as_index(step)
+        if isinstance(shape[dim], Const) and int(shape[dim]) < 1:
+            raise ArgumentValueError(
+                f"begin and end: got {given_begin} and {given_end}, which leave nothing of axis {dim} of "
+                f"{list(a.shape)} at a stride of {step}; expected at least one element"
+            )
+
+    def element(*at: Expr) -> Expr:
+        return a[[first + scale * index for first, scale, index in zip(firsts, scales, at, strict=True)]]
+
+    return te.compute(shape, element, "T_strided_slice_with_axes")
+
+
+def _bound(value: Any, argument: str) -> Expr:
+    if isinstance(value, Expr) and value.is_static and value.dtype.is_integer:
+        return as_index(value)
+    return as_index(max(min(as_integer(value, argument), MAX_SIZE), -MAX_SIZE - 1))
+
+
+def _on_axis(bound: Expr, length: Expr, step: int) -> Expr:
+    """As `slice.indices` has it: a negative bound counts from the end, and a backward slice may stop at -1."""
+    least, most = (ZERO, length) if step > 0 else (as_index(-1), length - 1)
+    return Facts().simplify(select(bound < 0, maximum(bound + length, least), minimum(bound, most)))
