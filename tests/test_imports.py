@@ -1,0 +1,55 @@
+"""The package is a stack of layers, and imports point one way only."""
+
+import ast
+import importlib
+from pathlib import Path
+
+import pytest
+
+import aliquot
+
+PACKAGE = Path(aliquot.__file__).parent
+LAYERS = [
+    *("errors", "target", "ir", "arith", "te", "resample", "topi", "schedule", "lower", "codegen", "runtime"),
+    *("frontend", "compat", "onnx", "tir", "cli", "__main__", "__init__"),
+]
+PEERS = {"cv2", "halide", "onnxruntime", "openvino", "scipy", "skimage", "tvm"}
+
+
+def imports():
+    """(file, its layer, a dotted name that it imports), wherever in the file that is."""
+    for path in sorted(PACKAGE.rglob("*.py")):
+        file = path.relative_to(PACKAGE)
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                assert not getattr(node, "level", 0), f"{file} has a relative import"
+                prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+                yield from ((str(file), Path(file.parts[0]).stem, prefix + alias.name) for alias in node.names)
+
+
+IMPORTS = list(imports())
+INSIDE = [(file, layer, name.split(".")[1]) for file, layer, name in IMPORTS if name.startswith("aliquot.")]
+
+
+def test_a_layer_imports_only_from_those_before_it():
+    allowed = {layer: {*LAYERS[: position + 1], "__version__"} for position, layer in enumerate(LAYERS)}
+    assert [(file, used) for file, layer, used in INSIDE if used not in allowed[layer]] == []
+
+
+def test_the_compiler_does_not_know_what_a_resize_is():
+    compiler = ("schedule", "lower", "codegen", "runtime")
+    assert [file for file, layer, used in INSIDE if layer in compiler and used in ("resample", "topi")] == []
+
+
+def test_only_codegen_imports_llvmlite():
+    assert {layer for _, layer, name in IMPORTS if name.startswith("llvmlite")} == {"codegen"}
+
+
+def test_no_peer_library_does_the_work():
+    assert [(file, name) for file, _, name in IMPORTS if name.split(".")[0] in PEERS] == []
+
+
+@pytest.mark.parametrize("name", ["", ".te", ".tir", ".topi", ".topi.image", ".topi.nn"])
+def test_everything_offered_exists(name):
+    module = importlib.import_module(f"aliquot{name}")
+    assert [each for each in module.__all__ if not hasattr(module, each)] == []
