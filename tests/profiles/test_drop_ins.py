@@ -40,18 +40,30 @@ def image_in(mode):
 def assert_same_image(actual, expected):
     assert (actual.mode, actual.size, actual.info) == (expected.mode, expected.size, expected.info)
     assert actual.tobytes() == expected.tobytes()
-    assert actual.getpalette(None) == expected.getpalette(None)
+    if expected.mode in ("P", "PA"):
+        assert actual.palette.tobytes() == expected.palette.tobytes()
 
 
 def test_pillows_signature():
     assert defaults_of(our_pillow_resize)[1:] == defaults_of(Image.Image.resize)[1:]
 
 
-@pytest.mark.parametrize("mode", Image.MODES)
+@pytest.mark.parametrize("mode", [mode for mode in Image.MODES if mode not in ("I;16B", "I;16N")])
 def test_every_mode_of_pillow(mode):
     image = image_in(mode)
     for arguments in [((17, 40),), ((26, 12), Image.Resampling.NEAREST), ([31, 23],)]:
         assert_same_image(our_pillow_resize(image, *arguments), image.resize(*arguments))
+
+
+@pytest.mark.parametrize(("mode", "dtype"), [("I;16B", ">u2"), ("I;16N", "=u2")])
+def test_other_byte_orders_give_the_values_of_i16(mode, dtype):
+    # Pillow itself filters these two with their bytes swapped.
+    plain = image_in("I;16")
+    image = Image.frombytes(mode, plain.size, np.asarray(plain).astype(dtype).tobytes())
+    for resample in (Image.Resampling.NEAREST, Image.Resampling.BICUBIC):
+        actual = our_pillow_resize(image, (17, 40), resample)
+        assert actual.mode == mode
+        np.testing.assert_array_equal(actual, plain.resize((17, 40), resample))
 
 
 @pytest.mark.parametrize("resample", range(6))

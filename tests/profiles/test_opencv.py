@@ -22,10 +22,7 @@ def with_dtypes(dtypes):
     return [("nearest", "uint8"), ("nearest-exact", "float32"), *((m, dtype) for m in FILTERS for dtype in dtypes)]
 
 
-@pytest.mark.parametrize(
-    ("method", "dtype"),
-    with_dtypes(DTYPES) + [(m, dtype) for m in ("area", "bicubic", "lanczos") for dtype in ("int16", "float64")],
-)
+@pytest.mark.parametrize(("method", "dtype"), with_dtypes([*DTYPES, "int16", "float64"]))
 def test_a_size(method, dtype):
     rng = np.random.default_rng(1)
     channels = [(), (1,), (2,), (3,), (4,), (5,)][(METHODS.index(method) + len(dtype)) % 6]
@@ -42,12 +39,12 @@ def test_a_scale(method, dtype):
         check(random_image(rng, (*old, 3), dtype), None, method, random_scales(rng, old, new))
 
 
-@pytest.mark.parametrize("dtype", ["uint8", "uint16"])
+@pytest.mark.parametrize("dtype", ["uint8", "uint16", "int16"])
 @pytest.mark.parametrize("method", ["bilinear", "bilinear-exact", "area"])
 def test_ties_when_halving_depend_on_the_channels(method, dtype):
     rng = np.random.default_rng(3)
     for channels in range(1, 6):
-        x = rng.integers(200, size=(channels, 12, 38)).astype(dtype)
+        x = rng.integers(-100, 100, size=(channels, 12, 38)).astype(dtype)
         expected = opencv_resize(np.dstack(x), (6, 19), method)
         actual = aq.resize(x, (6, 19), method, like="opencv", layout="CHW")
         assert_matches(np.dstack(actual), expected, channels)

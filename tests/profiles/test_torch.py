@@ -68,6 +68,21 @@ def test_nearest(method, dtype, layout, scaled):
     check_random(method, dtype, layout, scaled=scaled, count=40, longest=24 if "D" in layout else 130)
 
 
+@pytest.mark.parametrize(
+    ("layout", "shape", "size"),
+    [
+        ("NCW", (1, 2, 5000), (3,)),
+        ("NCHW", (1, 2, 150, 101), (2, 3)),
+        ("NCHW", (1, 2, 150, 101), (1, 1)),
+        ("NHWC", (1, 150, 101, 3), (2, 3)),
+        ("NCDHW", (1, 2, 31, 30, 29), (2, 2, 1)),
+        ("NCDHW", (1, 2, 31, 30, 29), (1, 1, 1)),
+    ],
+)
+def test_area_drifts_over_large_windows_as_torch_does(layout, shape, size):
+    check(np.full(shape, 0.7, np.float32), size, "area", layout=layout)
+
+
 def test_the_nearest_kernel_depends_on_the_other_axis():
     x = np.arange(2, dtype=np.float32).reshape(1, 1, 1, 2)
     reads = [aq.resize(x, (rows, 41), "nearest-exact", like="torch", layout="NCHW")[0, 0, 0, 20] for rows in (1, 200)]

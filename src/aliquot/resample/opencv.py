@@ -30,7 +30,8 @@ def _resize(x: Tensor, request: Request) -> Tensor:
     def filtered(name: str) -> Tensor:
         if len(request.axes) == 1:
             return _filter_line(x, request, name)
-        return _filter(Image(x, *request.axes, request.channel_dim), request.method, name)
+        height, width = request.axes
+        return _filter(Image(x, height, width, request.channel_dim), request.method, name)
 
     def copied(name: str) -> Tensor:
         return copy_nearest(x, [(axis, lambda i: i) for axis in request.axes], name)

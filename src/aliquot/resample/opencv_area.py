@@ -85,7 +85,8 @@ def _block_sums(image: Image, total: DType, name: str) -> Tensor:
 def _sum_in_order(image: Image, indices: tuple[Expr, ...]) -> Expr:
     """A large block's float32 sum shows its rounding errors. OpenCV adds a whole block's pixels four at a time."""
     offsets, total, pending = (Var("row"), Var("column")), Var("total", FLOAT32), Var("pending", FLOAT32)
-    sides, source, inside = tuple(map(_side, image.axes)), list(indices), TRUE
+    sides, source = tuple(map(_side, image.axes)), list(indices)
+    inside: Expr = TRUE
     for axis, offset, side in zip(image.axes, offsets, sides, strict=True):
         source[axis.dim] = minimum(indices[axis.dim] * side + offset, axis.n - 1)
         inside &= TRUE if axis.scale is None else offset < _inside(axis, indices[axis.dim])

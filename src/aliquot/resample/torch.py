@@ -10,7 +10,7 @@ from aliquot import te
 from aliquot.errors import ArgumentValueError
 from aliquot.ir.dtype import FLOAT32, FLOAT64, INT16, INT32, UINT8, DType
 from aliquot.ir.expr import FALSE, Expr
-from aliquot.ir.ops import as_index, cast, ceil_div, clamp, const, fma, maximum, minimum, rounded, select
+from aliquot.ir.ops import as_index, cast, clamp, const, fma, maximum, minimum, rounded, select
 from aliquot.resample import widened
 from aliquot.resample.coordinates import Coordinate, align_corners, half_pixel
 from aliquot.resample.replay import (
@@ -36,9 +36,9 @@ from aliquot.resample.resampler import (
     floating_point,
     fold,
     looked_up,
-    place_windows,
     separable,
 )
+from aliquot.resample.torch_area import area
 from aliquot.resample.widened import WidenedFilter
 from aliquot.te import Tensor
 
@@ -56,10 +56,10 @@ def _resize(x: Tensor, request: Request) -> Tensor:
         return copy_nearest(x, [(axis, _nearest(x, request, axis)) for axis in request.axes])
     takes_bytes = request.method != "area" and len(request.axes) == 2
     require_dtype(x, request, "torch", (UINT8, FLOAT32, FLOAT64) if takes_bytes else (FLOAT32, FLOAT64))
+    if request.method == "area":
+        return area(x, request.axes)
 
     def apply(source: Tensor, axis: Axis, name: str, _: bool) -> Tensor:
-        if request.method == "area":
-            return _area(source, axis, name)
         windows, weights, largest = (_antialiased if antialias else _interpolating)(axis, request, x.dtype)
         if x.dtype is UINT8:
             return _filter_bytes(source, windows, weights, largest, name)
@@ -110,20 +110,6 @@ def _nearest(x: Tensor, request: Request, axis: Axis) -> Index:
     centres = scaled_centres(axis)
     exact = centres.leftmost if request.method == "nearest" else centres.nearest
     return looked_up(axis, source, exact, slack(axis), f"source_{axis.name}")
-
-
-def _area(x: Tensor, axis: Axis, name: str) -> Tensor:
-    """The plain mean of every input that an output touches. A scale sets only the length."""
-    n, m = axis.n, axis.m
-    windows = place_windows(axis, lambda i: i * n // m, ceil_div(n, m) + minimum(n % m, 1))
-
-    def weight(i: Expr, j: Expr) -> Expr:
-        first, end = i * n // m, ceil_div((i + 1) * n, m)
-        return select((first <= j) & (j < end), 1 / cast(end - first, x.dtype), 0)
-
-    return filter_axis(
-        x, windows, windows.table(weight, f"weights_{axis.name}"), floating_point(x.dtype, x.dtype), name
-    )
 
 
 def _interpolating(axis: Axis, request: Request, pixel_type: DType) -> _Filter:
