@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from aliquot.errors import ArgumentTypeError, ArgumentValueError
-from aliquot.ir.dtype import FLOAT64, INDEX, INT64, DType
+from aliquot.ir.dtype import FLOAT64, INDEX, INT64, DType, as_dtype
 from aliquot.ir.expr import Const, Expr
 from aliquot.ir.ops import as_expr, as_index, cast
 from aliquot.resample.arguments import as_flag, as_fraction, as_items, layout_axes, one_of
@@ -128,7 +128,7 @@ def method_named(method: object) -> str:
 
 
 def result_type(data: Tensor, out_dtype: Any) -> DType:
-    return data.dtype if out_dtype is None or out_dtype == "" else element_type(out_dtype)
+    return data.dtype if out_dtype is None or out_dtype == "" else element_type(as_dtype(out_dtype, "out_dtype"))
 
 
 def fill_value(value: object, dtype: DType) -> Expr:
