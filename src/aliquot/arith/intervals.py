@@ -1,0 +1,221 @@
+"""Symbolic bounds on an index while some of its variables vary: ends are pushed through monotone operations."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from aliquot.arith.atoms import elimination_order
+from aliquot.arith.polynomial import Polynomial, polynomial_of
+from aliquot.arith.ranges import range_of
+from aliquot.ir.dtype import INDEX, MAX_SIZE, UINT64
+from aliquot.ir.expr import ZERO, Binary, Buffer, Call, Cast, Const, Expr, Load, Select, Unary, Var
+from aliquot.ir.ops import clamp, invert, maximum, minimum, select
+
+if TYPE_CHECKING:
+    from aliquot.arith.facts import Facts
+
+
+@dataclass(frozen=True, eq=False)
+class Interval:
+    """Both ends are included. None stands for an end that is not known."""
+
+    low: Expr | None
+    high: Expr | None
+
+
+def interval(facts: Facts, expr: Expr, over: Mapping[Var, Expr]) -> Interval:
+    varying: dict[Var, None] = {}
+    inside = facts
+
+    def enter(var: Var) -> None:
+        nonlocal inside
+        if var not in varying:
+            varying[var] = None
+            for outer in sorted(over[var].variables.intersection(over), key=lambda each: each.serial):
+                enter(outer)
+            if inside.extents.get(var) is not inside.simplify(over[var]):
+                inside = inside.within(var, over[var])
+
+    for var in over:
+        if var in expr.variables:
+            enter(var)
+    ends, value = _Ends(inside, frozenset(over), over), inside.polynomial(expr)
+    low, high = (ends.of_polynomial(value, upper=upper) for upper in (False, True))
+    return Interval(*(None if end is None else facts.simplify(end.expr) for end in (low, high)))
+
+
+def interval_without_loads(facts: Facts, expr: Expr, buffers: set[Buffer]) -> Interval:
+    """Bounds on the index `expr` that do not depend on what `buffers` hold."""
+    ends, value = _Ends(facts, frozenset(), {}, frozenset(buffers)), facts.polynomial(expr)
+    low, high = (ends.of_polynomial(value, upper=upper) for upper in (False, True))
+    return Interval(*(None if end is None else facts.simplify(end.expr) for end in (low, high)))
+
+
+class _Ends:
+    """Each method returns an upper or a lower bound in which nothing varies."""
+
+    def __init__(
+        self,
+        facts: Facts,
+        varying: frozenset[Var],
+        extents: Mapping[Var, Expr],
+        unknown: frozenset[Buffer] = frozenset(),
+    ) -> None:
+        self.facts, self.varying, self.extents, self.unknown = facts, varying, extents, unknown
+        self._known: dict[tuple[Expr, bool], Expr | None] = {}
+
+    def varies(self, expr: Expr) -> bool:
+        return not (expr.variables.isdisjoint(self.varying) and expr.buffers.isdisjoint(self.unknown))
+
+    def of(self, expr: Expr, *, upper: bool) -> Expr | None:
+        if not self.varies(expr):
+            return expr
+        if (expr, upper) not in self._known:
+            if expr.dtype is INDEX:
+                end = self.of_polynomial(polynomial_of(expr), upper=upper)
+                self._known[expr, upper] = None if end is None else end.expr
+            else:
+                self._known[expr, upper] = self._of_data(expr, upper=upper)
+        return self._known[expr, upper]
+
+    def of_polynomial(self, value: Polynomial, *, upper: bool) -> Polynomial | None:
+        end = self._term_by_term(value, upper=upper)
+        moving, fixed = value.partition(self.varies)
+        for constraint in self.facts.constraints if moving.terms else ():
+            # A predicate such as 8*o + i < m cuts the end of whatever moves with i.
+            own, limit = constraint.partition(self.varies)
+            factor = moving.exactly_over(-own if upper else own) if own.terms else None
+            if factor and not any(map(self.varies, factor.atoms)) and self.facts.is_nonnegative(factor):
+                cut = fixed + factor * (limit if upper else -limit)
+                end = cut if end is None else polynomial_of((minimum if upper else maximum)(end.expr, cut.expr))
+        return end
+
+    def _term_by_term(self, value: Polynomial, *, upper: bool) -> Polynomial | None:
+        moving = [atom for atom in value.atoms if self.varies(atom)]
+        if not moving:
+            return value
+        atom = max(moving, key=lambda each: elimination_order(self.facts, each))
+        coefficient, rest = value.factor_out(atom)
+
+        def at_end(*, high: bool) -> Polynomial | None:
+            end = self._of_atom(atom, upper=high)
+            if end is None:
+                limit = range_of(self.facts, atom)[high]
+                # The limits of a wide type say nothing that a buffer's extent does not.
+                end = Const(int(limit), INDEX) if abs(limit) < MAX_SIZE else None
+            return None if end is None else self.of_polynomial(coefficient * polynomial_of(end) + rest, upper=upper)
+
+        if self.facts.is_nonnegative(coefficient):
+            return at_end(high=upper)
+        if self.facts.is_nonnegative(-coefficient):
+            return at_end(high=not upper)
+        first, second = at_end(high=False), at_end(high=True)
+        return first and second and polynomial_of((maximum if upper else minimum)(first.expr, second.expr))
+
+    def _of_atom(self, atom: Expr, *, upper: bool) -> Expr | None:
+        facts = self.facts
+        match atom:
+            case Var():
+                return self.extents[atom] - 1 if upper else ZERO
+            case Binary("//" | "rounddiv" as op, a, b) if facts.is_nonnegative(polynomial_of(b) - 1):
+                if (dividend := self.of(a, upper=upper)) is None or not self.varies(b):
+                    return None if dividend is None else Binary(op, dividend, b)
+                divisors = [self.of(b, upper=side) for side in (False, True)]
+                quotients = [None if each is None else Binary(op, dividend, maximum(each, 1)) for each in divisors]
+                return _both(maximum if upper else minimum, *quotients)
+            case Binary("%", a, b) if facts.is_nonnegative(polynomial_of(b) - 1):
+                first, last = self.of(a, upper=False), self.of(a, upper=True)
+                if first is not None and last is not None and not self.varies(b):
+                    if facts.proves(last // b <= first // b):
+                        return (last if upper else first) % b
+                return self.of(b - 1, upper=True) if upper else ZERO
+            case Binary("&", _, mask) if facts.is_nonnegative(polynomial_of(mask)):
+                return self.of(mask, upper=True) if upper else ZERO
+            case Binary("min" | "max") | Select():
+                return self._of_choice(atom, upper=upper)
+            case Cast(_, value) if value.dtype is not UINT64 and not range_of(facts, value).may_be_nan:
+                end = self.of(value, upper=upper)
+                return None if end is None else Cast(INDEX, end)
+        return None
+
+    def _of_choice(self, expr: Expr, *, upper: bool) -> Expr | None:
+        if isinstance(expr, Select):
+            if not self.varies(expr.condition):
+                arms = (self.of(arm, upper=upper) for arm in (expr.if_true, expr.if_false))
+                return _both(lambda a, b: select(expr.condition, a, b), *arms)
+            cases = ((expr.condition, expr.if_true), (invert(expr.condition), expr.if_false))
+            ends = (self._assuming(condition).of(arm, upper=upper) for condition, arm in cases)
+            return _both(maximum if upper else minimum, *ends)
+        assert isinstance(expr, Binary)
+        a, b = self.of(expr.a, upper=upper), self.of(expr.b, upper=upper)
+        if upper == (expr.op == "min") and (a is None or b is None):
+            return b if a is None else a  # This is how a clamp bounds a looked-up index.
+        return _both(minimum if expr.op == "min" else maximum, a, b)
+
+    def _assuming(self, condition: Expr) -> _Ends:
+        return _Ends(self.facts.assuming(condition), self.varying, self.extents, self.unknown)
+
+    def _of_data(self, expr: Expr, *, upper: bool) -> Expr | None:
+        """Rounding is monotone, so float arithmetic is as monotone as real arithmetic, while it stays finite."""
+        low, high, may_be_nan = range_of(self.facts, expr)
+        if may_be_nan or math.isinf(low) or math.isinf(high):
+            return None
+        match expr:
+            case Cast(dtype, value) if dtype.is_float and value.dtype.is_integer and value.dtype is not UINT64:
+                end = self.of(self.facts.polynomial(value).expr, upper=upper)
+                return None if end is None else Cast(dtype, end)
+            case Cast(dtype, value) if value.dtype.is_float and (dtype.is_float or dtype.is_integer):
+                end = self.of(value, upper=upper)
+                return None if end is None else Cast(dtype, end)
+            case Unary("floor" | "ceil" | "round" | "trunc" | "neg" as op, a) if expr.dtype.is_float:
+                end = self.of(a, upper=upper != (op == "neg"))
+                return None if end is None else Unary(op, end)
+            case Binary("+" | "-" as op, a, b) if expr.dtype.is_float:
+                ends = self.of(a, upper=upper), self.of(b, upper=upper != (op == "-"))
+                return _both(lambda x, y: Binary(op, x, y), *ends)
+            case Binary("*" | "/" as op, a, b) if expr.dtype.is_float:
+                return self._of_product(lambda x, y: Binary(op, x, y), a, b, upper=upper, divides=op == "/")
+            case Call("fma", (a, b, c)) if (addend := self.of(c, upper=upper)) is not None:
+                return self._of_product(lambda x, y: Call("fma", (x, y, addend)), a, b, upper=upper, divides=False)
+            case Binary("min" | "max") | Select():
+                return self._of_choice(expr, upper=upper)
+            case Load(buffer, (index,)) if type(expr) is Load and (direction := _direction(buffer)):
+                end = self.of(index, upper=upper == (direction > 0))
+                return None if end is None else buffer[clamp(end, 0, buffer.shape[0] - 1)]
+        return None
+
+    def _of_product(
+        self, combine: Callable[[Expr, Expr], Expr], a: Expr, b: Expr, *, upper: bool, divides: bool
+    ) -> Expr | None:
+        """For one factor that varies, and another that does not."""
+        moving, fixed = (a, b) if self.varies(a) else (b, a)
+        if self.varies(fixed) or (divides and moving is b):
+            return None
+
+        def at_end(*, high: bool) -> Expr | None:
+            end = self.of(moving, upper=high)
+            return None if end is None else combine(end, b) if moving is a else combine(a, end)
+
+        low, high, _ = range_of(self.facts, fixed)
+        if low >= 0 or high <= 0:
+            return at_end(high=upper == (low >= 0))
+        return _both(maximum if upper else minimum, at_end(high=False), at_end(high=True))
+
+
+def _both(combine: Callable[[Expr, Expr], Expr], a: Expr | None, b: Expr | None) -> Expr | None:
+    return None if a is None or b is None else combine(a, b)
+
+
+@functools.lru_cache(maxsize=64)
+def _direction(table: Buffer) -> int:
+    """1 for a constant table that never falls, -1 for one that never rises, otherwise 0."""
+    if table.data is None:
+        return 0
+    before, after = table.data[:-1], table.data[1:]
+    return 1 if np.all(before <= after) else -1 if np.all(before >= after) else 0

@@ -1,0 +1,175 @@
+"""Proves that a polynomial is not negative, by eliminating its atoms one at a time.
+
+The goal is written as c*t + r for an atom t. If c is not negative, any lower bound on t may take its place; if it
+is not positive, any upper bound. This is Fourier-Motzkin elimination, except that c may be a polynomial, so sizes
+can be multiplied and divided by. Minima, maxima and selects that no one bound serves are split into cases.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from aliquot.arith.atoms import Bound, alternatives, bounds_of, next_atom, numeric_bound, substitute_bound
+from aliquot.arith.polynomial import Polynomial, polynomial_of
+from aliquot.arith.ranges import polynomial_range, range_of
+from aliquot.ir.dtype import INT32, UINT64
+from aliquot.ir.expr import Binary, Compare, Expr, Select, Unary
+from aliquot.ir.ops import invert
+
+if TYPE_CHECKING:
+    from aliquot.arith.facts import Facts
+
+MAX_STEPS = 150
+"""A proof that needs more eliminations than this is not found."""
+
+
+def proves(facts: Facts, condition: Expr) -> bool:
+    if facts.truths.get(condition):
+        return True
+    match condition:
+        case Binary("&", a, b):
+            return facts.proves(a) and facts.proves(b)
+        case Binary("|", a, b):
+            return facts.proves(a) or facts.proves(b) or _implies(facts, invert(a), b) or _implies(facts, invert(b), a)
+        case Unary("~", Binary("&", a, b)):
+            return facts.proves(invert(a) | invert(b))
+        case Unary("~", Binary("|", a, b)):
+            return facts.proves(invert(a) & invert(b))
+        case Compare(op, a, b) if a.dtype.is_integer and a.dtype is not UINT64:
+            excess = facts.polynomial(b) - facts.polynomial(a)
+            if op == "==":
+                return is_nonnegative(facts, excess) and is_nonnegative(facts, -excess)
+            if op == "!=":
+                return _is_nonzero(facts, excess) or facts.truths.get(Compare(op, b, a), False)
+            return is_nonnegative(facts, excess - 1 if op == "<" else excess)
+    return range_of(facts, condition).low > 0
+
+
+def _implies(facts: Facts, premise: Expr, conclusion: Expr) -> bool:
+    return not premise.variables.isdisjoint(conclusion.variables) and facts.assuming(premise).proves(conclusion)
+
+
+def _is_nonzero(facts: Facts, value: Polynomial) -> bool:
+    step = math.gcd(*(c for monomial, c in value.terms.items() if monomial))
+    if step and value.constant % step:
+        return True
+    return is_nonnegative(facts, value - 1) or is_nonnegative(facts, -value - 1)
+
+
+def is_nonnegative(facts: Facts, goal: Polynomial) -> bool:
+    if (value := goal.value) is not None:
+        return value >= 0
+    facts = facts.about(goal.variables)
+    if (known := facts.known_signs.get(goal)) is None:
+        known = facts.known_signs[goal] = _Search().prove(facts, goal)
+    return known
+
+
+def proved_range(facts: Facts, value: Polynomial) -> tuple[float, float]:
+    """The range of `value`, tightened to the extremes of the samples, or else to 32 bits, where that can be proved."""
+    facts = facts.about(value.variables)
+    low, high, _ = polynomial_range(facts, value)
+    if low < high:
+        seen = facts.samples.seen(value)
+        least, most = ([int(seen.min())], [int(seen.max())]) if len(seen) else ([], [])
+        lows, highs = (*least, 0, INT32.limits[0]), (*most, INT32.limits[1])
+        low = next((each for each in lows if each > low and is_nonnegative(facts, value - each)), low)
+        high = next((each for each in highs if each < high and is_nonnegative(facts, -value + each)), high)
+    return low, high
+
+
+class _Search:
+    def __init__(self) -> None:
+        self.steps_left = MAX_STEPS
+
+    def prove(self, facts: Facts, goal: Polynomial, used: tuple[Polynomial, ...] = ()) -> bool:
+        """`used` holds the constraints that led to this goal. Using each once keeps the search from circling."""
+        if (value := goal.value) is not None:
+            return value >= 0
+        facts, goal = facts.about(goal.variables), _in_lowest_terms(goal)
+        if (known := facts.known_signs.get(goal)) is not None:
+            return known
+        if polynomial_range(facts, goal).low >= 0:
+            proved = True
+        elif facts.samples.refute(goal):
+            proved = False
+        else:
+            self.steps_left -= 1
+            proved = self.steps_left > 0 and self._eliminate(facts, goal, used)
+            if not proved and (used or self.steps_left <= 0):
+                return False  # Another search may do better, so this is not remembered.
+        facts.known_signs[goal] = proved
+        return proved
+
+    def _eliminate(self, facts: Facts, goal: Polynomial, used: tuple[Polynomial, ...]) -> bool:
+        if any(
+            (goal - constraint).value is not None and goal.constant >= constraint.constant
+            for constraint in facts.constraints
+        ):
+            return True
+        atom = next_atom(facts, goal, upper=False)
+        coefficient, rest = goal.factor_out(atom)
+
+        def holds_at_a_bound(*, upper: bool) -> bool:
+            for bound, constraint in self._bounds(facts, atom, used, upper=upper):
+                numerator, denominator = substitute_bound(facts, coefficient, rest, bound)
+                # The goal is a whole number, so it is enough that it exceeds -1.
+                if self.prove(facts, numerator + denominator - 1, used + constraint):
+                    return True
+            return False
+
+        if self.prove(facts, coefficient):
+            proved = holds_at_a_bound(upper=False)
+        elif self.prove(facts, -coefficient):
+            proved = holds_at_a_bound(upper=True)
+        else:  # Whichever sign the coefficient has, one of the two ends is the worst.
+            proved = holds_at_a_bound(upper=False) and holds_at_a_bound(upper=True)
+        return proved or self._holds_in_each_case(facts, goal, atom, used)
+
+    def _bounds(
+        self, facts: Facts, atom: Expr, used: tuple[Polynomial, ...], *, upper: bool
+    ) -> Iterator[tuple[Bound, tuple[Polynomial, ...]]]:
+        """Each bound on `atom`, with the constraint that it comes from, if any."""
+        for bound in bounds_of(facts, atom, lambda each: self.prove(facts, each), upper=upper):
+            yield bound, ()
+        for constraint in reversed(facts.constraints):
+            if constraint.has(atom) and constraint not in used:
+                coefficient, rest = constraint.factor_out(atom)
+                bound = Bound(rest, -coefficient) if upper else Bound(-rest, coefficient)
+                if polynomial_range(facts, bound.denominator).low > 0:
+                    yield bound, (constraint,)
+        if (limit := numeric_bound(facts, atom, upper=upper)) is not None:
+            yield limit, ()
+
+    def _holds_in_each_case(self, facts: Facts, goal: Polynomial, atom: Expr, used: tuple[Polynomial, ...]) -> bool:
+        if (values := alternatives(atom)) is None or self.steps_left <= 0:
+            return False
+        first, second = map(polynomial_of, values)
+        if isinstance(atom, Select):
+            conditions = (atom.condition, invert(atom.condition))
+            pairs = zip(conditions, conditions[::-1], (first, second), strict=True)
+            return all(
+                facts.truths.get(other) or self.prove(facts.assuming(this), goal.replacing(atom, value), used)
+                for this, other, value in pairs
+            )
+        assert isinstance(atom, Binary)
+        lead = second - first if atom.op == "min" else first - second
+        for margin, value in ((lead, first), (-lead, second)):
+            if self.prove(facts, margin):
+                return self.prove(facts, goal.replacing(atom, value), used)
+        cases = ((lead, first), (-lead - 1, second))
+        return all(self._holds_given(facts, margin, goal.replacing(atom, value), used) for margin, value in cases)
+
+    def _holds_given(self, facts: Facts, margin: Polynomial, goal: Polynomial, used: tuple[Polynomial, ...]) -> bool:
+        # Most cases hold without their condition, and such a proof is remembered for the other cases too.
+        return self.prove(facts, goal, used) or self.prove(facts.assuming_nonnegative(margin), goal, used)
+
+
+def _in_lowest_terms(goal: Polynomial) -> Polynomial:
+    """2x - 1 >= 0 is x - 1 >= 0."""
+    factor = math.gcd(*(c for monomial, c in goal.terms.items() if monomial))
+    if factor == 1:
+        return goal
+    return Polynomial({monomial: c // factor for monomial, c in goal.terms.items() if c // factor})

@@ -1,0 +1,148 @@
+"""A few hundred concrete situations in which the facts hold.
+
+Most questions that the simplifier asks have the answer no, and a search for a proof takes long to give up. One
+counterexample ends it at once. Samples only steer: nothing is ever concluded from their agreeing.
+"""
+
+from __future__ import annotations
+
+import functools
+import zlib
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from aliquot.arith.polynomial import Polynomial, polynomial_of
+from aliquot.arith.ranges import range_of
+from aliquot.ir.dtype import BOOL, INDEX, UINT64
+from aliquot.ir.expr import Binary, Compare, Const, Expr, Select, Unary, Var
+
+if TYPE_CHECKING:
+    from aliquot.arith.facts import Facts
+
+Values: TypeAlias = NDArray[np.float64]
+"""One whole number for each sample. Floats cannot overflow, and are exact for all but enormous values."""
+
+_COUNT = 256
+_EVERY = np.ones(_COUNT, bool)
+_ZEROS = np.zeros(_COUNT)
+_LARGEST = 2048
+_COMPARISONS: dict[str, Any] = {"<": np.less, "<=": np.less_equal, "==": np.equal, "!=": np.not_equal}
+
+
+class Samples:
+    """The samples of one layer of facts. Those that break a fact are not replaced, but masked out."""
+
+    def __init__(self, facts: Facts) -> None:
+        self._facts = facts
+        self._requirements: list[Polynomial | Expr] = []
+        self._values: dict[Expr, Values] = {}
+        self._valid: NDArray[np.bool_] | None = None
+
+    def require(self, fact: Polynomial | Expr) -> None:
+        """Keeps the samples in which a polynomial is not negative, or a condition holds."""
+        self._requirements.append(fact)
+
+    @property
+    def valid(self) -> NDArray[np.bool_]:
+        if self._valid is None:
+            valid = self._facts.parent.samples.valid if self._facts.parent else _EVERY
+            for fact in self._requirements:
+                valid = valid & (self.of(fact) >= 0 if isinstance(fact, Polynomial) else self._of_atom(fact) != 0)
+            for var in self._facts.subject or ():
+                if var in self._facts.extents:
+                    values = self._of_atom(var)
+                    valid = valid & (values >= 0) & (values < self.of(polynomial_of(self._facts.extents[var])))
+            self._valid = valid
+        return self._valid
+
+    def refute(self, polynomial: Polynomial) -> bool:
+        """Whether `polynomial` is negative in some sample."""
+        return bool(np.count_nonzero((self.of(polynomial) < 0) & self.valid))
+
+    def seen(self, polynomial: Polynomial) -> Values:
+        """Its values in the valid samples, of which there may be none."""
+        values: Values = self.of(polynomial)[self.valid]
+        return values
+
+    def of(self, polynomial: Polynomial) -> Values:
+        total = _ZEROS
+        for monomial, coefficient in polynomial.terms.items():
+            term: Any = float(max(min(coefficient, 2**200), -(2**200)))
+            for atom in monomial:
+                term = term * self._of_atom(atom)
+            total = total + term
+        return total
+
+    def _of_atom(self, atom: Expr) -> Values:
+        """The values of an INDEX atom, or of a condition as 0 and 1."""
+        if (values := self._values.get(atom)) is None:
+            facts, parent = self._facts, self._facts.parent
+            binds = parent is None or (facts.depths is not parent.depths and atom.variables & (facts.subject or set()))
+            values = self._compute(atom) if parent is None or binds else parent.samples._of_atom(atom)
+            self._values[atom] = values
+        return values
+
+    def _compute(self, atom: Expr) -> Values:
+        facts = self._facts
+
+        def of(expr: Expr) -> Values:
+            return self._of_atom(expr) if expr.dtype is BOOL else self.of(facts.polynomial(expr))
+
+        def of_operand(expr: Expr) -> Values:
+            return self.of(polynomial_of(expr))
+
+        result: Any
+        match atom:
+            case Const(value):
+                result = _ZEROS + value
+            case Var() if atom in facts.definitions:
+                result = of_operand(facts.definitions[atom])
+            case Var() if atom in facts.extents:
+                result = np.floor(_fractions(str(facts.depths[atom])) * of_operand(facts.extents[atom]))
+            case Binary("//" | "%" | "rounddiv" as op, a, b) if atom.dtype is INDEX:
+                dividend, divisor = of_operand(a), of_operand(b)
+                ratio = np.divide(dividend, divisor, out=_ZEROS.copy(), where=divisor != 0)
+                result = np.rint(ratio) if op == "rounddiv" else np.floor(ratio)
+                result = (dividend - result * divisor) * (divisor != 0) if op == "%" else result
+            case Binary("min" | "max" as op, a, b) if atom.dtype is INDEX:
+                result = (np.minimum if op == "min" else np.maximum)(of_operand(a), of_operand(b))
+            case Binary("&", a, b) if atom.dtype is INDEX:
+                result = np.bitwise_and(*(np.clip(of_operand(x), -(2**62), 2**62).astype(np.int64) for x in (a, b)))
+            case Unary("next_power_of_two", a):
+                result = np.exp2(np.ceil(np.log2(np.maximum(of_operand(a), 1))))
+            case Select(condition, a, b) if atom.dtype is INDEX:
+                result = np.where(of(condition), of_operand(a), of_operand(b))
+            case Compare(op, a, b) if a.dtype is INDEX:
+                result = _COMPARISONS[op](of_operand(a), of_operand(b))
+            case Compare(op, a, b) if a.dtype.is_integer and a.dtype is not UINT64:
+                result = _COMPARISONS[op](of(a), of(b))
+            case Binary("&" | "|" as op, a, b) if atom.dtype is BOOL:
+                result = (np.minimum if op == "&" else np.maximum)(of(a), of(b))
+            case Unary("~", a) if atom.dtype is BOOL:
+                result = 1 - of(a)
+            case _:
+                result = self._arbitrary(atom)
+        return np.asarray(result, np.float64)
+
+    def _arbitrary(self, atom: Expr) -> Values:
+        """Values for an atom of which the prover knows only a range. Small ones are as likely as large ones."""
+        low, high, _ = range_of(self._facts, atom)
+        name = atom.name if isinstance(atom, Var) else f"{len(self._values)}"
+        magnitudes = np.floor(_LARGEST ** _fractions(name)) - 1
+        if low >= 0:
+            return np.asarray(np.minimum(magnitudes + float(low), float(high)), np.float64)
+        signed = np.where(_fractions(f"-{name}") < 0.25, -magnitudes, magnitudes)
+        return np.asarray(np.clip(signed + min(float(high), 0), float(low), float(high)), np.float64)
+
+
+@functools.lru_cache(maxsize=256)
+def _fractions(seed: str) -> Values:
+    """Numbers in [0, 1), many of them at either end, and the same in every run."""
+    state = (np.arange(_COUNT, dtype=np.uint64) + np.uint64(zlib.crc32(seed.encode()) << 8)) * np.uint64(
+        2**64 // 11 * 7
+    )
+    for multiplier in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):  # The mixing steps of SplitMix64.
+        state = (state ^ (state >> np.uint64(29))) * np.uint64(multiplier)
+    return np.asarray(np.clip((state >> np.uint64(11)) / 2.0**53 * 1.3 - 0.15, 0, 1 - 2.0**-40), np.float64)

@@ -1,0 +1,132 @@
+"""Upper bounds in sizes alone. Applied to `high - low + 1`, they give the shape of a buffer for a moving region.
+
+Atoms are replaced by their bounds as in a proof. What the two ends of a region have in common then cancels:
+`(x + d) // c - x // c` becomes `(d + c - 1) // c`, whatever x is.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from aliquot.arith.atoms import Bound, alternatives, bounds_of, next_atom, numeric_bound, substitute_bound
+from aliquot.arith.division import divide
+from aliquot.arith.float_to_division import can_evaluate
+from aliquot.arith.polynomial import Polynomial, polynomial_of
+from aliquot.arith.ranges import polynomial_range, range_of
+from aliquot.ir.dtype import INDEX
+from aliquot.ir.evaluate import evaluate
+from aliquot.ir.expr import Const, Expr, Var
+from aliquot.ir.ops import maximum, minimum
+
+if TYPE_CHECKING:
+    from aliquot.arith.facts import Facts
+
+MAX_POINTS = 1 << 18
+"""With constant sizes, a domain up to this large is searched for the exact maximum."""
+
+MAX_STEPS = 200
+
+
+def static_upper(facts: Facts, expr: Expr) -> Expr | None:
+    value = facts.polynomial(expr)
+    if value.expr.is_static:
+        return value.expr
+    if (greatest := _greatest_by_search(facts, value.expr)) is not None:
+        return Const(greatest, INDEX)
+    bound, limit = _Elimination(facts).upper(value), polynomial_range(facts, value).high
+    if bound is None or polynomial_range(facts, bound).low > limit:
+        return Const(limit, INDEX) if isinstance(limit, int) else None
+    return facts.simplify(bound.expr)
+
+
+def _greatest_by_search(facts: Facts, expr: Expr) -> int | None:
+    variables = sorted(expr.variables, key=lambda var: var.serial)
+    if any(var.dtype is not INDEX for var in variables):
+        return None
+    limits = [range_of(facts, var)[:2] for var in variables]
+    if math.prod(high - low + 1 for low, high in limits) > MAX_POINTS or not can_evaluate(expr):
+        return None
+    axes = np.ix_(*(np.arange(low, high + 1) for low, high in limits))
+    points: dict[Var, np.ndarray] = dict(zip(variables, axes, strict=True))
+    conditions = [*facts.constraints, *(polynomial_of(facts.extents[v] - v - 1) for v in points if v in facts.extents)]
+    inside = np.ones([axis.size for axis in axes], bool)
+    for condition in conditions:
+        if condition.variables <= expr.variables and can_evaluate(condition.expr):
+            inside &= evaluate(condition.expr, points) >= 0
+    values = np.broadcast_to(evaluate(expr, points), inside.shape)[inside]
+    return int(values.max()) if values.size else None
+
+
+class _Elimination:
+    def __init__(self, facts: Facts) -> None:
+        self.facts, self.steps_left = facts, MAX_STEPS
+        self._known: dict[Polynomial, Polynomial | None] = {}
+
+    def upper(self, value: Polynomial) -> Polynomial | None:
+        moving, static = value.partition(lambda atom: not atom.is_static)
+        if not moving.terms:
+            return static
+        # In a chain of resizes, n*(a - b) is bounded by n times the whole number that bounds a - b.
+        factor = self._static_factor(moving)
+        moving = moving.exactly_over(factor) or moving
+        if moving not in self._known:
+            self.steps_left -= 1
+            self._known[moving] = self._eliminate(moving) if self.steps_left > 0 else None
+        bound = self._known[moving]
+        return bound and bound * factor + static
+
+    def _static_factor(self, moving: Polynomial) -> Polynomial:
+        """A factor of `moving` that is static and not negative."""
+        leading = next(atom for atom in reversed(moving.atoms) if not atom.is_static)
+        coefficient = moving.factor_out(leading)[0]
+        if len(coefficient.terms) > 1 and coefficient.expr.is_static and moving.exactly_over(coefficient):
+            for factor in (coefficient, -coefficient):
+                if self.facts.is_nonnegative(factor):
+                    return factor
+        return moving.common_factor(lambda atom: atom.is_static and range_of(self.facts, atom).low >= 0)
+
+    def _eliminate(self, value: Polynomial) -> Polynomial | None:
+        facts = self.facts
+        atom = next_atom(facts, value, upper=True, wanted=lambda each: not each.is_static)
+        coefficient, rest = value.factor_out(atom)
+        signs = [True] if facts.is_nonnegative(coefficient) else [False] if facts.is_nonnegative(-coefficient) else []
+        ends = [self._at_a_bound(value, atom, coefficient, rest, upper=upper) for upper in signs or (False, True)]
+        return self._greatest(ends)
+
+    def _at_a_bound(
+        self, value: Polynomial, atom: Expr, coefficient: Polynomial, rest: Polynomial, *, upper: bool
+    ) -> Polynomial | None:
+        facts = self.facts
+        bounds = list(bounds_of(facts, atom, facts.is_nonnegative, upper=upper))
+        if not bounds and (cases := alternatives(atom)):
+            return self._greatest([self.upper(value.replacing(atom, polynomial_of(case))) for case in cases])
+        if not bounds and (limit := numeric_bound(facts, atom, upper=upper)):
+            bounds = [limit]
+        candidates = [substitute_bound(facts, coefficient, rest, bound) for bound in bounds]
+        if len(candidates) > 1 and not rest.terms:  # Nothing is left to cancel, so either may be the lesser.
+            found = [each.expr for each in map(self._rounded_down, candidates) if each]
+            constants = [each for each in found if isinstance(each, Const) and abs(each.value) < 1 << 16]
+            return facts.polynomial(functools.reduce(minimum, constants or found)) if found else None
+        ranked = sorted(candidates, key=self._typical_size) if len(candidates) > 1 else candidates
+        return next(filter(None, map(self._rounded_down, ranked)), None)
+
+    def _rounded_down(self, ratio: Bound) -> Polynomial | None:
+        numerator, denominator = self.upper(ratio.numerator), ratio.denominator
+        if numerator is None or denominator.value == 1:
+            return numerator
+        if not denominator.expr.is_static:
+            return self.facts.polynomial(maximum(numerator.expr, 0))
+        return divide(self.facts, numerator, denominator)[0]
+
+    def _typical_size(self, ratio: Bound) -> float:
+        """Of two bounds, the one that cancels against the rest leaves the smaller numbers."""
+        samples = self.facts.samples
+        return float(np.log1p(np.abs(samples.of(ratio.numerator))).sum())
+
+    def _greatest(self, bounds: list[Polynomial | None]) -> Polynomial | None:
+        known = [bound.expr for bound in bounds if bound]
+        return self.facts.polynomial(functools.reduce(maximum, known)) if len(known) == len(bounds) else None

@@ -1,0 +1,90 @@
+"""Facts and simplification for whole statements."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from aliquot.arith.facts import Facts
+from aliquot.arith.intervals import interval_without_loads
+from aliquot.arith.ranges import range_of
+from aliquot.ir.dtype import INDEX
+from aliquot.ir.expr import Const, Expr, Load, Var
+from aliquot.ir.ops import all_of, conjuncts, invert
+from aliquot.ir.stmt import Block, For, If, Let, Seq, Stmt, Store, sequence
+from aliquot.ir.visit import buffers_written
+
+
+def facts_inside(stmt: Stmt, facts: Facts) -> Facts:
+    """What holds in the body of `stmt`, or in the true branch of an If, given the `facts` around it.
+
+    Nothing is kept about a load from a buffer that the body writes, since its value may change on the way.
+    """
+    match stmt:
+        case For(var, extent, body):
+            if not _goes_stale(extent, body):
+                return facts.within(var, extent)
+            most = interval_without_loads(facts, extent, buffers_written(body)).high
+            return facts.forgetting(var).assuming(var >= 0) if most is None else facts.within(var, most)
+        case If(condition, body):
+            return _given(condition, body, facts)
+        case Let(var, value, body):
+            return _defining(var, value, body, facts)
+        case Block():
+            facts = facts.assuming(stmt.predicate)
+            for axis, binding in zip(stmt.axes, stmt.bindings, strict=True):
+                facts = facts.within(axis.var, axis.extent) if binding is not axis.var else facts
+    return facts
+
+
+def simplify_statement(stmt: Stmt, facts: Facts) -> Stmt:
+    """`stmt` with its expressions simplified, and without the branches that are never taken."""
+    match stmt:
+        case Store(targets, values):
+            places = tuple(target.map_children(facts.simplify) for target in targets)
+            return Store(tuple(each for each in places if isinstance(each, Load)), tuple(map(facts.simplify, values)))
+        case Seq(body):
+            return sequence(simplify_statement(each, facts) for each in body)
+        case If():
+            return _simplify_branch(stmt, facts)
+        case Let(var, value, body):
+            return Let(var, facts.simplify(value), simplify_statement(body, facts_inside(stmt, facts)))
+        case For(_, extent, body):
+            body = simplify_statement(body, facts_inside(stmt, facts))
+            return replace(stmt, extent=facts.simplify(extent), body=body)
+        case Block():
+            inside = facts_inside(stmt, facts)
+            stores = [None if each is None else simplify_statement(each, inside) for each in (stmt.body, stmt.init)]
+            assert isinstance(stores[0], Store) and isinstance(stores[1], Store | None)
+            bindings, predicate = tuple(map(facts.simplify, stmt.bindings)), facts.simplify(stmt.predicate)
+            return replace(stmt, bindings=bindings, predicate=predicate, body=stores[0], init=stores[1])
+    return stmt
+
+
+def _simplify_branch(stmt: If, facts: Facts) -> Stmt:
+    condition = facts.simplify(stmt.condition)
+    if isinstance(condition, Const):
+        taken = stmt.body if condition.value else stmt.otherwise
+        return Seq(()) if taken is None else simplify_statement(taken, facts)
+    body, otherwise = simplify_statement(stmt.body, _given(condition, stmt.body, facts)), stmt.otherwise
+    if otherwise is not None:
+        otherwise = simplify_statement(otherwise, _given(invert(condition), otherwise, facts))
+    return If(condition, body, otherwise)
+
+
+def _goes_stale(expr: Expr, body: Stmt) -> bool:
+    return bool(expr.buffers) and not expr.buffers.isdisjoint(buffers_written(body))
+
+
+def _given(condition: Expr, body: Stmt, facts: Facts) -> Facts:
+    return facts.assuming(all_of(each for each in conjuncts(condition) if not _goes_stale(each, body)))
+
+
+def _defining(var: Var, value: Expr, body: Stmt, facts: Facts) -> Facts:
+    if not _goes_stale(value, body):
+        return facts.defining(var, value)
+    inside = facts.forgetting(var).limiting(var, range_of(facts, value))
+    if var.dtype is not INDEX:
+        return inside
+    ends = interval_without_loads(facts, value, buffers_written(body))
+    bounds = [ends.low <= var] if ends.low is not None else []
+    return inside.assuming(all_of(bounds + ([var <= ends.high] if ends.high is not None else [])))
