@@ -174,7 +174,7 @@ def test_crop_and_resize_survives_any_box_and_refuses_a_missing_image():
     boxes = np.float32([[np.nan, 0, 1, 1], [-np.inf, 1e30, np.inf, 2e30]])
     assert (kernel(data, boxes, np.int32([0, 1])) == 7).all()
     with pytest.raises(aq.AliquotError, match="box_indices"):
-        kernel(data, boxes, np.int32([0, 2]))
+        kernel(data, np.zeros_like(boxes), np.int32([0, 2]))
 
 
 @pytest.mark.parametrize(
