@@ -8,7 +8,7 @@ from __future__ import annotations
 import ctypes
 import ctypes.util
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -41,11 +41,16 @@ def evaluate(expr: Expr, variables: Mapping[Var, Any], memory: Mapping[Buffer, A
 
 
 def evaluate_all(
-    exprs: tuple[Expr, ...], variables: Mapping[Var, Any], memory: Mapping[Buffer, Array] | None = None
+    exprs: tuple[Expr, ...],
+    variables: Mapping[Var, Any],
+    memory: Mapping[Buffer, Array] | None = None,
+    *,
+    strict: bool = False,
 ) -> list[Array]:
+    """`strict` is for variables that hold one number each. A read outside a buffer then raises IndexError."""
     known: dict[Expr, Array] = {var: np.asarray(value, var.dtype.numpy) for var, value in variables.items()}
     with np.errstate(all="ignore"):
-        return list(map(_Evaluator(known, memory or {}), exprs))
+        return list(map((_StrictEvaluator if strict else _Evaluator)(known, memory or {}), exprs))
 
 
 class _Evaluator:
@@ -93,9 +98,9 @@ class _Evaluator:
 
         def run(depth: int, known: dict[Expr, Array], state: list[Array]) -> list[Array]:
             if depth == len(expr.axes):
-                step = _Evaluator(known | dict(zip(expr.accumulators, state, strict=True)), self.memory)
+                step = type(self)(known | dict(zip(expr.accumulators, state, strict=True)), self.memory)
                 return list(map(step, expr.updates))
-            extent = _Evaluator(dict(known), self.memory)(expr.extents[depth])
+            extent = type(self)(dict(known), self.memory)(expr.extents[depth])
             for position in range(int(extent.max())):
                 after = run(depth + 1, known | {expr.axes[depth]: np.asarray(position, np.int64)}, state)
                 if extent.ndim:
@@ -108,9 +113,28 @@ class _Evaluator:
         return results[expr.pick]
 
 
+class _StrictEvaluator(_Evaluator):
+    def _compute(self, expr: Expr) -> Any:
+        match expr:
+            case Select(condition, if_true, if_false):
+                return self(if_true if self(condition) else if_false)
+            case Load(buffer, indices):
+                array = self.memory[buffer] if buffer.data is None else buffer.data
+                return array[position_in(array, tuple(map(self, indices)), expr)]
+        return super()._compute(expr)
+
+
+def position_in(array: Array, indices: Sequence[Array], access: Load) -> tuple[int, ...]:
+    position = tuple(map(int, indices))
+    if not all(0 <= index < length for index, length in zip(position, array.shape, strict=True)):
+        raise IndexError(f"`{access}` is at {list(position)}, outside the shape {list(array.shape)}")
+    return position
+
+
 def _round_div(a: Array, b: Array) -> Any:
     quotient, remainder = np.divmod(a, b)
-    below, above = abs(remainder), abs(b - remainder)
+    # Unsigned, as the least integer has no magnitude in its own type.
+    below, above = (abs(each).astype(f"u{a.itemsize}") for each in (remainder, b - remainder))
     return quotient + ((b != 0) & ((below > above) | ((below == above) & (quotient % 2 == 1))))
 
 
