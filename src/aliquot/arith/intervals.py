@@ -131,9 +131,8 @@ class _Ends:
                 return _both(maximum if upper else minimum, *quotients)
             case Binary("%", a, b) if facts.is_nonnegative(polynomial_of(b) - 1):
                 first, last = self.of(a, upper=False), self.of(a, upper=True)
-                if first is not None and last is not None and not self.varies(b):
-                    if facts.proves(last // b <= first // b):
-                        return (last if upper else first) % b
+                if not (first is None or last is None or self.varies(b)) and facts.proves(last // b <= first // b):
+                    return (last if upper else first) % b
                 return self.of(b - 1, upper=True) if upper else ZERO
             case Binary("&", _, mask) if facts.is_nonnegative(polynomial_of(mask)):
                 return self.of(mask, upper=True) if upper else ZERO
@@ -173,9 +172,9 @@ class _Ends:
             case Cast(dtype, value) if value.dtype.is_float and (dtype.is_float or dtype.is_integer):
                 end = self.of(value, upper=upper)
                 return None if end is None else Cast(dtype, end)
-            case Unary("floor" | "ceil" | "round" | "trunc" | "neg" as op, a) if expr.dtype.is_float:
-                end = self.of(a, upper=upper != (op == "neg"))
-                return None if end is None else Unary(op, end)
+            case Unary("floor" | "ceil" | "round" | "trunc" | "neg" as unary, a) if expr.dtype.is_float:
+                end = self.of(a, upper=upper != (unary == "neg"))
+                return None if end is None else Unary(unary, end)
             case Binary("+" | "-" as op, a, b) if expr.dtype.is_float:
                 ends = self.of(a, upper=upper), self.of(b, upper=upper != (op == "-"))
                 return _both(lambda x, y: Binary(op, x, y), *ends)

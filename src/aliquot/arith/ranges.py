@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from aliquot.arith.polynomial import Polynomial, polynomial_of
-from aliquot.ir.dtype import BOOL, FLOAT64, INDEX, MAX_SIZE, DType
+from aliquot.ir.dtype import BOOL, FLOAT64, INDEX, MAX_SIZE, UINT64, DType
 from aliquot.ir.expr import Binary, Buffer, Call, Cast, Compare, Const, Expr, Load, Reduce, Select, Unary, Var
 from aliquot.ir.ops import const, round_half_even
 
@@ -105,8 +105,8 @@ def _compute(facts: Facts, expr: Expr) -> Range:
             return _comparison(op, range_of(facts, a), range_of(facts, b))
         case Unary(op, a):
             return _unary(op, range_of(facts, a), dtype)
-        case Call("fma", arguments):
-            return _fma(*(range_of(facts, each) for each in arguments), dtype=dtype)
+        case Call("fma", (a, b, c)):
+            return _fma(range_of(facts, a), range_of(facts, b), range_of(facts, c), dtype)
         case Call("libm.sin" | "libm.cos", (argument,)):
             return Range(-1.0, 1.0, not _is_finite(range_of(facts, argument)))
         case Cast(_, value):
@@ -269,21 +269,15 @@ def _unary(op: str, a: Range, dtype: DType) -> Range:
 def _converted(a: Range, source: DType, dtype: DType) -> Range:
     if dtype is BOOL:
         return _comparison("!=", a, Range(0, 0))
-    if source is INDEX and dtype.is_float:
-        a = intersection(a, Range(*INDEX.limits))
     if dtype.is_float:
-        # Through NumPy, since a 64-bit integer must be rounded once only.
-        with np.errstate(over="ignore"):
-            low, high = np.array(a[:2], source.numpy if fits_numpy(a, source) else None).astype(dtype.numpy).tolist()
-        return Range(low, high, a.may_be_nan)
+        low, high, may_be_nan = intersection(a, Range(*INDEX.limits)) if source is INDEX else a
+        if source is UINT64:  # `const` would round these twice.
+            low, high = np.array([low, high], np.uint64).astype(np.float64 if dtype is FLOAT64 else np.float32).tolist()
+        return _rounded(low, high, dtype, may_be_nan)
     if source.is_float:
         saturated = Range(const(float(a.low), dtype).value, const(float(a.high), dtype).value)
         return hull(saturated, Range(0, 0)) if a.may_be_nan else saturated
-    return a if fits(a, dtype) or (dtype is INDEX and source is INDEX) else Range(*dtype.limits)
-
-
-def fits_numpy(a: Range, dtype: DType) -> bool:
-    return not dtype.is_float and fits(a, dtype)
+    return a if fits(a, dtype) else Range(*dtype.limits)
 
 
 def _fold_range(facts: Facts, fold: Reduce) -> Range:

@@ -15,7 +15,7 @@ import numpy as np
 from aliquot.arith.atoms import Bound, alternatives, bounds_of, next_atom, numeric_bound, substitute_bound
 from aliquot.arith.division import divide
 from aliquot.arith.float_to_division import can_evaluate
-from aliquot.arith.polynomial import Polynomial, polynomial_of
+from aliquot.arith.polynomial import UNIT, Polynomial, polynomial_of
 from aliquot.arith.ranges import polynomial_range, range_of
 from aliquot.ir.dtype import INDEX
 from aliquot.ir.evaluate import evaluate
@@ -80,18 +80,17 @@ class _Elimination:
         return bound and bound * factor + static
 
     def _static_factor(self, moving: Polynomial) -> Polynomial:
-        """A factor of `moving` that is static and not negative."""
-        leading = next(atom for atom in reversed(moving.atoms) if not atom.is_static)
-        coefficient = moving.factor_out(leading)[0]
-        if len(coefficient.terms) > 1 and coefficient.expr.is_static and moving.exactly_over(coefficient):
-            for factor in (coefficient, -coefficient):
-                if self.facts.is_nonnegative(factor):
-                    return factor
-        return moving.common_factor(lambda atom: atom.is_static and range_of(self.facts, atom).low >= 0)
+        """The size of the next atom's coefficient, if that is static and divides every term. Otherwise 1."""
+        coefficient = moving.factor_out(self._next_atom(moving))[0]
+        if all(atom.is_static for atom in coefficient.atoms) and moving.exactly_over(coefficient):
+            return next(filter(self.facts.is_nonnegative, (coefficient, -coefficient)), UNIT)
+        return UNIT
+
+    def _next_atom(self, value: Polynomial) -> Expr:
+        return next_atom(self.facts, value, upper=True, wanted=lambda atom: not atom.is_static)
 
     def _eliminate(self, value: Polynomial) -> Polynomial | None:
-        facts = self.facts
-        atom = next_atom(facts, value, upper=True, wanted=lambda each: not each.is_static)
+        facts, atom = self.facts, self._next_atom(value)
         coefficient, rest = value.factor_out(atom)
         signs = [True] if facts.is_nonnegative(coefficient) else [False] if facts.is_nonnegative(-coefficient) else []
         ends = [self._at_a_bound(value, atom, coefficient, rest, upper=upper) for upper in signs or (False, True)]
