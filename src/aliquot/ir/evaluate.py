@@ -135,7 +135,7 @@ def _round_div(a: Array, b: Array) -> Any:
     quotient, remainder = np.divmod(a, b)
     # Unsigned, as the least integer has no magnitude in its own type.
     below, above = (abs(each).astype(f"u{a.itemsize}") for each in (remainder, b - remainder))
-    return quotient + ((b != 0) & ((below > above) | ((below == above) & (quotient % 2 == 1))))
+    return quotient + ((remainder != 0) & ((below > above) | ((below == above) & (quotient % 2 == 1))))
 
 
 def _shift_count(count: Array) -> Any:

@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aliquot.errors import ArgumentTypeError
+from aliquot.ir.depth import USUAL_DEPTH, make_room
 from aliquot.ir.dtype import BOOL, INDEX, DType
 
 Number: TypeAlias = bool | int | float
@@ -75,6 +76,8 @@ class Expr:
     """The free variables."""
     buffers: frozenset[Buffer]
     """The buffers that it reads."""
+    depth: int = 0
+    """The most operations on a path down to a leaf."""
     serial: int
     """Creation order, which sorts nodes the same way in every run."""
     __match_args__: tuple[str, ...] = ()
@@ -113,14 +116,19 @@ class Expr:
 
     def _derive(self) -> None:
         variables = buffers = _NOTHING
+        depth = 0
         for child in self.children():
+            depth = max(depth, child.depth + 1)
             variables = variables | child.variables if variables else child.variables
             buffers = buffers | child.buffers if buffers else child.buffers
         if isinstance(buffer := vars(self).get("buffer"), Buffer):
             buffers = buffers | {buffer}
         if bound := self._bound_variables():
             variables = variables.difference(bound)
-        vars(self).update(dtype=self._result_type(), variables=variables, buffers=buffers, serial=next(_serials))
+        if depth > USUAL_DEPTH:
+            make_room(depth)
+        vars(self).update(variables=variables, buffers=buffers, depth=depth)
+        vars(self).update(dtype=self._result_type(), serial=next(_serials))
 
     def _result_type(self) -> DType:
         raise NotImplementedError

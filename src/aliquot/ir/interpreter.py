@@ -1,4 +1,4 @@
-"""The reference interpreter: what a function computes, whatever its schedule."""
+"""The reference interpreter: what a function computes."""
 
 from __future__ import annotations
 
@@ -9,20 +9,23 @@ from typing import Any
 import numpy as np
 
 from aliquot.errors import ArgumentTypeError, ArgumentValueError, BoundsError
-from aliquot.ir.evaluate import Array, evaluate, evaluate_all
+from aliquot.ir.evaluate import Array, evaluate, evaluate_all, position_in
 from aliquot.ir.expr import FALSE, TRUE, Binary, Buffer, Expr, Number, Reduce, Var
 from aliquot.ir.sizes import concrete_shape, solve_sizes
-from aliquot.ir.stmt import Block, PrimFunc, Store
+from aliquot.ir.stmt import Block, For, If, Let, PrimFunc, Seq, Stmt, Store
 from aliquot.ir.visit import blocks_in, outputs_of
+
+_UNWRITTEN = 111
+"""What an element holds before it is written. Zero would too often be the right answer by chance."""
 
 
 def interpret(func: PrimFunc, /, *inputs: Any, **scalars: object) -> Any:
     """The output array of `func`, or a tuple of them. `inputs` are the parameters that it does not write.
 
-    Each block is evaluated once over its whole domain, so the loops around it play no part.
+    In a function that `te` made, each block is evaluated at once over its whole domain. A scheduled or lowered one is
+    stepped through, element by element: far slower, but a wrong loop then shows, as garbage or as an IndexError.
     """
     blocks, outputs = blocks_in(func.body), outputs_of(func)
-    assert blocks, "a lowered function has no blocks to interpret"
     for check in func.checks:
         if check.condition is FALSE:
             raise BoundsError(check.message)
@@ -36,9 +39,12 @@ def interpret(func: PrimFunc, /, *inputs: Any, **scalars: object) -> Any:
         if not _holds(check.condition, values, memory):
             raise BoundsError(check.message)
     shapes |= {buffer: concrete_shape(buffer, values) for buffer in func.buffers}
-    memory |= {buffer: np.zeros(shape, buffer.dtype.numpy) for buffer, shape in shapes.items()}
-    for block in blocks:
-        _run_block(block, values, memory)
+    memory |= {buffer: _allocate(buffer, shape, zeroed=buffer in func.zeroed) for buffer, shape in shapes.items()}
+    if func.scheduled or not blocks:
+        _step(func.body, values, memory)
+    else:
+        for block in blocks:
+            _run_block(block, values, memory)
     return memory[outputs[0]] if len(outputs) == 1 else tuple(memory[buffer] for buffer in outputs)
 
 
@@ -56,6 +62,10 @@ def _bind_inputs(params: Sequence[Buffer], inputs: Sequence[Any]) -> dict[Buffer
         if array.dtype != param.dtype.numpy:
             raise ArgumentTypeError(f"{param.name}: got the dtype {array.dtype}, expected {param.dtype}")
     return memory
+
+
+def _allocate(buffer: Buffer, shape: tuple[int, ...], *, zeroed: bool) -> Array:
+    return np.full(shape, 0 if zeroed else _UNWRITTEN, buffer.dtype.numpy)
 
 
 def _holds(condition: Expr, values: Mapping[Var, Number], memory: Mapping[Buffer, Array]) -> bool:
@@ -85,3 +95,30 @@ def _run_store(store: Store, variables: Mapping[Var, Any], memory: dict[Buffer, 
     for target, result in zip(store.targets, results, strict=True):
         *indices, result = np.broadcast_arrays(*evaluate_all(target.indices, variables, memory), result)
         memory[target.buffer][tuple(indices)] = result
+
+
+def _step(stmt: Stmt, variables: Mapping[Var, Any], memory: dict[Buffer, Array]) -> None:
+    def values_of(*exprs: Expr) -> list[Array]:
+        return evaluate_all(exprs, variables, memory, strict=True)
+
+    match stmt:
+        case Seq(body):
+            for each in body:
+                _step(each, variables, memory)
+        case For(var, extent, body):
+            for position in range(int(values_of(extent)[0])):
+                _step(body, {**variables, var: position}, memory)
+        case If(condition, body, otherwise):
+            if (taken := body if values_of(condition)[0] else otherwise) is not None:
+                _step(taken, variables, memory)
+        case Let(var, value, body):
+            _step(body, {**variables, var: values_of(value)[0]}, memory)
+        case Block() if values_of(stmt.predicate)[0]:
+            point = dict(zip((axis.var for axis in stmt.axes), values_of(*stmt.bindings), strict=True))
+            if stmt.init is not None and all(point[axis.var] == 0 for axis in stmt.axes if axis.reduces):
+                _step(stmt.init, {**variables, **point}, memory)
+            _step(stmt.body, {**variables, **point}, memory)
+        case Store(targets, values):
+            positions = [position_in(memory[each.buffer], values_of(*each.indices), each) for each in targets]
+            for target, position, result in zip(targets, positions, values_of(*values), strict=True):
+                memory[target.buffer][position] = result

@@ -285,13 +285,15 @@ class _Printer:
 
         self.formula_line((axis.extent for axis in block.axes), header)
         with self.indented():
-            for axis, binding in zip(block.axes, block.bindings, strict=True):
+            for axis, binding in zip(block.axes, block.bindings, strict=False):
                 self._call_line("bind", axis.var, binding)
             if block.predicate is not TRUE:
                 self._call_line("tir.where", block.predicate)
             values = block.body.values + (block.init.values if block.init else ())
             self._accesses("tir.reads", [load for load in loads_in(*values) if load.buffer not in block.outputs], block)
             self._accesses("tir.writes", block.body.targets, block)
+            if block.region is not None:
+                self._call_line("tir.region", *((span.start, span.count, span.capacity) for span in block.region))
             if block.rolling_axis is not None:
                 self.line(f'tir.attrs({{"rolling_axis": {block.rolling_axis}}})')
             if block.init is not None:

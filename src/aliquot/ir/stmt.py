@@ -72,6 +72,17 @@ class Axis:
     reduces: bool = False
 
 
+@dataclass(frozen=True, eq=False)
+class Span:
+    """`count` positions along an axis from `start` on. `capacity` is a static bound on the count."""
+
+    start: Expr
+    count: Expr
+    capacity: Expr
+    loose: bool = False
+    """Whether it is the whole axis only because the analysis could not tell which part is read."""
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Block(Stmt):
     """One stage of the computation, at one point of its domain.
@@ -88,7 +99,9 @@ class Block(Stmt):
     init: Store | None = None
     predicate: Expr = TRUE
     rolling_axis: int | None = None
-    """The dimension along which the written buffers are a ring, whose rows are kept while they stay in use."""
+    """The spatial axis along which the written buffers are a ring, whose rows are kept while they stay in use."""
+    region: tuple[Span, ...] | None = None
+    """After `compute_at`: what one iteration of that loop computes along each spatial axis, as far as the axis goes."""
 
     @property
     def outputs(self) -> tuple[Buffer, ...]:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
 from aliquot.ir.expr import Buffer, Expr, Load, Var
-from aliquot.ir.stmt import Block, For, If, Let, PrimFunc, Seq, Stmt, Store, sequence
+from aliquot.ir.stmt import Block, For, If, Let, PrimFunc, Seq, Span, Stmt, Store, sequence
 
 
 def walk(*roots: Expr) -> list[Expr]:
@@ -102,7 +102,8 @@ def own_expressions(stmt: Stmt) -> tuple[Expr, ...]:
         case For(_, extent):
             return (extent,)
         case Block():
-            return (*stmt.bindings, stmt.predicate, *(axis.extent for axis in stmt.axes))
+            spans = (expr for span in stmt.region or () for expr in (span.start, span.count, span.capacity))
+            return (*stmt.bindings, stmt.predicate, *(axis.extent for axis in stmt.axes), *spans)
     return ()
 
 
@@ -137,6 +138,8 @@ def map_expressions(stmt: Stmt, change: Callable[[Expr], Expr]) -> Stmt:
                 predicate=change(stmt.predicate),
                 body=map_store(stmt.body, change),
                 init=None if stmt.init is None else map_store(stmt.init, change),
+                region=stmt.region
+                and tuple(Span(change(s.start), change(s.count), change(s.capacity), s.loose) for s in stmt.region),
             )
     return stmt
 

@@ -47,7 +47,7 @@ class Reducer:
 
     def __call__(self, expr: Any, *operands: Any, axis: Any = None, where: Any = None, init: Any = None) -> Any:
         """A tuple of values gives a tuple. Steps are skipped unless `where` holds; `init` replaces the identity."""
-        if axis is None and operands and isinstance(operands[0], ReduceAxis | list | tuple) and len(operands) <= 3:
+        if axis is None and 1 <= len(operands) <= 3 and _is_axis_of(operands[0], expr):
             axis, where, init = (*operands, *(where, init)[len(operands) - 1 :])
         elif operands and axis is None and where is None and init is None:
             return functools.reduce(self.combine, operands, expr)
@@ -78,6 +78,13 @@ class Reducer:
             extents.append(substitute(axis.extent, positions))
             positions[axis] = counter + substitute(axis.start, positions)
         return Reduce(counters, tuple(extents), states, inits, tuple(map(substituter(positions), updates)), 0)
+
+
+def _is_axis_of(operand: Any, expr: Any) -> bool:
+    """TVM allows `max(x[k], k)` for `axis=k`. But `min(n - 1, k)`, whose value does not use k, is a clamp."""
+    if isinstance(operand, ReduceAxis):
+        return any(isinstance(value, Expr) and operand in value.variables for value in _as_tuple(expr))
+    return isinstance(operand, list | tuple)
 
 
 def _as_tuple(value: Any) -> tuple[Any, ...]:
