@@ -73,7 +73,8 @@ class Builder:
 
     def align(self, *operands: Value | int) -> list[Value]:
         """The operands with the same lanes in the same order. An integer takes the type of the first."""
-        assert isinstance(first := operands[0], Value)
+        first = operands[0]
+        assert isinstance(first, Value)
         values = [each if isinstance(each, Value) else literal(each, first.element) for each in operands]
         leader = next((value for value in values if value.lanes), None)
         return [self.spread(value, leader.lanes, leader.order) for value in values] if leader else values

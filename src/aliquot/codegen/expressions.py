@@ -127,7 +127,7 @@ class Emitter:
     def _pack(self, parts: Sequence[Expr]) -> Value:
         values, pair = list(map(self, parts)), self.isa.pair
         if len(parts) == 2:
-            return pair(*values, granule=2)
+            return pair(values[0], values[1], 2)
         if constant_value(parts[1]) == constant_value(parts[3]) == 0:  # Two shuffles fewer than the general way.
             return pair(pair(values[0], values[2], 1), literal(0, "i16"), 1)
         return pair(pair(values[0], values[1], 1), pair(values[2], values[3], 1), 2)

@@ -26,8 +26,8 @@ def emit_statement(stmt: Stmt, scope: Emitter, workers: Workers) -> None:
     if loop := VectorLoop.of(stmt):
         return _vector_store(loop, emit)
     match stmt:
-        case Seq(body):
-            for each in body:
+        case Seq(statements):
+            for each in statements:
                 emit_statement(each, scope, workers)
         case Store(targets, values):
             writes = [

@@ -86,8 +86,8 @@ class Storage:
         """The scratch buffers and the copies of the inputs' ends. Gives the pointer to free."""
         b, func, outputs = self.b, self.func, outputs_of(self.func)
         for buffer in func.buffers:  # In floats, which cannot overflow.
-            size = math.prod((cast(extent, FLOAT64) for extent in buffer.shape), start=cast(8, FLOAT64))
-            b.return_unless(self.emit(size < _MOST_BYTES), abi.OUT_OF_MEMORY)
+            most = math.prod((cast(extent, FLOAT64) for extent in buffer.shape), start=cast(8, FLOAT64))
+            b.return_unless(self.emit(most < _MOST_BYTES), abi.OUT_OF_MEMORY)
         layouts = {buffer: self._dense_strides(buffer, aligned=True) for buffer in func.buffers}
         tails = {param: self._tail(param) for param in func.params if param in self.row_start and param not in outputs}
         if not layouts and not tails:

@@ -15,7 +15,7 @@ from aliquot.arith.statements import facts_inside
 from aliquot.ir.dtype import INDEX
 from aliquot.ir.expr import ONE, ZERO, Compare, Const, Expr, Reduce, Var
 from aliquot.ir.ops import all_of, ceil_div, conjuncts, constant_value, minimum
-from aliquot.ir.stmt import For, If, PrimFunc, Seq, Stmt, Store, sequence
+from aliquot.ir.stmt import For, If, LoopKind, PrimFunc, Seq, Stmt, Store, sequence
 from aliquot.ir.visit import (
     buffers_read,
     buffers_written,
@@ -72,7 +72,7 @@ def _sink(loop: For, body: Stmt, limits: list[Expr], facts: Facts) -> Stmt:
         case For(kind="unrolled") if jammed := _jam(loop, body, limits, facts):
             return jammed
         case For() if lane not in body.extent.variables:
-            kind = "unrolled" if body.kind == "unrolled" else "serial"
+            kind: LoopKind = "unrolled" if body.kind == "unrolled" else "serial"
             return replace(body, kind=kind, body=_sink(loop, body.body, limits, facts_inside(body, facts)))
     return For(lane, loop.extent, _guarded([lane < limit for limit in limits], body, Facts()))
 
@@ -115,9 +115,10 @@ def _vector_store(loop: For, store: Store, limits: list[Expr], facts: Facts) -> 
 
 
 def _jam(loop: For, unrolled: For, limits: list[Expr], facts: Facts) -> Stmt | None:
-    body, conditions = unrolled.body, []
+    body, conditions = unrolled.body, list[Expr]()
     while isinstance(body, If) and body.otherwise is None:
-        body, conditions = body.body, [*conditions, body.condition]
+        conditions.append(body.condition)
+        body = body.body
     if not isinstance(body, Store) or buffers_read(body) & buffers_written(body) or _has_ragged_loop(body, loop.var):
         return None
     rest, lane_limits = _split_condition(all_of(conditions), loop.var, facts)

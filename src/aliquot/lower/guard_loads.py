@@ -52,8 +52,11 @@ def _leaves(expr: Expr) -> frozenset[Expr]:
 
 
 def _guard(root: Expr, facts: Facts) -> Expr:
-    if not any(isinstance(node, Select) and node.buffers for node in walk(root)):
+    nodes = walk(root)
+    if not any(isinstance(node, Select) and node.buffers for node in nodes):
         return root
+    extents = (extent for node in nodes if isinstance(node, Reduce) for extent in node.extents)
+    in_extents = frozenset[Expr]().union(*map(_leaves, extents))
     done: dict[tuple[int, frozenset[Expr]], Expr] = {}
 
     def visit(expr: Expr, tested: frozenset[Expr], facts: Facts) -> Expr:
@@ -81,7 +84,8 @@ def _guard(root: Expr, facts: Facts) -> Expr:
         guarded = visit(index, tested, facts)
         if guarded is not index:  # It now reads an element that may never have been written.
             return maximum(minimum(guarded, extent - 1), 0)
-        if tested.isdisjoint(_leaves(index) | _leaves(extent)):
+        # A test of data, such as `weight != 0`, bounds only the indices and the loops that depend on that data.
+        if not any(isinstance(leaf, Var) for leaf in tested) and tested.isdisjoint(_leaves(index) | in_extents):
             return index
         guarded = index if facts.proves(index < extent) else minimum(index, extent - 1)
         return guarded if facts.proves(index >= ZERO) else maximum(guarded, 0)

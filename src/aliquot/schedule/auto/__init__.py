@@ -1,0 +1,44 @@
+"""The automatic scheduler: a few rules, carried out with the same checked primitives that a user has.
+
+`inlining` removes the stages that need no buffer, `vectors` picks each remaining stage's lanes, `placement` puts
+producers inside their consumers' loops, and `loops` rewrites the loops to match.
+"""
+
+from __future__ import annotations
+
+import contextlib
+
+from aliquot.errors import ScheduleError
+from aliquot.ir.stmt import PrimFunc
+from aliquot.ir.visit import blocks_in
+from aliquot.schedule.auto.inlining import should_inline
+from aliquot.schedule.auto.loops import arrange_stages, arrange_table
+from aliquot.schedule.auto.placement import Holds, place
+from aliquot.schedule.auto.stages import consumers_of, stages_of
+from aliquot.schedule.schedule import Schedule
+from aliquot.target import Target
+
+
+def auto_schedule(func: PrimFunc, target: Target, holds: Holds | None = None) -> Schedule:
+    sch = Schedule(func)
+    for block in blocks_in(func.body):
+        if any(axis.reduces for axis in block.axes):
+            sch.fold_reduction(block.name)
+    _inline(sch)
+    stages = stages_of(sch.mod["main"])
+    for stage in stages:
+        if stage.is_table:
+            arrange_table(sch, stage, target)
+    arrange_stages(sch, place([stage for stage in stages if not stage.is_table], target, holds or (lambda _: False)))
+    return sch
+
+
+def _inline(sch: Schedule) -> None:
+    """From the outputs backwards, so that each stage is judged by how it is read in the end."""
+    stages = stages_of(sch.mod["main"])
+    for name in [stage.name for stage in reversed(stages)]:
+        stage = next(each for each in stages if each.name == name)
+        if should_inline(stage, consumers_of(stage, stages)):
+            with contextlib.suppress(ScheduleError):
+                sch.compute_inline(name)
+                stages = stages_of(sch.mod["main"])

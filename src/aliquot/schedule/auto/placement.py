@@ -1,0 +1,118 @@
+"""Where each stage is computed: on its own, or a few rows at a time inside a loop of its consumer."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+from aliquot.ir.expr import Expr, Load
+from aliquot.ir.ops import constant_value
+from aliquot.schedule.auto.stages import Stage, consumers_of, dimension_of, reads_each_once
+from aliquot.schedule.auto.vectors import Vectors, choose_vectors
+from aliquot.target import Target
+
+Holds: TypeAlias = Callable[[Expr], bool]
+"""Whether a condition on sizes is true of the call at hand. The answer picks a strategy, never a value."""
+
+JAMMED_ROWS = 4
+
+
+@dataclass(eq=False)
+class Plan:
+    stage: Stage
+    vectors: Vectors
+    order: list[int]
+    """The axes that are not in the vectors, outermost first."""
+    jammed: int | None = None
+    """An axis of which JAMMED_ROWS rows are computed side by side."""
+    host: Plan | None = None
+    """The stage in whose loop over `host_axis` this one is computed."""
+    host_axis: int = 0
+    rolls: bool = False
+    guests: list[Plan] = field(default_factory=list)
+
+
+def place(stages: list[Stage], target: Target, holds: Holds) -> list[Plan]:
+    """Consumers before producers."""
+    plans: dict[Stage, Plan] = {}
+    producers = {buffer for stage in stages for buffer in stage.block.outputs}
+    for stage in reversed(stages):
+        vectors = choose_vectors(stage, target)
+        main_read = max(stage.data_reads, key=lambda read: (read.buffer in producers, len(read.indices)), default=None)
+        plan = plans[stage] = Plan(stage, vectors, _loop_order(stage, vectors, main_read))
+        if vectors.uses_tables and vectors.channel is None and plan.order:
+            rows = constant_value(stage.extent(plan.order[-1]))
+            plan.jammed = (
+                plan.order[-1] if rows is None or rows >= 2 * JAMMED_ROWS - 1 or rows % JAMMED_ROWS == 0 else None
+            )
+        if not stage.is_output:
+            _attach(plan, [plans[each] for each in consumers_of(stage, stages)], holds)
+    return list(plans.values())
+
+
+def _loop_order(stage: Stage, vectors: Vectors, read: Load | None) -> list[int]:
+    """The order of the dimensions that the axes index, so that the source is passed over once."""
+    axes = [axis for axis in stage.axes if axis not in vectors.covered]
+    if read is None:
+        return axes
+    dimensions = {axis: dimension_of(stage.var(axis), read) for axis in axes}
+    return sorted(axes, key=lambda axis: len(read.indices) if (found := dimensions[axis]) is None else found)
+
+
+def _attach(plan: Plan, consumers: list[Plan], holds: Holds) -> None:
+    if len(consumers) == 1:
+        (host,) = consumers
+        found = _row_axis(plan, host)
+        if found is None and host.host is not None:  # It needs whole what its consumer needs whole.
+            plan.host, plan.host_axis, plan.rolls = host.host, host.host_axis, host.rolls
+        elif found is not None:
+            plan.host, (plan.host_axis, plan.rolls) = host, found
+            if plan.rolls and plan.jammed is not None and _skips_rows(plan, host, holds):
+                plan.jammed = None
+    elif places := _common_places(consumers):
+        plan.host, plan.host_axis = places[0]
+        plan.rolls = True
+    if plan.host:
+        plan.host.guests.append(plan)
+
+
+def _row_axis(plan: Plan, host: Plan) -> tuple[int, bool] | None:
+    """The host's innermost axis under which no element is computed twice, and whether that takes a ring of rows."""
+    reads, found = host.stage.reads_of(plan.stage), None
+    for axis in host.order:
+        dimensions = {dimension_of(host.stage.var(axis), read) for read in reads}
+        if len(dimensions) > 1 or dimensions.isdisjoint(plan.order):
+            break
+        if not reads_each_once(host.stage.var(axis), reads):
+            return axis, True
+        found = axis, False
+    return found
+
+
+def _skips_rows(plan: Plan, host: Plan, holds: Holds) -> bool:
+    """Whether the host reads so few of the rows that computing them in groups would be waste."""
+    reads = host.stage.reads_of(plan.stage)
+    dimension = dimension_of(host.stage.var(plan.host_axis), reads[0])
+    if dimension != plan.jammed or dimension is None:
+        return False
+    taps = len({read.indices[dimension] for read in reads})
+    for reduction in host.stage.reductions:
+        for axis, extent in zip(reduction.axes, reduction.extents, strict=True):
+            if axis in reads[0].indices[dimension].variables:
+                return holds(host.stage.extent(plan.host_axis) * extent * 3 < plan.stage.extent(dimension) * 2)
+    return holds(host.stage.extent(plan.host_axis) * taps * 3 < plan.stage.extent(dimension) * 2)
+
+
+def _common_places(consumers: list[Plan]) -> list[tuple[Plan, int]]:
+    """The loops that hold all of `consumers`, innermost first."""
+
+    def places(plan: Plan) -> list[tuple[Plan, int]]:
+        own = [(plan, axis) for axis in reversed(plan.order) if any(guest.host_axis == axis for guest in plan.guests)]
+        while plan.host is not None:
+            own.append((plan.host, plan.host_axis))
+            plan = plan.host
+        return own
+
+    first, *others = map(places, consumers) if consumers else [[]]
+    return [each for each in first if all(each in other for other in others)]

@@ -1,0 +1,85 @@
+"""A function as a graph of stages, and the questions that the scheduler's rules ask of them."""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import dataclass
+
+from aliquot.arith.polynomial import linear_in
+from aliquot.ir.expr import ONE, Buffer, Expr, Load, Reduce, Var
+from aliquot.ir.ops import constant_value
+from aliquot.ir.stmt import Block, PrimFunc
+from aliquot.ir.visit import blocks_in, walk
+
+
+@dataclass(frozen=True, eq=False)
+class Stage:
+    block: Block
+    data_reads: tuple[Load, ...]
+    """What it reads of the parameters, and of the stages computed from them."""
+    is_output: bool
+
+    @property
+    def name(self) -> str:
+        return self.block.name
+
+    @property
+    def is_table(self) -> bool:
+        return not self.data_reads and not self.is_output
+
+    @functools.cached_property
+    def nodes(self) -> list[Expr]:
+        return walk(*self.block.body.values)
+
+    @functools.cached_property
+    def reductions(self) -> list[Reduce]:
+        return [node for node in self.nodes if isinstance(node, Reduce)]
+
+    @functools.cached_property
+    def axes(self) -> list[int]:
+        """The numbers of the axes that are longer than 1."""
+        return [number for number, axis in enumerate(self.block.axes) if axis.extent is not ONE]
+
+    def var(self, axis: int) -> Var:
+        return self.block.axes[axis].var
+
+    def extent(self, axis: int) -> Expr:
+        return self.block.axes[axis].extent
+
+    def reads_of(self, producer: Stage) -> list[Load]:
+        return [read for read in self.data_reads if read.buffer in producer.block.outputs]
+
+
+def stages_of(func: PrimFunc) -> list[Stage]:
+    """Producers before consumers."""
+    data: set[Buffer] = set(func.params)
+    stages = []
+    for block in blocks_in(func.body):
+        reads = tuple(node for node in walk(*block.body.values) if isinstance(node, Load) and node.buffer in data)
+        stages.append(Stage(block, reads, any(buffer in func.params for buffer in block.outputs)))
+        data.update(block.outputs if reads else ())
+    return stages
+
+
+def consumers_of(producer: Stage, stages: list[Stage]) -> list[Stage]:
+    return [stage for stage in stages if stage.reads_of(producer)]
+
+
+def dimension_of(var: Var, read: Load) -> int | None:
+    """The first dimension whose index uses `var`."""
+    return next((number for number, index in enumerate(read.indices) if var in index.variables), None)
+
+
+def step_of(var: Var, index: Expr) -> int | None:
+    """How far `index` moves when `var` does by 1, if that is a constant."""
+    line = linear_in(index, var)
+    return constant_value(line[0]) if line else None
+
+
+def reads_each_once(var: Var, reads: list[Load]) -> bool:
+    """Whether different values of `var` surely read different elements."""
+    indices = {index for read in reads for index in read.indices if var in index.variables}
+    if len(indices) != 1 or any(dimension_of(var, read) is None for read in reads):
+        return False
+    (index,) = indices
+    return bool(step_of(var, index)) and all(each is var or each.kind != "local" for each in index.variables)

@@ -1,0 +1,75 @@
+"""Each way of fetching a vector gives the interpreter's values, and stays inside the arrays, at every width."""
+
+import numpy as np
+import pytest
+from support import filters
+from support.fences import fenced
+from support.machines import TARGETS, as_list, assert_same_bits, noise
+
+import aliquot as aq
+from aliquot.ir.interpreter import interpret
+
+WIDTHS = [*range(1, 20), 21, 22, 31, 32, 33, 42, 43, 63, 64, 65, 127, 128, 130, 1500]
+
+
+def check_between_fences(kernel, func, x, **sizes):
+    (expected,) = as_list(interpret(func, x, **sizes))
+    for side in ("start", "end"):
+        out = fenced(np.zeros_like(expected), side)
+        kernel(fenced(x, side), out, **sizes)
+        assert_same_bits(out, expected, (x.shape, sizes))
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize(
+    ("program", "dtype"),
+    [
+        (filters.contiguous, "uint8"),
+        (filters.doubled, "int8"),
+        (filters.doubled, "float64"),
+        (filters.mirrored, "int16"),
+        (filters.to_planes, "uint8"),
+        (filters.from_planes, "uint8"),
+        (filters.from_planes, "float32"),
+        (filters.transposed, "float32"),
+        (filters.padded, "uint8"),
+    ],
+)
+def test_moving_data(program, dtype, target):
+    func = program(dtype)
+    kernel = aq.build(func, target)
+    for width in WIDTHS:
+        shape = {filters.to_planes: (5, width, 3), filters.from_planes: (3, 5, width)}.get(program, (5, width))
+        check_between_fences(kernel, func, noise(shape, dtype, width))
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("dtype", ["bool", "uint8", "int16", "float32", "int64"])
+def test_windows_of_every_length(dtype, target):
+    func = filters.stretched(dtype)
+    kernel, rng = aq.build(func, target), np.random.default_rng(1)
+    for width in WIDTHS:
+        for ratio in (0.3, 1.1, 2, 3.5, 7, 12, 40):
+            x = noise((rng.integers(1, 10), width, 3), dtype, width)
+            check_between_fences(kernel, func, x, m=max(1, round(width / ratio)))
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("axis", [0, 1])
+@pytest.mark.parametrize(("dtype", "weight_bits"), [("uint8", 7), ("uint8", 22), ("int16", 15)])
+def test_dot_products(dtype, weight_bits, axis, target):
+    func = filters.weighted(axis, dtype, weight_bits)
+    kernel, rng = aq.build(func, target), np.random.default_rng(2)
+    for width in WIDTHS:
+        for ratio in (0.5, 2, 5, 13, 30):
+            x = noise((rng.integers(1, 14), width, 3), dtype, width)
+            m = max(1, round(x.shape[axis] / ratio))
+            check_between_fences(kernel, func, x, m=m, taps=int(rng.integers(1, 11)))
+
+
+@pytest.mark.parametrize("program", [filters.contiguous, filters.doubled])
+def test_rows_of_a_view_are_read_where_they_lie(program):
+    func = program("uint8")
+    kernel, image = aq.build(func), fenced(noise((40, 300), "uint8"), "end")
+    for view in (image[3:, 11:], image[::-1], image[::3, :70], np.broadcast_to(image[-1], (20, 300))):
+        assert_same_bits(kernel(view), as_list(interpret(func, view.copy()))[0])
