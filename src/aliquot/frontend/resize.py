@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -171,6 +171,7 @@ def _function(options: Options, dtype: np.dtype[Any], channels: tuple[int, int] 
 
 
 def _scalar_arguments(options: Options, shape: tuple[int, ...], scale: object, box: object) -> dict[str, float]:
+    records: Sequence[Factor | Span]
     records = read_factors(options, scale) if options.has_scale else read_spans(options, shape, box)
     return {
         f"{field}_{name}": value

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from aliquot.arith.float_to_division import simplest_between
 from aliquot.ir.dtype import DType
 from aliquot.ir.expr import ONE, ZERO, Expr
 from aliquot.ir.ops import as_index, cast, ceil_div, constant_value, maximum, round_div
@@ -100,13 +101,3 @@ def simplest_fraction(value: float | np.floating[Any]) -> Fraction:
     neighbours = np.nextafter(value, np.array([-math.inf, math.inf], type(value)))
     below, exact, above = (Fraction(float(each)) for each in (neighbours[0], value, neighbours[1]))
     return simplest_between((below + exact) / 2, (exact + above) / 2)
-
-
-def simplest_between(low: Fraction, high: Fraction) -> Fraction:
-    """The fraction of least denominator strictly between two that are not negative, by continued fractions."""
-    whole = math.floor(low)
-    if whole + 1 < high:
-        return Fraction(whole + 1)
-    if low == whole:
-        return whole + Fraction(1, math.floor(1 / (high - whole)) + 1)
-    return whole + 1 / simplest_between(1 / (high - whole), 1 / (low - whole))

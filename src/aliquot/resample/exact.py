@@ -109,7 +109,7 @@ def _float_passes(
     def apply(source: Tensor, axis: Axis, name: str, last: bool) -> Tensor:
         arithmetic = floating_point(working, dtype if last else working)
         if not x.dtype.is_float:  # There is no NaN to keep from spreading.
-            arithmetic = replace(arithmetic, step=lambda total, value, weight: fma(weight, cast(value, working), total))
+            arithmetic = replace(arithmetic, step=lambda total, value, weight: fma(cast(value, working), weight, total))
         return filter_axis(source, filters[axis].windows, weights[axis], arithmetic, name)
 
     return separable(x, list(filters), apply, outer_first=outer_first, name=name)

@@ -83,7 +83,7 @@ def fixed_point(shift: ExprLike, dtype: DType) -> Arithmetic:
 
 def add_tap(total: Expr, value: Expr, weight: Expr) -> Expr:
     """total + weight*value in the weight's type, except that a weight of zero spreads no NaN or infinity."""
-    return select(weight.not_equal(0), fma(weight, cast(value, weight.dtype), total), total)
+    return select(weight.not_equal(0), fma(cast(value, weight.dtype), weight, total), total)
 
 
 def from_float(value: Expr, dtype: DType) -> Expr:

@@ -101,7 +101,7 @@ def sample_crop(axis: Axis, start: Fraction | Expr, stop: Fraction | Expr) -> Sa
     last, steps = axis.n - 1, maximum(axis.m - 1, 1)
     offset = select(axis.m > 1, 2 * first * last * steps, (first + final) * last)
     coordinate = in_lowest_terms(2 * (final - first) * last, offset, 2 * parts * steps)
-    return Sampling(axis, coordinate, axis.unchanged if (start, stop) == (0, 1) else FALSE, may_leave)
+    return Sampling(axis, coordinate, axis.unchanged if start == 0 and stop == 1 else FALSE, may_leave)
 
 
 def _as_float(share: Fraction | Expr) -> Expr:
