@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from aliquot import te
 from aliquot.ir.dtype import FLOAT32, FLOAT64, INT16, UINT8, UINT16
@@ -63,27 +63,18 @@ def _filter_line(x: Tensor, request: Request, name: str) -> Tensor:
 
 
 def _filter(image: Image, method: str, name: str) -> Tensor:
-    def block_means(name: str) -> Tensor:
-        return opencv_area.block_means(image, name)
-
-    def filtered(algorithm: Callable[[Image, str], Tensor]) -> Callable[[str], Tensor]:
-        return lambda name: algorithm(image, name)
-
     if method == "bicubic":
         return opencv_filters.cubic(image, name)
     if method == "lanczos":
         return opencv_filters.lanczos(image, name)
+    block_means = partial(opencv_area.block_means, image)
     if method == "area":
         shrinks = all_of(axis.m <= axis.n if axis.scale is None else factor(axis) <= 1 for axis in image.axes)
-        return choose(
-            shrinks,
-            lambda name: choose(opencv_area.has_whole_steps(image), block_means, filtered(opencv_area.overlaps), name),
-            filtered(opencv_filters.enlarging_area),
-            name,
-        )
+        shrunk = partial(choose, opencv_area.has_whole_steps(image), block_means, partial(opencv_area.overlaps, image))
+        return choose(shrinks, shrunk, partial(opencv_filters.enlarging_area, image), name)
     is_exact = method == "bilinear-exact" and image.pixels.dtype.is_integer
-    linear = opencv_filters.linear_exact if is_exact else opencv_filters.linear
-    return choose(_halves_unlike_linear(image, is_exact=is_exact), block_means, filtered(linear), name)
+    linear = partial(opencv_filters.linear_exact if is_exact else opencv_filters.linear, image)
+    return choose(_halves_unlike_linear(image, is_exact=is_exact), block_means, linear, name)
 
 
 def _halves_unlike_linear(image: Image, *, is_exact: bool) -> Expr:
