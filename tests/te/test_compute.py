@@ -77,6 +77,11 @@ def test_a_var_in_no_shape_is_a_scalar_of_any_value():
         assert_same(compiled(tensors, data, shift=amount, gain=0.1), np.roll(data, -amount) * np.float32(0.1))
 
 
+def test_indices_may_come_in_several_brackets():
+    x = te.placeholder((2, 3, 4))
+    assert x[1][2][3] is x[1, 2][3] is x[1][2, 3] is x(1, 2, 3)
+
+
 def test_names_are_made_unique():
     x = te.placeholder((te.var(), te.var()), name="compute")
     y = te.compute(x.shape, lambda i, j: x[i, j] + 1)
@@ -146,6 +151,8 @@ Y = te.compute(4, lambda i: X[i, i], "y")
         (lambda: te.compute(4, 1.0), "expected a function of 1 indices"),
         (lambda: te.compute(4, lambda i: None), "fcompute returned None"),
         (lambda: te.compute(4, lambda i: X[i]), "x: got 1 indices, expected 2"),
+        (lambda: te.compute(4, lambda i: 2 * X[i] + 1), "x: got 1 indices, expected 2"),
+        (lambda: te.compute(4, lambda i: X[i, i, i]), "x: got 3 indices, expected 2"),
         (lambda: te.compute(4, lambda i: X[i, :]), "x: got the index slice"),
         (lambda: te.compute(4, lambda i: Y[i * 0.5]), "is float32; convert it"),
         (lambda: te.compute(4, lambda i: Y[i / 2]), "divides integers; write //"),

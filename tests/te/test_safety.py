@@ -127,7 +127,7 @@ def test_an_intermediate_length_must_be_valid():
     inner = te.compute((n - 2,), lambda i: x[i + 1], "inner")
     kernel = build(x, te.compute(1, lambda _: te.sum(inner[k], axis=k)))
     assert kernel(np.int32([1, 2, 3])).tolist() == [2]
-    with pytest.raises(aq.AliquotError, match="inner: .*n - 2"):
+    with pytest.raises(aq.AliquotError, match=r"inner: .*n - 2"):
         kernel(np.int32([1, 2]))
 
 

@@ -29,8 +29,8 @@ def test_integers_divide_as_in_c():
 
 def test_a_tensor_has_operators_and_a_number_may_stand_on_either_side():
     x = noise((3, 37), "uint8")
-    actual = applied(lambda x: 1 - (x.astype("float32") / 255 - np.float32(0.5)) * 2 + 3.0, x, run=compiled)
-    assert_same(actual, 1 - (x.astype(np.float32) / 255 - np.float32(0.5)) * 2 + 3)
+    actual = applied(lambda x: 1 - (-x.astype("float32") / 255 - np.float32(0.5)) * 2 + 3.0, x, run=compiled)
+    assert_same(actual, 1 - (-x.astype(np.float32) / 255 - np.float32(0.5)) * 2 + 3)
 
 
 def test_two_symbolic_lengths_must_be_equal_in_each_call():

@@ -75,7 +75,7 @@ def test_pool2d(kernel, stride, padding):
 def test_an_average_of_bytes_does_not_wrap():
     x = noise((1, 6, 40, 3), "uint8")
     actual = applied(lambda x: topi.nn.pool2d(x, 2, 2, 1, 0, "avg", layout="NHWC"), x, run=compiled)
-    assert_same(actual, (x.reshape(1, 3, 2, 20, 2, 3).sum((2, 4)) // 4).astype(np.uint8))
+    assert_same(actual, (x.reshape(1, 3, 2, 20, 2, 3).sum((2, 4)) // 4).astype(np.int32))
 
 
 def test_pool2d_of_symbolic_size_in_ceil_mode():

@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, overload
+from typing import Any, NoReturn, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -64,15 +64,13 @@ class Tensor:
         """An int for each constant length, an expression for each other."""
         self.ndim: int = len(buffer.shape)
 
-    def __getitem__(self, indices: Any) -> Load:
-        return self(*indices) if isinstance(indices, tuple | list) else self(indices)
+    def __getitem__(self, indices: Any) -> Expr:
+        given = tuple(indices) if isinstance(indices, tuple | list) else (indices,)
+        return _PartialRead(self, given) if len(given) < self.ndim else self(*given)
 
     def __call__(self, *indices: Any) -> Load:
         if len(indices) != self.ndim:
-            raise ArgumentValueError(
-                f"{self.name}: got {len(indices)} indices, expected {self.ndim} in one pair of brackets, "
-                f"one for each axis of {list(self.shape)}"
-            )
+            raise _wrong_rank(self, len(indices))
         for index in indices:
             if not isinstance(index, Expr | int | np.integer):
                 raise ArgumentTypeError(f"{self.name}: got the index {index!r}, expected an integer or an expression")
@@ -83,12 +81,42 @@ class Tensor:
     __mul__, __rmul__ = _operator("multiply"), _operator("multiply", swap=True)
     __truediv__, __rtruediv__ = _operator("divide"), _operator("divide", swap=True)
 
+    def __neg__(self) -> Tensor:
+        return map_elements(self, lambda element: -element)
+
     def astype(self, dtype: Any) -> Tensor:
         known = element_type(dtype)
         return map_elements(self, lambda element: element.astype(known))
 
     def __repr__(self) -> str:
         return f"Tensor({self.name}, {self.dtype}, {list(self.shape)})"
+
+
+class _PartialRead(Expr):
+    """`x[i]` on its way to `x[i][j]`. Any other use asks for its type, and so reports the missing indices."""
+
+    tensor: Tensor
+    indices: tuple[Any, ...]
+
+    def __init__(self, tensor: Tensor, indices: tuple[Any, ...]) -> None:
+        vars(self).update(tensor=tensor, indices=indices)
+
+    def __getitem__(self, indices: Any) -> Expr:
+        return self.tensor[(*self.indices, *(indices if isinstance(indices, tuple | list) else (indices,)))]
+
+    def __getattr__(self, name: str) -> NoReturn:
+        if name in Expr.__annotations__:
+            raise _wrong_rank(self.tensor, len(self.indices))
+        raise AttributeError(name)
+
+    def __repr__(self) -> str:
+        return f"{self.tensor.name}{list(self.indices)}"
+
+
+def _wrong_rank(tensor: Tensor, count: int) -> ArgumentValueError:
+    return ArgumentValueError(
+        f"{tensor.name}: got {count} indices, expected {tensor.ndim}, one for each axis of {list(tensor.shape)}"
+    )
 
 
 def as_tensor(value: object, argument: str) -> Tensor:

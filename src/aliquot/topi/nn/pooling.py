@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from aliquot import te
-from aliquot.ir.dtype import FLOAT16, FLOAT32, INT32, DType, integer_type
+from aliquot.ir.dtype import FLOAT16, FLOAT32, INT32, DType, integer_type, promote
 from aliquot.ir.expr import ZERO, Expr
 from aliquot.ir.ops import cast, ceil_div, const, maximum, minimum, product
 from aliquot.resample.arguments import as_flag, one_of
@@ -31,7 +31,7 @@ def pool2d(
 ) -> Tensor:
     """The "max" or "avg" of each window. `padding` is one width, (height, width) or (top, left, bottom, right).
 
-    An average of narrow values is summed in 32 bits, and one of integers is truncated.
+    An average of narrow values is summed in 32 bits. One of integers is truncated, and has at least 32 bits.
     """
     one_of(pool_type, ("max", "avg"), "pool_type")
     geometry = as_pair(kernel, "kernel", 1), as_pair(stride, "stride", 1), as_pair(dilation, "dilation", 1)
@@ -45,7 +45,7 @@ def pool2d(
 
     def average(*at: Expr) -> Expr:
         count = product(_taps_counted(slide, at[slide.dim], include_padding) for slide in slides)
-        return cast(quotient(totals[at], cast(count, wide)), data.dtype)
+        return cast(quotient(totals[at], cast(count, wide)), promote(data.dtype, INT32))
 
     return te.compute(totals.shape, average, "pool_avg")
 
