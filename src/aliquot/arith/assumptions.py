@@ -9,7 +9,7 @@ from aliquot.arith.polynomial import Polynomial, polynomial_of
 from aliquot.arith.ranges import Range, intersection, polynomial_range, range_of
 from aliquot.ir.dtype import INDEX, UINT64
 from aliquot.ir.expr import Binary, Compare, Expr, Unary, Var
-from aliquot.ir.ops import invert
+from aliquot.ir.ops import conjuncts, invert
 
 if TYPE_CHECKING:
     from aliquot.arith.facts import Facts
@@ -53,6 +53,22 @@ def assume(layer: Facts, condition: Expr) -> None:
 def assume_nonnegative(layer: Facts, polynomial: Polynomial) -> None:
     _set_subject(layer, polynomial.variables)
     _constrain(layer, polynomial)
+
+
+def assume_case(layer: Facts, condition: Expr) -> None:
+    _set_subject(layer, condition.variables)
+    layer.samples.require(condition)
+    for part in conjuncts(condition):
+        layer.truths = layer.truths | {part: True, invert(part): False}
+        if isinstance(part, Compare) and part.a.dtype is INDEX:
+            excess = polynomial_of(part.b) - polynomial_of(part.a)
+            low, high, _ = polynomial_range(_parent(layer), excess)
+            if part.op == "<" or (part.op == "!=" and low >= 0):
+                _constrain(layer, excess - 1)
+            elif part.op != "!=":
+                _constrain(layer, excess)
+            if part.op == "==" or (part.op == "!=" and high <= 0):
+                _constrain(layer, -excess - int(part.op == "!="))
 
 
 def _parent(layer: Facts) -> Facts:

@@ -67,6 +67,10 @@ class Facts:
     def assuming_nonnegative(self, polynomial: Polynomial) -> Facts:
         return self._layer(polynomial, lambda layer: assumptions.assume_nonnegative(layer, polynomial))
 
+    def in_case(self, condition: Expr) -> Facts:
+        """A lesser `assuming` for use inside a proof: it starts no proof of its own, so the search stays finite."""
+        return self._layer(("case", condition), lambda layer: assumptions.assume_case(layer, condition))
+
     def limiting(self, var: Var, limits: Range) -> Facts:
         """These facts, and that `var`, of any type, lies in `limits`."""
         return self._layer(("limiting", var, limits), lambda layer: assumptions.bind_range(layer, var, limits))

@@ -151,7 +151,7 @@ class _Search:
             conditions = (atom.condition, invert(atom.condition))
             pairs = zip(conditions, conditions[::-1], (first, second), strict=True)
             return all(
-                facts.truths.get(other) or self.prove(facts.assuming(this), goal.replacing(atom, value), used)
+                facts.truths.get(other) or self.prove(facts.in_case(this), goal.replacing(atom, value), used)
                 for this, other, value in pairs
             )
         assert isinstance(atom, Binary)

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from aliquot.arith.polynomial import Polynomial, polynomial_of
 from aliquot.arith.ranges import range_of
-from aliquot.ir.dtype import BOOL, INDEX, UINT64
+from aliquot.ir.dtype import BOOL, INDEX
 from aliquot.ir.expr import Binary, Compare, Const, Expr, Select, Unary, Var
 
 if TYPE_CHECKING:
@@ -88,35 +88,30 @@ class Samples:
         facts = self._facts
 
         def of(expr: Expr) -> Values:
-            return self._of_atom(expr) if expr.dtype is BOOL else self.of(facts.polynomial(expr))
-
-        def of_operand(expr: Expr) -> Values:
-            return self.of(polynomial_of(expr))
+            return self._of_atom(expr) if expr.dtype is BOOL else self.of(polynomial_of(expr))
 
         result: Any
         match atom:
             case Const(value):
                 result = _ZEROS + value
             case Var() if atom in facts.definitions:
-                result = of_operand(facts.definitions[atom])
+                result = of(facts.definitions[atom])
             case Var() if atom in facts.extents:
-                result = np.floor(_fractions(str(facts.depths[atom])) * of_operand(facts.extents[atom]))
+                result = np.floor(_fractions(str(facts.depths[atom])) * of(facts.extents[atom]))
             case Binary("//" | "%" | "rounddiv" as op, a, b) if atom.dtype is INDEX:
-                dividend, divisor = of_operand(a), of_operand(b)
+                dividend, divisor = of(a), of(b)
                 ratio = np.divide(dividend, divisor, out=_ZEROS.copy(), where=divisor != 0)
                 result = np.rint(ratio) if op == "rounddiv" else np.floor(ratio)
                 result = (dividend - result * divisor) * (divisor != 0) if op == "%" else result
             case Binary("min" | "max" as op, a, b) if atom.dtype is INDEX:
-                result = (np.minimum if op == "min" else np.maximum)(of_operand(a), of_operand(b))
+                result = (np.minimum if op == "min" else np.maximum)(of(a), of(b))
             case Binary("&", a, b) if atom.dtype is INDEX:
-                result = np.bitwise_and(*(np.clip(of_operand(x), -(2**62), 2**62).astype(np.int64) for x in (a, b)))
+                result = np.bitwise_and(*(np.clip(of(x), -(2**62), 2**62).astype(np.int64) for x in (a, b)))
             case Unary("next_power_of_two", a):
-                result = np.exp2(np.ceil(np.log2(np.maximum(of_operand(a), 1))))
+                result = np.exp2(np.ceil(np.log2(np.maximum(of(a), 1))))
             case Select(condition, a, b) if atom.dtype is INDEX:
-                result = np.where(of(condition), of_operand(a), of_operand(b))
+                result = np.where(of(condition), of(a), of(b))
             case Compare(op, a, b) if a.dtype is INDEX:
-                result = _COMPARISONS[op](of_operand(a), of_operand(b))
-            case Compare(op, a, b) if a.dtype.is_integer and a.dtype is not UINT64:
                 result = _COMPARISONS[op](of(a), of(b))
             case Binary("&" | "|" as op, a, b) if atom.dtype is BOOL:
                 result = (np.minimum if op == "&" else np.maximum)(of(a), of(b))

@@ -29,6 +29,7 @@ MAX_POINTS = 1 << 18
 """With constant sizes, a domain up to this large is searched for the exact maximum."""
 
 MAX_STEPS = 200
+_SMALL = 1 << 12
 
 
 def static_upper(facts: Facts, expr: Expr) -> Expr | None:
@@ -40,7 +41,10 @@ def static_upper(facts: Facts, expr: Expr) -> Expr | None:
     bound, limit = _Elimination(facts).upper(value), polynomial_range(facts, value).high
     if bound is None or polynomial_range(facts, bound).low > limit:
         return Const(limit, INDEX) if isinstance(limit, int) else None
-    return facts.simplify(bound.expr)
+    result = facts.simplify(bound.expr)
+    # In one size, a bound that does not grow for ever, such as (7*n - 7) // (2*n - 1), is near its limit at once.
+    most = facts.range(result)[1] if len(result.variables) == 1 else math.inf
+    return Const(int(most), INDEX) if most <= _SMALL else result
 
 
 def _greatest_by_search(facts: Facts, expr: Expr) -> int | None:
@@ -108,7 +112,7 @@ class _Elimination:
         candidates = [substitute_bound(facts, coefficient, rest, bound) for bound in bounds]
         if len(candidates) > 1 and not rest.terms:  # Nothing is left to cancel, so either may be the lesser.
             found = [each.expr for each in map(self._rounded_down, candidates) if each]
-            constants = [each for each in found if isinstance(each, Const) and abs(each.value) < 1 << 16]
+            constants = [each for each in found if isinstance(each, Const) and abs(each.value) <= _SMALL]
             return facts.polynomial(functools.reduce(minimum, constants or found)) if found else None
         ranked = sorted(candidates, key=self._typical_size) if len(candidates) > 1 else candidates
         return next(filter(None, map(self._rounded_down, ranked)), None)
