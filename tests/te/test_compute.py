@@ -77,6 +77,12 @@ def test_a_var_in_no_shape_is_a_scalar_of_any_value():
         assert_same(compiled(tensors, data, shift=amount, gain=0.1), np.roll(data, -amount) * np.float32(0.1))
 
 
+def test_an_int64_var_keeps_its_width_beside_narrower_data():
+    x, offset = te.placeholder((2,), "int32"), te.var("offset", "int64")
+    sums = te.compute(2, lambda i: x[i] + (offset + i))
+    assert_same(interpreted([x, sums], np.int32([5, 7]), offset=2**40), np.int64([2**40 + 5, 2**40 + 8]))
+
+
 def test_indices_may_come_in_several_brackets():
     x = te.placeholder((2, 3, 4))
     assert x[1][2][3] is x[1, 2][3] is x[1][2, 3] is x(1, 2, 3)

@@ -99,8 +99,29 @@ def test_an_index_from_another_stage_is_checked():
     assert_refused(kernel, data, given, out=noise(30), message="reads outside x.*the values in scores")
 
 
-def test_the_bounds_of_a_reduction_may_come_from_data():
-    data, ends = noise(10, "int32"), te.placeholder((4,), "int32", "ends")
+def test_a_palette_may_be_indexed_by_an_argmax_without_a_check():
+    classes = te.var("classes")
+    scores, palette = te.placeholder((classes, 9)), te.placeholder((classes, 3), "uint8")
+    best = topi.argmax(scores, 0)
+    assert checks(scores, palette, te.compute((9, 3), lambda i, c: palette[best[i], c])) == ()
+
+
+@pytest.mark.parametrize("written_out", [False, True])
+def test_an_index_that_comes_through_many_stages_is_refused(written_out):
+    x = y = te.placeholder((100,), "int32", "x")
+    for _ in range(12):
+        k = te.reduce_axis((0, 5))
+        window = (
+            (lambda i, y=y: sum(y[i + k] for k in range(5))) if written_out else lambda i, y=y, k=k: te.sum(y[i + k], k)
+        )
+        y = te.compute(y.shape[0] - 4, window)
+    with pytest.raises(BoundsError, match="too many stages to check; clamp it"):
+        build(x, te.compute(y.shape, lambda i: x[y[i]]))
+
+
+@pytest.mark.parametrize("dtype", [np.int32, np.int64])
+def test_the_bounds_of_a_reduction_may_come_from_data(dtype):
+    data, ends = noise(10, "int32"), te.placeholder((4,), dtype, "ends")
     x = like(data)
 
     def segment(i):
@@ -108,9 +129,11 @@ def test_the_bounds_of_a_reduction_may_come_from_data():
         return te.sum(x[k], axis=k)
 
     kernel = build(x, ends, te.compute(3, segment))
-    assert_same(kernel(data, np.int32([0, 4, 4, 10])), np.int32([data[:4].sum(dtype="i"), 0, data[4:].sum(dtype="i")]))
-    assert kernel(data, np.int32([99, 99, -5, -9])).tolist() == [0, 0, 0]
-    assert_refused(kernel, data, np.int32([0, 4, 4, 11]), out=noise(3, "int32"), message="the values in ends")
+    assert_same(kernel(data, dtype([0, 4, 4, 10])), np.int32([data[:4].sum(dtype="i"), 0, data[4:].sum(dtype="i")]))
+    assert kernel(data, dtype([99, 99, -5, -9])).tolist() == [0, 0, 0]
+    low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
+    for bad in ([0, 4, 4, 11], [low, high, 0, 0], [high - 1, high, 0, 0]):
+        assert_refused(kernel, data, dtype(bad), out=noise(3, "int32"), message="the values in ends")
 
 
 def test_an_index_that_a_reduction_carries_is_checked_at_each_step():

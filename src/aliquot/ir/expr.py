@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from aliquot.errors import ArgumentTypeError
 from aliquot.ir.depth import USUAL_DEPTH, make_room
-from aliquot.ir.dtype import BOOL, INDEX, DType
+from aliquot.ir.dtype import BOOL, INDEX, INT32, DType
 
 Number: TypeAlias = bool | int | float
 ExprLike: TypeAlias = "Expr | Number | np.generic"
@@ -205,6 +205,8 @@ class Var(Expr):
 
     name: str
     kind: Literal["local", "size", "scalar"]
+    declared: DType = INT32
+    """The type that an INDEX variable has in TVM, which decides how it combines with data."""
 
     def __init__(self, name: str, dtype: DType = INDEX, kind: Literal["local", "size", "scalar"] = "local") -> None:
         vars(self).update(name=name, dtype=dtype, kind=kind, buffers=_NOTHING, serial=next(_serials))

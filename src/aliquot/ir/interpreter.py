@@ -106,8 +106,8 @@ def _step(stmt: Stmt, variables: Mapping[Var, Any], memory: dict[Buffer, Array])
             for each in body:
                 _step(each, variables, memory)
         case For(var, extent, body):
-            for position in range(int(values_of(extent)[0])):
-                _step(body, {**variables, var: position}, memory)
+            for iteration in range(int(values_of(extent)[0])):
+                _step(body, {**variables, var: iteration}, memory)
         case If(condition, body, otherwise):
             if (taken := body if values_of(condition)[0] else otherwise) is not None:
                 _step(taken, variables, memory)

@@ -121,12 +121,25 @@ def reinterpret(value: Expr, dtype: DType) -> Expr:
     return value if value.dtype is dtype else Reinterpret(dtype, value)
 
 
+def as_data(expr: Expr) -> Expr:
+    """An INDEX becomes int32, or int64 if a variable in it was declared so. Any other expression stays."""
+    return cast(expr, _data_type(expr))
+
+
+def _data_type(expr: Expr) -> DType:
+    if expr.dtype is not INDEX:
+        return expr.dtype
+    return INT64 if any(var.declared is INT64 for var in expr.variables) else INT32
+
+
 def unify(*values: ExprLike) -> list[Expr]:
     """The values, converted to their common type."""
     typed = [value.dtype for value in values if isinstance(value, Expr)]
     beside = functools.reduce(promote, typed) if typed else INDEX
     exprs = [as_expr(value, beside) for value in values]
     dtype = functools.reduce(promote, (expr.dtype for expr in exprs))
+    if dtype is not INDEX and INDEX in typed:
+        dtype = functools.reduce(promote, map(_data_type, exprs))
     return [expr if expr.dtype is dtype else cast(expr, dtype) for expr in exprs]
 
 

@@ -15,12 +15,13 @@ import numpy as np
 from aliquot.arith.facts import Facts
 from aliquot.arith.polynomial import linear_in
 from aliquot.ir.dtype import BOOL, MAX_SIZE
-from aliquot.ir.evaluate import evaluate_all
+from aliquot.ir.evaluate import Array, evaluate_all
 from aliquot.ir.expr import FALSE, TRUE, ZERO, Buffer, Const, Expr, Load, Reduce, Select, Var
 from aliquot.ir.interpreter import grid
-from aliquot.ir.ops import all_of, clamp, conjuncts
+from aliquot.ir.ops import all_of, conjuncts
 from aliquot.ir.stmt import Check
-from aliquot.ir.visit import rewriter, substitute, substituter, walk
+from aliquot.ir.visit import substitute, walk
+from aliquot.te.definitions import from_parameters, with_definitions
 from aliquot.te.tensor import Stage
 
 _MOST_POINTS_TRIED = 1 << 22
@@ -68,6 +69,11 @@ class _Doubt:
     def key(self) -> tuple[int, ...]:
         return self.claim.serial, self.guard.serial, *(var.serial for var, _ in self.loops)
 
+    def follows_from(self, facts: Facts) -> bool:
+        for var, extent in self.loops:
+            facts = facts.within(var, extent)
+        return facts.assuming(self.guard).proves(self.claim)
+
 
 def _within(facts: Facts, axes: Sequence[Var], extents: Sequence[Expr]) -> Facts:
     for axis, extent in zip(axes, extents, strict=True):
@@ -113,15 +119,9 @@ class _Doubts:
         for arm, condition in ((select.if_true, select.condition), (select.if_false, ~select.condition)):
             for doubt in self.of(arm):
                 guarded = doubt if doubt.key in in_both else replace(doubt, guard=condition & doubt.guard)
-                if guarded is doubt or not self._proves(guarded):
+                if guarded is doubt or not guarded.follows_from(self.facts):
                     doubts.append(guarded)
         return _distinct(doubts)
-
-    def _proves(self, doubt: _Doubt) -> bool:
-        facts = self.facts
-        for var, extent in doubt.loops:
-            facts = facts.within(var, extent)
-        return facts.assuming(doubt.guard).proves(doubt.claim)
 
     def _of_reduction(self, fold: Reduce) -> list[_Doubt]:
         doubts = self.of_all(fold.inits)
@@ -157,18 +157,23 @@ def _everywhere(loops: Sequence[tuple[Var, Expr]], test: Expr) -> Expr:
 
 def _check(stage: Stage, doubt: _Doubt, producers: Mapping[Buffer, Stage], facts: Facts) -> Check:
     buffer, index = doubt.load.buffer, doubt.load.indices[doubt.dim]
-    message = (
-        f"{stage.name} reads outside {buffer.name}: on axis {doubt.dim}, of length {buffer.shape[doubt.dim]}, "
-        f"the index `{index}` "
-    )
-    remedy = "; clamp it with te.min and te.max, or guard the read with te.if_then_else"
-    loops, test = _fewer_loops(doubt, len(stage.axes), facts)
-    condition = _from_parameters(_everywhere(loops, test), producers)
-    reads_data = any(each.data is None for each in condition.buffers)
-    if not condition.variables and not reads_data and (verdict := _decide(condition)) is not None:
-        return Check(TRUE if verdict else FALSE, message + _example(doubt) + remedy)
-    culprit = "the values in " + ", ".join(sorted(each.name for each in condition.buffers))
-    message += f"is out of range for {culprit if reads_data else 'these sizes'}{remedy}"
+    where = f"{buffer.name}: on axis {doubt.dim}, of length {buffer.shape[doubt.dim]}, the index `{index}`"
+    remedy = "clamp it with te.min and te.max, or guard the read with te.if_then_else"
+    # The stage that made the index may have clamped it, to a length that no range of numbers can express.
+    if replace(doubt, claim=with_definitions(doubt.claim, producers)).follows_from(facts):
+        return Check(TRUE, "")
+    condition = from_parameters(_everywhere(*_fewer_loops(doubt, len(stage.axes), facts)), producers)
+    if condition is None:
+        return Check(FALSE, f"{stage.name} may read outside {where} comes through too many stages to check; {remedy}")
+    data = sorted(each.name for each in condition.buffers if each.data is None)
+    if not condition.variables and not data and (verdict := _decide(condition)) is not None:
+        return (
+            Check(TRUE, "")
+            if verdict
+            else Check(FALSE, f"{stage.name} reads outside {where} {_example(doubt)}; {remedy}")
+        )
+    culprit = f"the values in {', '.join(data)}" if data else "these sizes"
+    message = f"{stage.name} reads outside {where} is out of range for {culprit}; {remedy}"
     return Check(facts.simplify(condition) if condition.is_static else condition, message)
 
 
@@ -195,29 +200,6 @@ def _is_linear(claim: Expr, var: Var) -> bool:
     return not isinstance(claim, Reduce) and all(linear_in(side, var) is not None for side in claim.children())
 
 
-def _from_parameters(condition: Expr, producers: Mapping[Buffer, Stage]) -> Expr:
-    """Checks run before any stage, so they compute what they need themselves. Their own reads are clamped."""
-
-    def resolve(expr: Expr) -> Expr | None:
-        if not isinstance(expr, Load):
-            return None
-        indices = tuple(clamp(index, 0, n - 1) for index, n in zip(expr.indices, expr.buffer.shape, strict=True))
-        if (stage := producers.get(expr.buffer)) is None:
-            return Load(expr.buffer, indices)
-        value = rewrite(stage.values[stage.outputs.index(expr.buffer)])
-        return substitute(rewriter(_rebound)(value), dict(zip(stage.axes, indices, strict=True)))
-
-    rewrite = rewriter(resolve)
-    return rewriter(_rebound)(rewrite(condition))
-
-
-def _rebound(expr: Expr) -> Expr | None:
-    """A reduction with variables of its own, so that one copy of it may stand inside another."""
-    if not isinstance(expr, Reduce):
-        return None
-    return expr.map_children(substituter({var: Var(var.name, var.dtype) for var in (*expr.axes, *expr.accumulators)}))
-
-
 def _decide(condition: Expr) -> bool | None:
     """The value of a condition without free variables, or None if finding it would take too long."""
     folds = [node for node in walk(condition) if isinstance(node, Reduce)]
@@ -231,7 +213,7 @@ def _decide(condition: Expr) -> bool | None:
     return bool(evaluate_all(outermost.updates, {**points, outermost.accumulators[0]: True})[0].all())
 
 
-def _points(loops: Sequence[tuple[Var, Expr]]) -> dict[Var, np.typing.NDArray[np.int64]] | None:
+def _points(loops: Sequence[tuple[Var, Expr]]) -> dict[Var, Array] | None:
     """Every point of the loops, if their extents are constants and the points are some, but not too many."""
     lengths = {var: max(int(extent), 0) for var, extent in loops if isinstance(extent, Const)}
     return (

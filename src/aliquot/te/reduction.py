@@ -9,10 +9,12 @@ from typing import Any
 
 from aliquot.errors import ArgumentTypeError, ArgumentValueError
 from aliquot.ir import ops
-from aliquot.ir.dtype import DType
+from aliquot.ir.dtype import INT64, UINT64, DType
 from aliquot.ir.expr import Const, Expr, ExprLike, Reduce, Var
 from aliquot.ir.visit import substitute, substituter
 from aliquot.te.scalar import as_element, as_name, highest, lowest
+
+_FAR = 2**40
 
 
 class ReduceAxis(Var):
@@ -31,6 +33,10 @@ def reduce_axis(dom: Sequence[ExprLike], name: str = "rv") -> ReduceAxis:
     if not isinstance(dom, tuple | list) or len(dom) != 2:
         raise ArgumentTypeError(f"dom: got {dom!r}, expected a pair (start, stop)")
     start, stop = map(ops.as_index, dom)
+    if any(bound.buffers and bound.dtype in (INT64, UINT64) for bound in map(ops.as_expr, dom)):
+        # 64 bits of data leave an index no room to grow. Far outside any tensor, all places are as bad as each other.
+        first, last = (ops.clamp(bound, -_FAR, _FAR) for bound in (start, stop))
+        return ReduceAxis(as_name(name), first, ops.select(start < stop, ops.maximum(last - first, 1), 0))
     extent = stop - start
     if isinstance(extent, Const) and extent.value < 0:
         raise ArgumentValueError(f"dom: got ({start}, {stop}), expected a stop that is not before the start")

@@ -28,14 +28,11 @@ def element_type(dtype: Any, argument: str = "dtype") -> DType:
 
 def as_element(value: object) -> Expr:
     """`value` as a tensor would hold it."""
-    expr = ops.as_expr(value, INT32)
-    return ops.cast(expr, element_type(expr.dtype))
+    return ops.as_data(ops.as_expr(value, INT32))
 
 
 class IntegerArgument(Var):
     """An integer te.var. It counts as a size until `create_prim_func` sees that no shape uses it."""
-
-    declared: DType
 
     def __init__(self, name: str, declared: DType) -> None:
         super().__init__(name, INDEX, "size")

@@ -9,7 +9,7 @@ from aliquot import te
 from aliquot.errors import ArgumentValueError
 from aliquot.ir.dtype import INT32, MAX_SIZE
 from aliquot.ir.expr import Expr
-from aliquot.ir.ops import cast, product, select
+from aliquot.ir.ops import cast, clamp, product, select
 from aliquot.resample.arguments import as_flag
 from aliquot.te import Tensor
 from aliquot.te.reduction import ReduceAxis
@@ -44,8 +44,9 @@ def argmax(data: Tensor, axis: Axes = None, keepdims: bool = False, select_last_
 
     def position(element: Expr, axes: list[ReduceAxis]) -> Expr:
         here = cast(flat_position(axes, [each.extent for each in axes]), INT32)
-        found: Expr = te.comm_reducer(better, lambda _, dtype: (0, lowest(dtype)))((here, element), axis=axes)[0]
-        return found
+        found, _ = te.comm_reducer(better, lambda _, dtype: (0, lowest(dtype)))((here, element), axis=axes)
+        # The clamp is idle, but proves that the result may index a table, such as a palette.
+        return clamp(found, 0, product(each.extent for each in axes) - 1)
 
     result = reduce(data, axis, keepdims, position)
     if len(dims := _reduced_dims(data, axis)) > 1:
