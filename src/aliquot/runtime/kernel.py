@@ -87,7 +87,7 @@ class Kernel:
         allocated. `keywords` are the scalars, and the sizes that no array's shape gives.
         """
         arrays = list(arguments)
-        key: list[Hashable] = []
+        key: list[object] = []
         for position, array in enumerate(arguments):
             if type(array) is not np.ndarray:
                 array = arrays[position] = as_array(array, self._signature.params_for(len(arrays))[position].name)
