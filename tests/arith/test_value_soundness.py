@@ -60,7 +60,7 @@ class Generator:
                     else Binary(rng.choice("+-*/"), part(), part())
                 )
             case "binary":
-                return Binary(rng.choice("+ - * // % & | ^ << >>".split()), part(), part())
+                return Binary(rng.choice(["+", "-", "*", "//", "%", "&", "|", "^", "<<", ">>"]), part(), part())
             case "extreme":
                 return Binary(rng.choice(("min", "max")), part(), part())
             case "unary":

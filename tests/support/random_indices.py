@@ -75,7 +75,31 @@ def random_index(rng: random.Random, leaves: list[Expr], depth: int) -> Expr:
 
     if depth <= 0:
         return number() if rng.random() < 0.2 else rng.choice(leaves)
-    kind = rng.choice("+ + + - - * * // // // % rounddiv min min max max select fuse narrow abs bits".split())
+    kind = rng.choice(
+        [
+            "+",
+            "+",
+            "+",
+            "-",
+            "-",
+            "*",
+            "*",
+            "//",
+            "//",
+            "//",
+            "%",
+            "rounddiv",
+            "min",
+            "min",
+            "max",
+            "max",
+            "select",
+            "fuse",
+            "narrow",
+            "abs",
+            "bits",
+        ]
+    )
     if kind == "select":
         result: Expr = Select(random_condition(rng, leaves, depth - 1), part(), part())
     elif kind == "fuse":

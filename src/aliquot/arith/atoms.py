@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from aliquot.arith.polynomial import NOUGHT, UNIT, Polynomial, polynomial_of
 from aliquot.arith.ranges import range_of
-from aliquot.ir.expr import Binary, Expr, Select, Unary, Var
+from aliquot.ir.expr import Binary, Const, Expr, Select, Unary, Var
+from aliquot.ir.visit import walk
 
 if TYPE_CHECKING:
     from aliquot.arith.facts import Facts
@@ -80,13 +81,11 @@ def alternatives(atom: Expr) -> tuple[Expr, Expr] | None:
     return (atom.if_true, atom.if_false) if isinstance(atom, Select) else None
 
 
-def next_atom(
-    facts: Facts, polynomial: Polynomial, *, upper: bool, wanted: Callable[[Expr], bool] | None = None
-) -> Expr:
-    """The `wanted` atom to replace first when looking for an upper (or else a lower) bound on `polynomial`.
+def next_atom(polynomial: Polynomial, ranked: Sequence[Expr], *, upper: bool) -> Expr:
+    """The atom to replace first when looking for an upper (or else a lower) bound on `polynomial`.
 
-    That is the last in `elimination_order`, unless it offers a choice between two bounds. A choice is better made
-    late: in `min(a, n) - min(b, n)`, whether `a` or `n` is the better depends on which the second minimum is.
+    That is the first of `ranked`, unless it offers a choice between two bounds. A choice is better made late: in
+    `min(a, n) - min(b, n)`, whether `a` or `n` is the better depends on which the second minimum is.
     """
 
     def offers_choice(atom: Expr) -> bool:
@@ -95,24 +94,33 @@ def next_atom(
         coefficient = polynomial.factor_out(atom)[0].terms
         return (coefficient[max(coefficient, key=len)] > 0) == (upper == (atom.op == "min"))
 
-    atoms = polynomial.atoms if wanted is None else filter(wanted, polynomial.atoms)
-    last, *others = sorted(atoms, key=lambda atom: elimination_order(facts, atom), reverse=True)
-    if not offers_choice(last):
-        return last
-    peers = (atom for atom in others if alternatives(atom) and atom.is_static == last.is_static)
-    return next((atom for atom in peers if not offers_choice(atom)), last)
+    def is_clamp(atom: Expr) -> bool:
+        return any(alternatives(each) for each in alternatives(atom) or ())
+
+    first = ranked[0]
+    if not offers_choice(first):
+        return first
+    peers = [atom for atom in ranked if alternatives(atom) and atom.is_static == first.is_static]
+    outermost = (atom for atom in peers if not any(atom in _inside(other) for other in peers))
+    return min(outermost, key=lambda atom: (offers_choice(atom), not is_clamp(atom)))
 
 
-def elimination_order(facts: Facts, atom: Expr) -> tuple[int, int, int]:
+@functools.lru_cache(maxsize=1 << 10)
+def _inside(atom: Expr) -> frozenset[Expr]:
+    return frozenset(walk(*atom.children()))
+
+
+def elimination_order(facts: Facts, atom: Expr) -> tuple[int, int, int, int]:
     """An atom comes after the atoms inside it, and a variable after the atoms of its extent."""
     depth = max((facts.depths.get(var, 0) for var in atom.variables), default=0)
-    return depth, _height(atom), atom.serial
+    return depth, *nesting(atom), atom.serial
 
 
 @functools.lru_cache(maxsize=1 << 14)
-def _height(expr: Expr) -> int:
-    """How deeply atoms are nested in `expr`. A remainder counts double, since it is bounded through its quotient."""
-    inner = max(map(_height, expr.children()), default=0)
-    if isinstance(expr, Binary):
-        return inner + {"+": 0, "-": 0, "*": 0, "%": 2}.get(expr.op, 1)
-    return inner + (not isinstance(expr, Var) and bool(expr.variables or expr.buffers))
+def nesting(expr: Expr) -> tuple[int, int]:
+    """How deeply divisions are nested in `expr`, and how deeply other atoms are nested around the deepest."""
+    divisions, others = max(map(nesting, expr.children()), default=(0, 0))
+    op = expr.op if isinstance(expr, Binary) else None
+    if op in ("//", "rounddiv", "%"):
+        return divisions + 1, int(op == "%")  # A remainder is bounded through its quotient.
+    return divisions, others + (not isinstance(expr, Var | Const) and op not in ("+", "-", "*"))

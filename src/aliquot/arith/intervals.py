@@ -13,9 +13,10 @@ import numpy as np
 from aliquot.arith.atoms import elimination_order
 from aliquot.arith.polynomial import Polynomial, polynomial_of
 from aliquot.arith.ranges import range_of
-from aliquot.ir.dtype import INDEX, MAX_SIZE, UINT64
+from aliquot.ir.dtype import INDEX, MAX_SIZE, UINT64, DType
 from aliquot.ir.expr import ZERO, Binary, Buffer, Call, Cast, Const, Expr, Load, Select, Unary, Var
-from aliquot.ir.ops import clamp, invert, maximum, minimum, select
+from aliquot.ir.ops import cast, clamp, invert, maximum, minimum, select
+from aliquot.ir.visit import substitute
 
 if TYPE_CHECKING:
     from aliquot.arith.facts import Facts
@@ -45,33 +46,29 @@ def interval(facts: Facts, expr: Expr, over: Mapping[Var, Expr]) -> Interval:
     for var in over:
         if var in expr.variables:
             enter(var)
-    ends, value = _Ends(inside, frozenset(over), over), inside.polynomial(expr)
-    low, high = (ends.of_polynomial(value, upper=upper) for upper in (False, True))
-    return Interval(*(None if end is None else facts.simplify(end.expr) for end in (low, high)))
+    # A loop of one turn does not vary, so what is looked up with its variable is known.
+    still = {var: ZERO for var in varying if range_of(inside, var).high == 0}
+    return _Ends(inside, over).both(inside.polynomial(substitute(expr, still)), facts)
 
 
 def interval_without_loads(facts: Facts, expr: Expr, buffers: set[Buffer]) -> Interval:
     """Bounds on the index `expr` that do not depend on what `buffers` hold."""
-    ends, value = _Ends(facts, frozenset(), {}, frozenset(buffers)), facts.polynomial(expr)
-    low, high = (ends.of_polynomial(value, upper=upper) for upper in (False, True))
-    return Interval(*(None if end is None else facts.simplify(end.expr) for end in (low, high)))
+    return _Ends(facts, {}, frozenset(buffers)).both(facts.polynomial(expr), facts)
 
 
 class _Ends:
-    """Each method returns an upper or a lower bound in which nothing varies."""
+    """Finds upper and lower bounds that use neither the variables of `extents` nor the `unknown` buffers."""
 
-    def __init__(
-        self,
-        facts: Facts,
-        varying: frozenset[Var],
-        extents: Mapping[Var, Expr],
-        unknown: frozenset[Buffer] = frozenset(),
-    ) -> None:
-        self.facts, self.varying, self.extents, self.unknown = facts, varying, extents, unknown
+    def __init__(self, facts: Facts, extents: Mapping[Var, Expr], unknown: frozenset[Buffer] = frozenset()) -> None:
+        self.facts, self.extents, self.unknown = facts, extents, unknown
         self._known: dict[tuple[Expr, bool], Expr | None] = {}
 
+    def both(self, value: Polynomial, outside: Facts) -> Interval:
+        ends = (self.of_polynomial(value, upper=upper) for upper in (False, True))
+        return Interval(*(None if end is None else outside.simplify(end.expr) for end in ends))
+
     def varies(self, expr: Expr) -> bool:
-        return not (expr.variables.isdisjoint(self.varying) and expr.buffers.isdisjoint(self.unknown))
+        return not (expr.variables.isdisjoint(self.extents) and expr.buffers.isdisjoint(self.unknown))
 
     def of(self, expr: Expr, *, upper: bool) -> Expr | None:
         if not self.varies(expr):
@@ -122,7 +119,7 @@ class _Ends:
         facts = self.facts
         match atom:
             case Var():
-                return self.extents[atom] - 1 if upper else ZERO
+                return self.of(facts.simplify(self.extents[atom] - 1), upper=True) if upper else ZERO
             case Binary("//" | "rounddiv" as op, a, b) if facts.is_nonnegative(polynomial_of(b) - 1):
                 if (dividend := self.of(a, upper=upper)) is None or not self.varies(b):
                     return None if dividend is None else Binary(op, dividend, b)
@@ -138,10 +135,23 @@ class _Ends:
                 return self.of(mask, upper=True) if upper else ZERO
             case Binary("min" | "max") | Select():
                 return self._of_choice(atom, upper=upper)
+            case Cast(_, Binary("+" | "-" | "*" as op, a, b) as value) if value.dtype.is_integer:
+                return self._of_wrapping(Binary(op, Cast(INDEX, a), Cast(INDEX, b)), value.dtype, upper=upper)
+            case Cast(_, Cast(dtype, value)) if dtype.is_integer and value.dtype.is_integer:
+                return self._of_wrapping(cast(value, INDEX), dtype, upper=upper)
             case Cast(_, value) if value.dtype is not UINT64 and not range_of(facts, value).may_be_nan:
                 end = self.of(value, upper=upper)
                 return None if end is None else Cast(INDEX, end)
         return None
+
+    def _of_wrapping(self, exact: Expr, dtype: DType, *, upper: bool) -> Expr | None:
+        """For `exact` as `dtype` holds it. That it does not wrap could not be proved, so the ends test it."""
+        exact = self.facts.simplify(exact)
+        low, high = (self.of(exact, upper=side) for side in (False, True))
+        if low is None or high is None or dtype.bits == 64:
+            return None
+        least, most = dtype.limits
+        return select((least <= low) & (high <= most), high if upper else low, most if upper else least)
 
     def _of_choice(self, expr: Expr, *, upper: bool) -> Expr | None:
         if isinstance(expr, Select):
@@ -158,7 +168,7 @@ class _Ends:
         return _both(minimum if expr.op == "min" else maximum, a, b)
 
     def _assuming(self, condition: Expr) -> _Ends:
-        return _Ends(self.facts.assuming(condition), self.varying, self.extents, self.unknown)
+        return _Ends(self.facts.assuming(condition), self.extents, self.unknown)
 
     def _of_data(self, expr: Expr, *, upper: bool) -> Expr | None:
         """Rounding is monotone, so float arithmetic is as monotone as real arithmetic, while it stays finite."""

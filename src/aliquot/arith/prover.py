@@ -11,7 +11,15 @@ import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from aliquot.arith.atoms import Bound, alternatives, bounds_of, next_atom, numeric_bound, substitute_bound
+from aliquot.arith.atoms import (
+    Bound,
+    alternatives,
+    bounds_of,
+    elimination_order,
+    next_atom,
+    numeric_bound,
+    substitute_bound,
+)
 from aliquot.arith.polynomial import Polynomial, polynomial_of
 from aliquot.arith.ranges import polynomial_range, range_of
 from aliquot.ir.dtype import INT32, UINT64
@@ -91,7 +99,7 @@ class _Search:
         facts, goal = facts.about(goal.variables), _in_lowest_terms(goal)
         if (known := facts.known_signs.get(goal)) is not None:
             return known
-        if polynomial_range(facts, goal).low >= 0:
+        if polynomial_range(facts, goal).low >= 0 or any(_follows(goal, each) for each in facts.constraints):
             proved = True
         elif facts.samples.refute(goal):
             proved = False
@@ -104,12 +112,8 @@ class _Search:
         return proved
 
     def _eliminate(self, facts: Facts, goal: Polynomial, used: tuple[Polynomial, ...]) -> bool:
-        if any(
-            (goal - constraint).value is not None and goal.constant >= constraint.constant
-            for constraint in facts.constraints
-        ):
-            return True
-        atom = next_atom(facts, goal, upper=False)
+        ranked = sorted(goal.atoms, key=lambda each: elimination_order(facts, each), reverse=True)
+        atom = next_atom(goal, ranked, upper=False)
         coefficient, rest = goal.factor_out(atom)
 
         def holds_at_a_bound(*, upper: bool) -> bool:
@@ -167,9 +171,17 @@ class _Search:
         return self.prove(facts, goal, used) or self.prove(facts.assuming_nonnegative(margin), goal, used)
 
 
+def _follows(goal: Polynomial, constraint: Polynomial) -> bool:
+    """Whether the two differ by a constant, in the goal's favour."""
+    if abs(len(goal.terms) - len(constraint.terms)) > 1:
+        return False
+    margin = (goal - _in_lowest_terms(constraint)).value
+    return margin is not None and margin >= 0
+
+
 def _in_lowest_terms(goal: Polynomial) -> Polynomial:
     """2x - 1 >= 0 is x - 1 >= 0."""
     factor = math.gcd(*(c for monomial, c in goal.terms.items() if monomial))
-    if factor == 1:
+    if factor <= 1:
         return goal
     return Polynomial({monomial: c // factor for monomial, c in goal.terms.items() if c // factor})

@@ -61,12 +61,8 @@ def _index(facts: Facts, node: Expr) -> Polynomial:
             return divide(facts, polynomial_of(a), polynomial_of(b))[op == "%"]
         case Binary("rounddiv", a, b):
             return divide_to_nearest(facts, polynomial_of(a), polynomial_of(b))
-        case Binary(">>", a, Const(count)):
-            return (
-                divide(facts, polynomial_of(a), Polynomial.number(1 << min(int(count) % 64, 63)))[0]
-                if int(count) % 64 < 63
-                else Polynomial.atom(node)
-            )
+        case Binary(">>", a, Const(count)) if 0 <= count < 63:
+            return divide(facts, polynomial_of(a), Polynomial.number(1 << int(count)))[0]
         case Binary("<<", a, Const(count)) if 0 <= count < 63:
             return polynomial_of(a) * (1 << int(count))
         case Binary("min" | "max" as op, a, b):

@@ -12,7 +12,16 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from aliquot.arith.atoms import Bound, alternatives, bounds_of, next_atom, numeric_bound, substitute_bound
+from aliquot.arith.atoms import (
+    Bound,
+    alternatives,
+    bounds_of,
+    elimination_order,
+    nesting,
+    next_atom,
+    numeric_bound,
+    substitute_bound,
+)
 from aliquot.arith.division import divide
 from aliquot.arith.float_to_division import can_evaluate
 from aliquot.arith.polynomial import UNIT, Polynomial, polynomial_of
@@ -25,7 +34,7 @@ from aliquot.ir.ops import maximum, minimum
 if TYPE_CHECKING:
     from aliquot.arith.facts import Facts
 
-MAX_POINTS = 1 << 18
+MAX_POINTS = 1 << 20
 """With constant sizes, a domain up to this large is searched for the exact maximum."""
 
 MAX_STEPS = 200
@@ -91,7 +100,11 @@ class _Elimination:
         return UNIT
 
     def _next_atom(self, value: Polynomial) -> Expr:
-        return next_atom(self.facts, value, upper=True, wanted=lambda atom: not atom.is_static)
+        moving = (atom for atom in value.atoms if not atom.is_static)
+        ranked = sorted(moving, key=lambda atom: elimination_order(self.facts, atom), reverse=True)
+        if not isinstance(ranked[0], Var):
+            ranked.sort(key=nesting, reverse=True)  # The two ends are then peeled in step.
+        return next_atom(value, ranked, upper=True)
 
     def _eliminate(self, value: Polynomial) -> Polynomial | None:
         facts, atom = self.facts, self._next_atom(value)
