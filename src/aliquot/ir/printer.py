@@ -293,7 +293,7 @@ class _Printer:
             self._accesses("tir.reads", [load for load in loads_in(*values) if load.buffer not in block.outputs], block)
             self._accesses("tir.writes", block.body.targets, block)
             if block.region is not None:
-                self._call_line("tir.region", *((span.start, span.count, span.capacity) for span in block.region))
+                self._call_line("tir.region", *((s.start, s.count, s.capacity, s.group) for s in block.region))
             if block.rolling_axis is not None:
                 self.line(f'tir.attrs({{"rolling_axis": {block.rolling_axis}}})')
             if block.init is not None:

@@ -6,7 +6,7 @@ about. Lowering then replaces the blocks by plain Store, If and Let statements.
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
@@ -81,6 +81,11 @@ class Span:
     capacity: Expr
     loose: bool = False
     """Whether it is the whole axis only because the analysis could not tell which part is read."""
+    group: int = 1
+    """The start and the count are multiples of this. Only then may the span pass the end of its axis."""
+
+    def map(self, change: Callable[[Expr], Expr]) -> Span:
+        return Span(change(self.start), change(self.count), change(self.capacity), self.loose, self.group)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

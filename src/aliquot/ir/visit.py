@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
 from aliquot.ir.expr import Buffer, Expr, Load, Var
-from aliquot.ir.stmt import Block, For, If, Let, PrimFunc, Seq, Span, Stmt, Store, sequence
+from aliquot.ir.stmt import Block, For, If, Let, PrimFunc, Seq, Stmt, Store, sequence
 
 
 def walk(*roots: Expr) -> list[Expr]:
@@ -138,8 +138,7 @@ def map_expressions(stmt: Stmt, change: Callable[[Expr], Expr]) -> Stmt:
                 predicate=change(stmt.predicate),
                 body=map_store(stmt.body, change),
                 init=None if stmt.init is None else map_store(stmt.init, change),
-                region=stmt.region
-                and tuple(Span(change(s.start), change(s.count), change(s.capacity), s.loose) for s in stmt.region),
+                region=stmt.region and tuple(span.map(change) for span in stmt.region),
             )
     return stmt
 

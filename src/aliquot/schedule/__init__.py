@@ -1,0 +1,1 @@
+"""Checked scheduling primitives, and the automatic scheduler that is made of them."""

@@ -1,0 +1,126 @@
+"""compute_inline and reverse_compute_inline: two blocks become one, and the buffer between them goes."""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import replace
+
+from aliquot.ir.expr import ONE, ZERO, Expr, Reduce, Var
+from aliquot.ir.stmt import Block
+from aliquot.ir.visit import loads_in, rewriter, substitute
+from aliquot.schedule.checks import (
+    require_intermediate,
+    require_movable,
+    require_nothing_depends_on_its_place,
+    require_plain_layout,
+)
+from aliquot.schedule.program import Program, RefusalError, map_blocks, map_values, redirecting, values_of
+
+
+def compute_inline(program: Program, block: Block) -> Program:
+    require_intermediate(program, block)
+    _require_no_reducing_axis(block)
+    require_nothing_depends_on_its_place(program, block)
+    consumers = program.consumers(block)
+    for producer in program.producers(block):
+        home = program.home(producer)
+        if home and not all(home[-1] in program.around(consumer) for consumer in consumers):
+            raise RefusalError(
+                f"'{producer.name}' is computed inside its loops", f"inline '{block.name}' before placing its producers"
+            )
+    program = program.replacing(block, None)
+    body = map_blocks(program.func.body, lambda each: _absorb(program, each, block) if each in consumers else each)
+    return program.with_body(body, [buffer for buffer in program.func.buffers if buffer not in block.outputs])
+
+
+def reverse_compute_inline(program: Program, block: Block) -> Program:
+    _require_no_reducing_axis(block)
+    require_movable(program, block)
+    producer, sources = _one_to_one_producer(program, block)
+    require_intermediate(program, producer)
+    _require_no_reducing_axis(producer)
+    require_plain_layout(producer)
+    if not program.steering_buffers().isdisjoint(producer.outputs):
+        require_nothing_depends_on_its_place(program, producer)
+    for other in program.producers(block):
+        if other is not producer and program.common_loops([other, producer]):
+            raise RefusalError(
+                f"it also reads '{other.name}', which shares loops with '{producer.name}'",
+                "inline before calling reverse_compute_at",
+            )
+    merged = replace(
+        _absorb(program, block, producer),
+        name=producer.name,
+        bindings=tuple(ZERO if source is None else producer.bindings[source] for source in sources),
+        predicate=producer.predicate,
+        region=None,
+        rolling_axis=None,
+    )
+    program = program.replacing(block, None)
+    program = program.replacing(producer, merged)
+    kept = [buffer for buffer in program.func.buffers if buffer not in producer.outputs]
+    return program.with_body(program.func.body, kept).sorted()
+
+
+def _require_no_reducing_axis(block: Block) -> None:
+    if any(axis.reduces for axis in block.axes):
+        raise RefusalError(
+            f"'{block.name}' is a reduction",
+            f"use compute_at or reverse_compute_at, or fold_reduction('{block.name}') first",
+        )
+
+
+def _one_to_one_producer(program: Program, block: Block) -> tuple[Block, list[int | None]]:
+    """The last producer that only `block` reads, each element once, and its axis for each of the block's."""
+    for producer in reversed(program.producers(block)):
+        if program.consumers(producer) == [block] and (sources := _permutation(program, block, producer)) is not None:
+            return producer, sources
+    raise RefusalError(
+        f"'{block.name}' has no producer that feeds it alone, element for element",
+        "call compute_inline on the producer, or reverse_compute_at on this block",
+    )
+
+
+def _permutation(program: Program, block: Block, producer: Block) -> list[int | None] | None:
+    loads = [load for load in loads_in(*values_of(block)) if load.buffer in producer.outputs]
+    indices, shape = loads[0].indices, loads[0].buffer.shape
+    if any(a is not b for load in loads for a, b in zip(load.indices, indices, strict=True)):
+        return None
+    dimensions = {index: dim for dim, index in enumerate(indices)}
+    sources = [dimensions.get(axis.var) for axis in block.axes]
+    lengths = [ONE if source is None else shape[source] for source in sources]
+    covered = all(length is ONE or dim in sources for dim, length in enumerate(shape))
+    same = all(program.facts.simplify(a.extent - n) is ZERO for a, n in zip(block.axes, lengths, strict=True))
+    return sources if covered and same else None
+
+
+def _absorb(program: Program, consumer: Block, producer: Block) -> Block:
+    """`consumer` with the producer's formula in the place of each read of its buffers."""
+    variables = [axis.var for axis in producer.axes]
+    free = {axis.var for axis in consumer.axes}.union(program.func.scalars)
+
+    def expand(formula: Expr, indices: tuple[Expr, ...]) -> Expr:
+        if not all(index.variables <= free for index in indices):
+            formula = _with_new_bound_variables(formula)
+        return substitute(formula, dict(zip(variables, indices, strict=True)))
+
+    formulas = zip(producer.outputs, producer.body.values, strict=True)
+    inline = redirecting({buffer: functools.partial(expand, formula) for buffer, formula in formulas})
+    facts = program.facts
+    for axis in consumer.axes:
+        facts = facts.within(axis.var, axis.extent)
+    return map_values(consumer, lambda expr: expr if inline(expr) is expr else facts.simplify(inline(expr)))
+
+
+def _with_new_bound_variables(formula: Expr) -> Expr:
+    """An index may use the variable of a reduction around it, which the same reduction in `formula` would capture."""
+    renamed: dict[Var, Var] = {}
+
+    def rename(expr: Expr) -> Expr | None:
+        if not isinstance(expr, Reduce):
+            return None
+        bound = expr.axes + expr.accumulators
+        new = {var: renamed.setdefault(var, Var(var.name, var.dtype)) for var in bound}
+        return expr.map_children(lambda child: substitute(child, new))
+
+    return rewriter(rename)(formula)

@@ -1,0 +1,228 @@
+"""split, fuse, reorder, and the three ways to run a loop. None of them changes which points a block visits."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from aliquot.arith.facts import Facts
+from aliquot.ir.dtype import MAX_SIZE
+from aliquot.ir.expr import ONE, TRUE, ZERO, Binary, Expr, Var
+from aliquot.ir.ops import ceil_div, constant_value, product
+from aliquot.ir.stmt import Block, For, LoopKind, Stmt, sequence, statements_of
+from aliquot.ir.visit import substituter, walk_statements
+from aliquot.schedule.program import Program, RefusalError, is_reduced_over
+
+MOST_COPIES = 1024
+"""The longest loop that may be unrolled or vectorized. Past it, compiling takes minutes."""
+
+
+def split(program: Program, loop: For, factors: Sequence[Expr | None]) -> tuple[Program, list[Var]]:
+    _require_serial(loop)
+    facts = program.facts_within(program.around(loop))
+    extents = _split_extents(loop, factors, facts)
+    parts = [Var(f"{loop.var.name}_{number}") for number in range(len(extents))]
+    position: Expr = ZERO
+    for number, part in enumerate(parts):
+        position = position + part * product(extents[number + 1 :])
+    exact = facts.simplify(product(extents) - loop.extent) is ZERO
+    body = _rebind(loop.body, {loop.var: position}, TRUE if exact else position < loop.extent)
+    for part, extent in reversed(list(zip(parts, extents, strict=True))):
+        body = For(part, extent, body, ordered=loop.ordered)
+    return program.replacing(loop, body), parts
+
+
+def _split_extents(loop: For, factors: Sequence[Expr | None], facts: Facts) -> list[Expr]:
+    given = [factor for factor in factors if factor is not None]
+    if not factors or len(factors) - len(given) > 1:
+        raise RefusalError("at most one factor may be None, and there must be one at least", "write [None, 8], say")
+    for factor in given:
+        if not factor.is_static or not facts.proves(factor >= 1):
+            raise RefusalError(f"the factor {factor} may be less than 1", "give positive factors")
+    total = product(given)
+    if (constant_value(total) or 0) > MAX_SIZE:
+        raise RefusalError(f"the factors multiply to more than {MAX_SIZE}", "give smaller factors")
+    if len(given) == len(factors):
+        if not facts.proves(loop.extent <= total):
+            raise RefusalError(
+                f"the factors multiply to {total}, and the loop has {loop.extent} iterations",
+                "make one factor None, so that it takes the rest",
+            )
+        return given
+    rest = facts.simplify(ceil_div(loop.extent, total))
+    return [rest if factor is None else factor for factor in factors]
+
+
+def fuse(program: Program, loops: Sequence[For]) -> tuple[Program, Var]:
+    for loop in loops:
+        _require_serial(loop)
+    for outer, inner in itertools.pairwise(loops):
+        if outer.body is not inner:
+            raise RefusalError(
+                f"loop '{inner.var.name}' is not the only statement directly inside loop '{outer.var.name}'",
+                "list adjacent loops from the outermost in, and fuse them before placing blocks between them",
+            )
+    _require_rectangular(loops)
+    for block in program.blocks_under(loops[-1]):
+        if len({is_reduced_over(block, loop) for loop in loops if loop.extent is not ONE}) > 1:
+            raise RefusalError(
+                f"'{block.name}' reduces over some of these loops and not over others", "fuse each kind by itself"
+            )
+    fused = Var("_".join(loop.var.name for loop in loops) + "_fused")
+    digits: dict[Var, Expr] = {}
+    rest: Expr = fused
+    moving = [loop for loop in loops if loop.extent is not ONE] or [loops[0]]
+    for loop in reversed(loops):
+        if loop not in moving:
+            digits[loop.var] = ZERO
+        elif loop is moving[0]:
+            digits[loop.var] = rest
+        else:
+            digits[loop.var], rest = rest % loop.extent, rest // loop.extent
+    extent = program.facts_within(program.around(loops[0])).simplify(product(loop.extent for loop in loops))
+    result = For(fused, extent, _rebind(loops[-1].body, digits, TRUE), ordered=any(loop.ordered for loop in loops))
+    return program.replacing(loops[0], result), fused
+
+
+def reorder(program: Program, loops: Sequence[For]) -> Program:
+    if len(set(loops)) < len(loops):
+        raise RefusalError("a loop is listed twice", "list each loop once")
+    path = max(map(program.down_to, loops), key=len)
+    if not all(loop in path for loop in loops):
+        raise RefusalError("the loops are not nested in one another", "reorder the loops of one block at a time")
+    before = path[min(map(path.index, loops)) :]
+    for outer, inner in itertools.pairwise(before):
+        if outer.body is not inner:
+            raise RefusalError(
+                f"loop '{outer.var.name}' holds other statements beside loop '{inner.var.name}'",
+                "reorder before placing blocks between these loops",
+            )
+    wanted = iter(loops)
+    after = [next(wanted) if loop in loops else loop for loop in before]
+    for position, loop in enumerate(after):
+        _require_independent_extent(loop, after[position:])
+    if [loop for loop in before if loop.ordered] != [loop for loop in after if loop.ordered]:
+        raise RefusalError(
+            "a consumer in these loops reads what earlier iterations stored", "reorder before reverse_compute_at"
+        )
+    for block in program.blocks_under(before[-1]):
+        old, new = ([loop for loop in order if _steps(block, loop)] for order in (before, after))
+        if old != new and not _commutes(block):
+            raise RefusalError(
+                f"the result of '{block.name}' depends on the order of its reduction's steps",
+                "keep the reducing loops in their order; only sums, products, minima and maxima of integers may change it",
+            )
+    body = before[-1].body
+    for loop in reversed(after):
+        body = replace(loop, body=body)
+    return program.replacing(before[0], body)
+
+
+def _steps(block: Block, loop: For) -> bool:
+    return loop.extent is not ONE and is_reduced_over(block, loop)
+
+
+def _commutes(block: Block) -> bool:
+    """Whether the block is `total = total op term` for an exactly commutative and associative op."""
+    match block.body.targets, block.body.values:
+        case (total,), (Binary("+" | "*" | "min" | "max" | "&" | "|" | "^", a, b),) if not total.dtype.is_float:
+            return any(x is total and total.buffer not in y.buffers for x, y in ((a, b), (b, a)))
+    return False
+
+
+def parallel(program: Program, loop: For) -> Program:
+    _require_independent_iterations(program, loop)
+    for other in (*program.around(loop), *walk_statements(loop.body)):
+        if isinstance(other, For) and other.kind == "parallel":
+            raise RefusalError(
+                f"loop '{other.var.name}' of the same nest is parallel already",
+                "fuse the loops, and make the result parallel",
+            )
+    return _run_as(program, loop, "parallel")
+
+
+def vectorize(program: Program, loop: For) -> Program:
+    _require_short(loop)
+    _require_independent_iterations(program, loop)
+    blocks = program.blocks_under(loop)
+    if len({block.outputs for block in blocks}) > 1:
+        raise RefusalError(
+            f"it holds both '{blocks[0].name}' and '{blocks[-1].name}', and lanes can run only one block",
+            "vectorize a loop of each, or inline one into the other",
+        )
+    for other in (*program.around(loop), *walk_statements(loop.body)):
+        if isinstance(other, For) and other.kind == "vectorized":
+            raise RefusalError(
+                f"loop '{other.var.name}' of the same nest is vectorized already",
+                "fuse the loops, and vectorize the result",
+            )
+    return _run_as(program, loop, "vectorized")
+
+
+def unroll(program: Program, loop: For) -> Program:
+    _require_short(loop)
+    return _run_as(program, loop, "unrolled")
+
+
+def _run_as(program: Program, loop: For, kind: LoopKind) -> Program:
+    return program.replacing(loop, replace(loop, kind=kind))
+
+
+def _require_serial(loop: For) -> None:
+    if loop.kind != "serial":
+        raise RefusalError(f"loop '{loop.var.name}' is {loop.kind}", "split and fuse loops before saying how they run")
+
+
+def _require_short(loop: For) -> None:
+    length = constant_value(loop.extent)
+    if length is None or length > MOST_COPIES:
+        raise RefusalError(
+            f"its extent is {loop.extent}, not a constant of at most {MOST_COPIES}",
+            "split it with factors such as [None, 16], and take the inner loop",
+        )
+
+
+def _require_rectangular(loops: Sequence[For]) -> None:
+    for loop in loops:
+        _require_independent_extent(loop, loops)
+
+
+def _require_independent_extent(loop: For, others: Sequence[For]) -> None:
+    for other in others:
+        if other.var in loop.extent.variables:
+            raise RefusalError(
+                f"the extent of loop '{loop.var.name}' depends on loop '{other.var.name}'",
+                f"keep '{loop.var.name}' a loop of its own inside '{other.var.name}'",
+            )
+
+
+def _require_independent_iterations(program: Program, loop: For) -> None:
+    if loop.ordered:
+        raise RefusalError(
+            "a consumer in it reads what earlier iterations stored",
+            "choose a loop over an axis that is not filtered, or use compute_at instead of reverse_compute_at",
+        )
+    for block in program.blocks_under(loop):
+        if _steps(block, loop):
+            raise RefusalError(
+                f"'{block.name}' reduces over it, so its iterations write the same elements",
+                "choose a loop over output elements",
+            )
+
+
+def _rebind(body: Stmt, values: Mapping[Var, Expr], condition: Expr) -> Stmt:
+    """`body` with formulas in the place of loop variables, and each block run only where `condition` holds."""
+    change = substituter(values)
+
+    def visit(stmt: Stmt) -> Stmt:
+        match stmt:
+            case For():
+                return replace(stmt, extent=change(stmt.extent), body=visit(stmt.body))
+            case Block():
+                region = stmt.region and tuple(span.map(change) for span in stmt.region)
+                bindings, predicate = tuple(map(change, stmt.bindings)), change(stmt.predicate) & condition
+                return replace(stmt, bindings=bindings, predicate=predicate, region=region)
+        return sequence(map(visit, statements_of(stmt)))
+
+    return visit(body)

@@ -1,0 +1,201 @@
+"""A function under scheduling: where its blocks and loops are, who reads what, and the edits that primitives share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+
+from aliquot.arith.facts import Facts
+from aliquot.ir.expr import Buffer, Expr, Load, Var
+from aliquot.ir.stmt import Axis, Block, For, PrimFunc, Seq, Stmt, sequence, statements_of
+from aliquot.ir.visit import buffers_read, buffers_written, loads_in, map_store, own_expressions
+
+
+class RefusalError(Exception):
+    """Why a primitive does not apply. `Schedule` adds what was asked, which makes it a ScheduleError."""
+
+    def __init__(self, cause: str, remedy: str) -> None:
+        super().__init__(cause, remedy)
+        self.cause, self.remedy = cause, remedy
+
+
+class Program:
+    """An index of one function, whose body is loops and blocks only."""
+
+    def __init__(self, func: PrimFunc, facts: Facts | None = None) -> None:
+        self.func = func
+        self.facts = Facts.of(func) if facts is None else facts
+        self.blocks: dict[str, Block] = {}
+        """By name, in program order."""
+        self.loops: dict[Var, For] = {}
+        self._around: dict[Stmt, tuple[For, ...]] = {}
+        self._index(func.body, ())
+
+    def _index(self, stmt: Stmt, around: tuple[For, ...]) -> None:
+        self._around[stmt] = around
+        match stmt:
+            case Block(name):
+                self.blocks[name] = stmt
+            case For(var, _, body):
+                self.loops[var] = stmt
+                self._index(body, (*around, stmt))
+            case Seq(body):
+                for each in body:
+                    self._index(each, around)
+
+    def around(self, stmt: Stmt) -> tuple[For, ...]:
+        """The loops that enclose `stmt`, outermost first."""
+        return self._around[stmt]
+
+    def down_to(self, loop: For) -> tuple[For, ...]:
+        """The loops that enclose the body of `loop`."""
+        return (*self._around[loop], loop)
+
+    def common_loops(self, blocks: Iterable[Block]) -> tuple[For, ...]:
+        levels = zip(*map(self.around, blocks), strict=False)
+        return tuple(level[0] for level in levels if all(loop is level[0] for loop in level))
+
+    def blocks_under(self, loop: For) -> list[Block]:
+        return [block for block in self.blocks.values() if loop in self._around[block]]
+
+    def nest_of(self, stmt: Stmt, depth: int = 0) -> Stmt:
+        """The statement that holds `stmt` and lies inside `depth` loops."""
+        return (*self._around[stmt], stmt)[depth]
+
+    def facts_within(self, loops: Iterable[For]) -> Facts:
+        facts = self.facts
+        for loop in loops:
+            facts = facts.within(loop.var, loop.extent)
+        return facts
+
+    def writers(self, buffer: Buffer) -> list[Block]:
+        return [block for block in self.blocks.values() if buffer in block.outputs]
+
+    def producers(self, block: Block) -> list[Block]:
+        inputs = inputs_of(block)
+        return [each for each in self.blocks.values() if not inputs.isdisjoint(each.outputs)]
+
+    def consumers(self, block: Block) -> list[Block]:
+        return [each for each in self.blocks.values() if not inputs_of(each).isdisjoint(block.outputs)]
+
+    def upstream(self, blocks: Iterable[Block]) -> set[Block]:
+        """`blocks` and all that they depend on."""
+        found = set(blocks)
+        for block in reversed(self.blocks.values()):
+            if block in found:
+                found.update(self.producers(block))
+        return found
+
+    def downstream(self, blocks: Iterable[Block]) -> set[Block]:
+        """`blocks` and all that depends on them."""
+        found = set(blocks)
+        for block in self.blocks.values():
+            if block in found:
+                found.update(self.consumers(block))
+        return found
+
+    def home(self, block: Block) -> tuple[For, ...]:
+        """The loops in each iteration of which `block` computes its region anew. There are none before `compute_at`."""
+        if block.region is None:
+            return ()
+        return self.common_loops([block, *self.consumers(block)])
+
+    def steering_buffers(self) -> set[Buffer]:
+        """The tables on which a region depends."""
+        statements = (*self.loops.values(), *self.blocks.values())
+        return {buffer for stmt in statements for expr in own_expressions(stmt) for buffer in expr.buffers}
+
+    def with_body(self, body: Stmt, buffers: Sequence[Buffer] | None = None) -> Program:
+        kept = self.func.buffers if buffers is None else tuple(buffers)
+        return Program(replace(self.func, body=body, buffers=kept), self.facts)
+
+    def replacing(self, old: Stmt, new: Stmt | None) -> Program:
+        """With `new` in the place of `old`. Loops that are left empty go too."""
+        for loop in reversed(self._around[old]):
+            body = _swapped(loop.body, old, new)
+            old, new = loop, replace(loop, body=body) if statements_of(body) else None
+        return self.with_body(_swapped(self.func.body, old, new))
+
+    def sorted(self) -> Program:
+        """With each top-level nest after those that it reads from, and otherwise in the same order."""
+        waiting = [(nest, buffers_read(nest), buffers_written(nest)) for nest in statements_of(self.func.body)]
+        done = []
+        while waiting:
+            for position, (_, read, written) in enumerate(waiting):
+                # Of two nests that write one buffer, the first initialises it.
+                earlier = any(other & written for _, _, other in waiting[:position])
+                if not earlier and not any(other & (read - written) for _, _, other in waiting):
+                    done.append(waiting.pop(position)[0])
+                    break
+            else:
+                names = ", ".join(sorted(buffer.name for _, _, written in waiting for buffer in written))
+                raise RefusalError(
+                    f"the loop nests that compute {names} would each have to run before another",
+                    "move or inline the stages between them first",
+                )
+        return self.with_body(sequence(done))
+
+
+def _swapped(body: Stmt, old: Stmt, new: Stmt | None) -> Stmt:
+    return sequence(new if each is old else each for each in statements_of(body))
+
+
+def values_of(block: Block) -> tuple[Expr, ...]:
+    return block.body.values + (() if block.init is None else block.init.values)
+
+
+def inputs_of(block: Block) -> set[Buffer]:
+    """The buffers that `block` reads, but for its own."""
+    return {buffer for value in values_of(block) for buffer in value.buffers}.difference(block.outputs)
+
+
+def buffers_read_by(block: Block) -> list[Buffer]:
+    """`inputs_of`, in the order in which they are printed and numbered."""
+    buffers = dict.fromkeys(load.buffer for load in loads_in(*values_of(block)))
+    return [buffer for buffer in buffers if buffer not in block.outputs]
+
+
+def spatial_axes(block: Block) -> list[Axis]:
+    return [axis for axis in block.axes if not axis.reduces]
+
+
+def spatial_bindings(block: Block) -> list[Expr]:
+    return [binding for axis, binding in zip(block.axes, block.bindings, strict=True) if not axis.reduces]
+
+
+def reducing_bindings(block: Block) -> list[Expr]:
+    return [binding for axis, binding in zip(block.axes, block.bindings, strict=True) if axis.reduces]
+
+
+def is_reduced_over(block: Block, loop: For) -> bool:
+    return any(loop.var in binding.variables for binding in reducing_bindings(block))
+
+
+def redirecting(places: Mapping[Buffer, Callable[[tuple[Expr, ...]], Expr]]) -> Callable[[Expr], Expr]:
+    """A function that replaces each element of the given buffers by what `places` makes of its indices."""
+    done: dict[Expr, Expr] = {}
+
+    def visit(expr: Expr) -> Expr:
+        if expr.buffers.isdisjoint(places):
+            return expr
+        if expr not in done:
+            new = expr.map_children(visit)
+            done[expr] = places[new.buffer](new.indices) if isinstance(new, Load) and new.buffer in places else new
+        return done[expr]
+
+    return visit
+
+
+def map_values(block: Block, change: Callable[[Expr], Expr]) -> Block:
+    """`block` with `change` applied to its stores."""
+    init = None if block.init is None else map_store(block.init, change)
+    return replace(block, body=map_store(block.body, change), init=init)
+
+
+def map_blocks(stmt: Stmt, change: Callable[[Block], Stmt]) -> Stmt:
+    match stmt:
+        case Block():
+            return change(stmt)
+        case For():
+            return replace(stmt, body=map_blocks(stmt.body, change))
+    return sequence(map_blocks(each, change) for each in statements_of(stmt))

@@ -1,0 +1,318 @@
+"""The Schedule: TVM's interface to the primitives. It turns handles into statements, and keeps the trace."""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+import operator
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, TypeAlias, TypeVar, overload
+
+from aliquot.errors import ArgumentTypeError, ScheduleError
+from aliquot.ir.dtype import INDEX
+from aliquot.ir.expr import Buffer, Const, Expr
+from aliquot.ir.stmt import Block, For, PrimFunc
+from aliquot.schedule import cache, inline, layout, loops, reductions
+from aliquot.schedule.compute_at import compute_at
+from aliquot.schedule.program import Program, RefusalError, buffers_read_by
+from aliquot.schedule.reverse_compute_at import reverse_compute_at
+from aliquot.schedule.rolling import rolling_buffer
+from aliquot.schedule.trace import Step, Trace
+from aliquot.schedule.views import BlockHandle, BlockView, LoopHandle, view_of
+
+BlockLike: TypeAlias = BlockHandle | str
+Result = TypeVar("Result")
+
+
+class LooseRegionWarning(UserWarning):
+    """compute_at could not tell which part of an axis an iteration reads, so each computes all of it."""
+
+
+class Schedule:
+    """Decides the order in which a function computes its elements. No primitive changes a result.
+
+    A primitive that does not apply raises a ScheduleError, and leaves the schedule as it was.
+    """
+
+    def __init__(self, func: PrimFunc | Mapping[str, PrimFunc]) -> None:
+        source = func.get("main") if isinstance(func, Mapping) else func
+        if not isinstance(source, PrimFunc):
+            raise ArgumentTypeError(
+                f"func: got {type(func).__name__}, expected the result of te.create_prim_func, or a Schedule's .mod"
+            )
+        # Every attribute is replaced and never changed, so a shallow copy of a schedule is independent.
+        self._program = Program(replace(source, scheduled=True))
+        self._layouts: Mapping[Buffer, layout.Layout] = {}
+        self._renamed: Mapping[str, str] = {}
+        self._trace = Trace(source.scalars)
+
+    @property
+    def mod(self) -> dict[str, PrimFunc]:
+        """The scheduled function, under the name "main"."""
+        return {"main": layout.with_layouts(self._program.func, self._layouts)}
+
+    @property
+    def trace(self) -> Trace:
+        """The steps so far. It prints as a script that repeats them on a schedule named `sch`."""
+        return self._trace
+
+    def copy(self) -> Schedule:
+        """An independent schedule, in which this one's handles are valid."""
+        return copy.copy(self)
+
+    @overload
+    def get(self, handle: BlockLike) -> BlockView: ...
+    @overload
+    def get(self, handle: LoopHandle) -> For: ...
+    def get(self, handle: BlockLike | LoopHandle) -> BlockView | For:
+        """A loop, with its `.extent` and `.kind`, or a block, with its `.reads` and `.writes`."""
+        with _asking("look up", handle):
+            program = Program(self.mod["main"]) if self._layouts else self._program
+            if isinstance(handle, LoopHandle):
+                return program.loops[self._loop(handle).var]
+            return view_of(program.blocks[self._block(handle).name], program.facts)
+
+    def get_block(self, name: str) -> BlockHandle:
+        with _asking("look up", name):
+            return self._record("get_block", name, result=BlockHandle(self._block(name).name))
+
+    get_sblock = get_block
+
+    def get_loops(self, block: BlockLike) -> list[LoopHandle]:
+        """All the loops around `block`, outermost first."""
+        with _asking("get the loops of", block):
+            found = [LoopHandle(loop.var) for loop in self._program.around(self._block(block))]
+        return list(self._record("get_loops", block, result=found))
+
+    def get_producers(self, block: BlockLike) -> list[BlockHandle]:
+        with _asking("get the producers of", block):
+            found = [BlockHandle(each.name) for each in self._program.producers(self._block(block))]
+        return list(self._record("get_producers", block, result=found))
+
+    def get_consumers(self, block: BlockLike) -> list[BlockHandle]:
+        with _asking("get the consumers of", block):
+            found = [BlockHandle(each.name) for each in self._program.consumers(self._block(block))]
+        return list(self._record("get_consumers", block, result=found))
+
+    def split(self, loop: LoopHandle, factors: Sequence[int | Expr | None]) -> list[LoopHandle]:
+        """Nested loops with these extents. One factor may be None, and they need not divide the loop's extent."""
+        with _asking("split", loop):
+            if not isinstance(factors, Sequence):
+                raise RefusalError(f"factors is {factors!r}", "give a list, such as [None, 8]")
+            extents = [None if factor is None else self._factor(factor) for factor in factors]
+            self._program, parts = loops.split(self._program, self._loop(loop), extents)
+        return list(self._record("split", loop, extents, result=list(map(LoopHandle, parts))))
+
+    def fuse(self, *handles: LoopHandle) -> LoopHandle:
+        """One loop for adjacent loops, given from the outermost in."""
+        with _asking("fuse", *handles):
+            self._program, fused = loops.fuse(self._program, self._loops(handles))
+        return self._record("fuse", *handles, result=LoopHandle(fused))
+
+    def reorder(self, *handles: LoopHandle) -> None:
+        """Puts loops of one nest in this order. Those that are not listed keep their places."""
+        with _asking("reorder", *handles):
+            self._program = loops.reorder(self._program, self._loops(handles))
+        self._record("reorder", *handles, result=None)
+
+    def parallel(self, loop: LoopHandle) -> None:
+        """Shares the loop's iterations among threads."""
+        self._run_as("parallel", loops.parallel, loop)
+
+    def vectorize(self, loop: LoopHandle) -> None:
+        """Runs the iterations of a loop of constant extent as the lanes of a vector."""
+        self._run_as("vectorize", loops.vectorize, loop)
+
+    def unroll(self, loop: LoopHandle) -> None:
+        self._run_as("unroll", loops.unroll, loop)
+
+    def compute_inline(self, block: BlockLike) -> None:
+        """Puts the block's formula in the place of each read of its result."""
+        self._rewrite("compute_inline", inline.compute_inline, block)
+
+    def reverse_compute_inline(self, block: BlockLike) -> None:
+        """Merges a block into the producer that it reads element for element."""
+        self._rewrite("reverse_compute_inline", inline.reverse_compute_inline, block)
+
+    def fold_reduction(self, block: BlockLike) -> None:
+        """Makes the block's reducing loops part of its formula, so that the totals stay in registers."""
+        self._rewrite("fold_reduction", reductions.fold_reduction, block)
+
+    def compute_at(
+        self,
+        block: BlockLike,
+        loop: LoopHandle,
+        preserve_unit_loops: bool = False,
+        *,
+        align: Mapping[int, int] | None = None,
+    ) -> None:
+        """Computes, in each iteration of a consumer's loop, the part of `block` that the iteration reads.
+
+        The stages between the two come along. `align` maps axes of the block to sizes: along those, the part is
+        widened to whole groups of that size.
+        """
+        with _asking("compute", block, at=loop):
+            if not isinstance(align, Mapping | None):
+                raise RefusalError(f"align is {align!r}", "give a dict from axes to group sizes, such as {0: 4}")
+            groups = {_integer(dim, "an axis"): _integer(size, "a group size") for dim, size in (align or {}).items()}
+            program, moved = compute_at(
+                self._program, self._block(block), self._loop(loop), groups, keep_unit_loops=bool(preserve_unit_loops)
+            )
+        for name in moved:
+            if loose := [str(dim) for dim, span in enumerate(program.blocks[name].region or ()) if span.loose]:
+                message = (
+                    f"each iteration of loop '{loop.var.name}' computes '{name}' along all of axis {', '.join(loose)}, "
+                    "since the index there has no bound that moves with the loop; clamp it to a window that does"
+                )
+                warnings.warn(message, LooseRegionWarning, stacklevel=2)
+        self._program = program
+        self._record(
+            "compute_at", block, loop, result=None, preserve_unit_loops=bool(preserve_unit_loops), align=groups
+        )
+
+    def reverse_compute_at(self, block: BlockLike, loop: LoopHandle, preserve_unit_loops: bool = False) -> None:
+        """Computes, in each iteration of a producer's loop, the part of `block` whose inputs have become ready."""
+        keep = bool(preserve_unit_loops)
+        with _asking("reverse-compute", block, at=loop):
+            self._program = reverse_compute_at(
+                self._program, self._block(block), self._loop(loop), keep_unit_loops=keep
+            )
+        self._record("reverse_compute_at", block, loop, result=None, preserve_unit_loops=keep)
+
+    def rolling_buffer(self, block: BlockLike, write_buffer_index: int = 0, *, axis: int | None = None) -> None:
+        """Keeps the rows that a block placed by compute_at has computed in a ring, and computes only the new ones.
+
+        The rows lie along `axis`: by default the one along which the block's region moves most often.
+        """
+        with _asking("make a rolling buffer of", block):
+            self._buffer(block, "write", write_buffer_index)
+            axis = None if axis is None else _integer(axis, "axis")
+            self._program = rolling_buffer(self._program, self._block(block), axis)
+        self._record("rolling_buffer", block, int(write_buffer_index), result=None, axis=axis)
+
+    def cache_read(self, block: BlockLike, read_buffer_index: int, storage_scope: str) -> BlockHandle:
+        """Makes `block` read one of its inputs from a copy. Gives the block that makes the copy."""
+        with _asking("cache an input of", block):
+            source = self._buffer(block, "read", read_buffer_index)
+            self._program, name = cache.cache_read(self._program, self._block(block), source, storage_scope)
+        return self._record("cache_read", block, int(read_buffer_index), storage_scope, result=BlockHandle(name))
+
+    def cache_write(self, block: BlockLike, write_buffer_index: int, storage_scope: str) -> BlockHandle:
+        """Makes `block` write one of its outputs to a new buffer. Gives the block that copies it to the old one."""
+        with _asking("cache an output of", block):
+            target = self._buffer(block, "write", write_buffer_index)
+            self._program, name = cache.cache_write(self._program, self._block(block), target, storage_scope)
+        return self._record("cache_write", block, int(write_buffer_index), storage_scope, result=BlockHandle(name))
+
+    def decompose_reduction(self, block: BlockLike, loop: LoopHandle) -> BlockHandle:
+        """Stores a reduction's first totals in a block of its own, just before `loop`, and gives that block."""
+        with _asking("decompose", block, at=loop):
+            reduction = self._block(block)
+            self._program, init, update = reductions.decompose_reduction(self._program, reduction, self._loop(loop))
+        self._renamed = {**self._renamed, reduction.name: update}
+        return self._record("decompose_reduction", block, loop, result=BlockHandle(init))
+
+    def transform_layout(self, block: BlockLike, buffer: tuple[str, int] | str, index_map: Callable[..., Any]) -> None:
+        """Stores element `i` of a buffer at `index_map(*i)`. On a parameter, this changes the function's signature.
+
+        `buffer` is ("read", n), ("write", n), or the name of a buffer that the block uses.
+        """
+        with _asking("transform a layout in", block):
+            side, number = self._locate(block, buffer)
+            chosen = self._buffer(block, side, number)
+            earlier = self._layouts.get(chosen)
+            traced = layout.trace_index_map(index_map, len((earlier.buffer if earlier else chosen).shape))
+            self._layouts = {**self._layouts, chosen: layout.transform_layout(self._program, chosen, earlier, traced)}
+        self._record("transform_layout", block, (side, int(number)), traced, result=None)
+
+    def _run_as(self, name: str, primitive: Callable[[Program, For], Program], loop: LoopHandle) -> None:
+        with _asking(f"apply {name} to", loop):
+            self._program = primitive(self._program, self._loop(loop))
+        self._record(name, loop, result=None)
+
+    def _rewrite(self, name: str, primitive: Callable[[Program, Block], Program], block: BlockLike) -> None:
+        with _asking(f"apply {name} to", block):
+            self._program = primitive(self._program, self._block(block))
+        self._record(name, block, result=None)
+
+    def _record(self, primitive: str, *arguments: object, result: Result, **keywords: object) -> Result:
+        given = {name: value for name, value in keywords.items() if value or type(value) is int}
+        self._trace = replace(self._trace, steps=(*self._trace.steps, Step(primitive, arguments, given, result)))
+        return result
+
+    def _block(self, handle: object) -> Block:
+        name = handle.name if isinstance(handle, BlockHandle) else handle
+        if not isinstance(name, str):
+            raise RefusalError(f"got {handle!r}, expected a block", "give a block's name, or the result of get_block")
+        blocks = self._program.blocks
+        if (block := blocks.get(name, blocks.get(self._renamed.get(name, name)))) is None:
+            raise RefusalError("the function has no such block", f"choose one of {', '.join(map(repr, blocks))}")
+        return block
+
+    def _loop(self, handle: object) -> For:
+        if not isinstance(handle, LoopHandle):
+            raise RefusalError(f"got {handle!r}, expected a loop", "give a result of get_loops, split or fuse")
+        if (loop := self._program.loops.get(handle.var)) is None:
+            raise RefusalError(
+                f"loop '{handle.var.name}' is gone: it was split or fused, or its block was moved or inlined",
+                "call get_loops again",
+            )
+        return loop
+
+    def _loops(self, handles: Sequence[object]) -> list[For]:
+        if not handles:
+            raise RefusalError("no loop was given", "pass the loops as separate arguments")
+        return list(map(self._loop, handles))
+
+    def _factor(self, factor: object) -> Expr:
+        if isinstance(factor, Expr) and factor.dtype is INDEX and factor.variables <= set(self._program.func.scalars):
+            return factor
+        return Const(_integer(factor, "a factor"), INDEX)
+
+    def _buffers(self, block: BlockLike) -> dict[str, Sequence[Buffer]]:
+        found = self._block(block)
+        return {"read": buffers_read_by(found), "write": found.outputs}
+
+    def _buffer(self, block: BlockLike, side: str, number: object) -> Buffer:
+        buffers, position = self._buffers(block)[side], _integer(number, "a buffer's index")
+        if not 0 <= position < len(buffers):
+            known = ", ".join(f"{at} for '{buffer.name}'" for at, buffer in enumerate(buffers))
+            raise RefusalError(f"it has no {side} buffer {position}", f"give {known or 'a block that has one'}")
+        return buffers[position]
+
+    def _locate(self, block: BlockLike, buffer: object) -> tuple[str, int]:
+        match buffer:
+            case ("read" | "write" as side, number):
+                return side, _integer(number, "a buffer's index")
+        name = buffer.name if isinstance(buffer, Buffer) else buffer
+        for side, buffers in self._buffers(block).items():
+            for number, each in enumerate(buffers):
+                if each.name == name:
+                    return side, number
+        raise RefusalError(f"it uses no buffer {buffer!r}", 'give ("read", n), ("write", n) or the name of a buffer')
+
+
+def _integer(value: Any, what: str) -> int:
+    try:
+        return operator.index(value)
+    except TypeError:
+        raise RefusalError(f"got {value!r} as {what}", "give an integer") from None
+
+
+@contextlib.contextmanager
+def _asking(verb: str, *subjects: object, at: object = None) -> Iterator[None]:
+    """Turns a refusal into an error that says what was asked."""
+    try:
+        yield
+    except RefusalError as refusal:
+        request = f"cannot {verb} {', '.join(map(_described, subjects))}".strip()
+        place = "" if at is None else f" at {_described(at)}"
+        raise ScheduleError(request + place, refusal.cause, refusal.remedy) from None
+
+
+def _described(handle: object) -> str:
+    if isinstance(handle, LoopHandle):
+        return f"loop '{handle.var.name}'"
+    return repr(handle.name if isinstance(handle, BlockHandle) else handle)
