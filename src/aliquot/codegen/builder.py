@@ -124,7 +124,7 @@ class Builder:
 
     def offset(self, pointer: Value, index: Value | int, element: str = "i8") -> Value:
         index = index if isinstance(index, Value) else literal(index)
-        return self.emit(f"getelementptr {element}, {pointer}, {index}", "ptr", index.lanes)
+        return self.emit(f"getelementptr {element}, {pointer}, {index}", "ptr", index.lanes or pointer.lanes)
 
     def load(self, pointer: Value, element: str, lanes: int = 0, tag: str = "") -> Value:
         return self.emit(f"load {vector_type(element, lanes)}, {pointer}, align 1{tag}", element, lanes)

@@ -122,7 +122,9 @@ class Emitter:
                 return self.b.regroup(lanes.permute(view, pointers, windows, self(control)), element)
         assert isinstance(expr, Load | Gather)
         pointer = self.address(expr.buffer, expr.indices, overreads=isinstance(expr, Gather))
-        return lanes.gather(view, pointer) if lanes and pointer.lanes else self.b.load(pointer, element, tag=view.tag)
+        if lanes and pointer.lanes:
+            return lanes.gather(replace(view, element=element), pointer)
+        return self.b.load(pointer, element, tag=view.tag)
 
     def _pack(self, parts: Sequence[Expr]) -> Value:
         values, pair = list(map(self, parts)), self.isa.pair

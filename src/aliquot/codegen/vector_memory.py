@@ -97,6 +97,9 @@ class Lanes:
         return b.load(collected, element, self.width)
 
     def interleave(self, parts: Sequence[Value]) -> Value:
+        if len(parts) % 2 == 0:  # In rounds of two, each of which is one instruction for each register.
+            even, odd = self.interleave(parts[::2]), self.interleave(parts[1::2])
+            return self.b.shuffle(even, [lane + side for lane in range(even.lanes) for side in (0, even.lanes)], odd)
         joined = self.b.join([self.b.spread(part, self.width) for part in parts])
         return self.b.shuffle(
             joined, [part * self.width + lane for lane in range(self.width) for part in range(len(parts))]

@@ -45,9 +45,9 @@ class VectorLoop:
     def is_full(self) -> bool:
         return (constant_value(self.count) or 0) >= self.width
 
-    def statement(self, *, vectorized: bool = True) -> For:
+    def statement(self) -> For:
         body = self.store if self.is_full else If(Compare("<", self.lane, self.count), self.store)
-        return For(self.lane, Const(self.width, INDEX), body, "vectorized" if vectorized else "serial")
+        return For(self.lane, Const(self.width, INDEX), body, "vectorized")
 
     def map(self, change: Callable[[Expr], Expr]) -> VectorLoop:
         return VectorLoop(self.lane, self.width, self.count, map_store(self.store, change))
@@ -101,13 +101,14 @@ class Permute(Node):
 
 
 class Gather(Node):
-    """One element for each lane, from anywhere in a row."""
+    """For each lane, as many consecutive elements as fill `type`, from anywhere in a row."""
 
     buffer: Buffer
     indices: tuple[Expr, ...]
+    type: DType
 
     def _result_type(self) -> DType:
-        return self.buffer.dtype
+        return self.type
 
 
 class Packed(Node):

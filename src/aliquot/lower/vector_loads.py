@@ -17,7 +17,7 @@ import functools
 from aliquot.ir.dtype import UINT32, DType
 from aliquot.ir.evaluate import evaluate
 from aliquot.ir.expr import Binary, Call, Compare, Const, Expr, Load, Reduce
-from aliquot.ir.ops import const, maximum
+from aliquot.ir.ops import cast, const, maximum
 from aliquot.ir.stmt import If, PrimFunc, Stmt, Store
 from aliquot.ir.visit import rewriter, walk
 from aliquot.lower.addresses import Address, address_of, distances_from_first
@@ -42,19 +42,16 @@ def vector_loads(func: PrimFunc, target: Target) -> PrimFunc:
         if not planner.needed:
             return planned.statement()
         needed = functools.reduce(maximum, planner.needed)
-        choice: Stmt = planner.scalar_fallback()
+
+        def version(windows: int | None) -> Stmt:
+            return planned.map_values(rewriter(functools.partial(planner.with_windows, windows))).statement()
+
+        choice = version(None)
         for windows in range(MAX_WINDOWS, 0, -1):
-            version = planned.map_values(rewriter(functools.partial(_with_windows, windows)))
-            choice = If(needed <= windows, version.statement(), choice)
+            choice = If(needed <= windows, version(windows), choice)
         return choice
 
     return rewrite_vector_loops(func, rewrite)
-
-
-def _with_windows(windows: int, expr: Expr) -> Expr | None:
-    if isinstance(expr, Permute) and expr.windows == 0:
-        return Permute(expr.buffer, expr.row, expr.starts, windows, expr.control, expr.type)
-    return None
 
 
 class _Planner:
@@ -63,6 +60,7 @@ class _Planner:
         self.outputs = scope.outputs
         self.needed: dict[Expr, None] = {}
         """The window lengths that are known only at run time. Their Permutes have 0 windows for now."""
+        self._gathers: dict[Expr, Expr] = {}
         self._planned: dict[Expr, Expr] = {}
 
     def plan_store(self, targets: tuple[Load, ...], values: tuple[Expr, ...]) -> Store:
@@ -81,16 +79,15 @@ class _Planner:
             self._planned[expr] = self._plan(expr, hoister)
         return self._planned[expr]
 
-    def scalar_fallback(self) -> Stmt:
-        """The loop one lane at a time. Its padding taps may still pass the end of a row."""
-
-        def within_row(expr: Expr) -> Expr | None:
-            if not isinstance(expr, Packed):
-                return None
-            parts = (self._gather(part, None) if self._varies(part) else part for part in expr.parts)
-            return Packed(tuple(parts))
-
-        return self.loop.map_values(rewriter(within_row)).statement(vectorized=False)
+    def with_windows(self, windows: int | None, expr: Expr) -> Expr | None:
+        """A rule that gives the undecided Permutes their length, or with None makes them gathers."""
+        if not isinstance(expr, Permute) or expr not in self._gathers:
+            return None
+        return (
+            Permute(expr.buffer, expr.row, expr.starts, windows, expr.control, expr.type)
+            if windows
+            else self._gathers[expr]
+        )
 
     def _varies(self, expr: Expr) -> bool:
         return isinstance(expr, Load) and self.lane in expr.variables
@@ -144,7 +141,7 @@ class _Planner:
     def _gather(self, load: Expr, hoister: Hoister | None) -> Expr:
         address = self._address(load)
         varying = self.plan(address.varying, hoister) if hoister else address.varying
-        return Gather(address.buffer, (*address.row, address.uniform + varying))
+        return Gather(address.buffer, (*address.row, address.uniform + varying), load.dtype)
 
     def _pick(self, address: Address, distances: list[int], dtype: DType, hoister: Hoister | None) -> Expr | None:
         """For each lane, the elements at `distances` from `address` as one value of `dtype`."""
@@ -161,14 +158,27 @@ class _Planner:
         if unit is None or hoister is None or not hoister.can_hoist(address.varying):
             return None
         windows = tabulate_windows(address.varying, distances, buffer.dtype, unit, hoister, buffer.name)
-        count = 0
-        if all(table.data is not None for table in windows.needed.buffers):
-            if (count := int(evaluate(windows.needed, {}))) > MAX_WINDOWS:
-                return None
-        else:
-            self.needed[windows.needed] = None
+        is_known = all(table.data is not None for table in windows.needed.buffers)
+        count = int(evaluate(windows.needed, {})) if is_known else 0
+        gathered = _gathered(address, address.uniform + self.plan(windows.offsets, None), distances, dtype)
+        if count > MAX_WINDOWS:
+            return gathered
         starts = tuple(address.uniform + start for start in windows.starts)
-        return Permute(buffer, address.row, starts, count, self.plan(windows.control, None), dtype)
+        permute = Permute(buffer, address.row, starts, count, self.plan(windows.control, None), dtype)
+        if not is_known:
+            self.needed[windows.needed], self._gathers[permute] = None, gathered
+        return permute
+
+
+def _gathered(address: Address, offset: Expr, distances: list[int], dtype: DType) -> Expr:
+    """The elements at `distances` from `offset`, side by side. No target gathers less than 32 bits."""
+
+    def gather(distance: int, dtype: DType) -> Expr:
+        return Gather(address.buffer, (*address.row, offset + distance), dtype)
+
+    if distances == list(range(len(distances))):
+        return gather(0, dtype)
+    return Packed(tuple(cast(gather(distance, UINT32), address.buffer.dtype) for distance in distances))
 
 
 def _is_slow(node: Expr) -> bool:

@@ -20,6 +20,7 @@ from aliquot.lower.tables import Domain
 
 @dataclass(frozen=True)
 class Windows:
+    offsets: Expr
     starts: tuple[Expr, ...]
     """For each piece of the vector, the least offset that its lanes read."""
     control: Expr
@@ -59,6 +60,7 @@ def tabulate_windows(
     first = cast((offsets - substitute(start, {piece: loop.lane // piece_lanes})) * granules, dtype)
     control = first * const(sum(places), dtype) + const(sum(map(int.__mul__, fields, places)), dtype)
     return Windows(
+        offsets,
         tuple(substitute(start, {piece: Const(number, INDEX)}) for number in range(int(pieces[1]))),
         hoister.hoist(f"{name}_picks", control),
         tables.lookup(f"{name}_windows", (), needed),
