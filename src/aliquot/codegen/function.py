@@ -8,7 +8,7 @@ from aliquot.codegen import abi
 from aliquot.codegen.builder import Builder
 from aliquot.codegen.expressions import Emitter
 from aliquot.codegen.isa import instruction_set
-from aliquot.codegen.statements import RUNNER, Workers, emit_statement
+from aliquot.codegen.statements import RUNNER, Workers, emit_statement, static_parts
 from aliquot.codegen.storage import Storage
 from aliquot.codegen.values import Module, Value, literal
 from aliquot.codegen.views import View
@@ -46,6 +46,8 @@ def emit_function(func: PrimFunc, target: Target, name: str) -> str:
         extent = emit(loop.extent) if loop.extent.is_static else literal(MAX_SIZE)
         workers[loop.var] = b.call("aq.workers", "i32", 0, RUNNER, emit(nanoseconds(loop, func, target)), extent)
         most_workers = b.intrinsic("smax", most_workers, b.convert("zext", workers[loop.var], "i64"))
+    for expr in static_parts(func.body):  # Computed once, here.
+        emit(expr)
     block = storage.allocate(most_workers)
     emit_statement(func.body, emit, workers)
     b.call("free", "void", 0, block)

@@ -9,9 +9,9 @@ from aliquot.codegen.expressions import Emitter
 from aliquot.codegen.isa import instruction_set
 from aliquot.codegen.values import Value, literal, vector_literal
 from aliquot.codegen.vector_memory import Lanes
-from aliquot.ir.expr import Const, Var
+from aliquot.ir.expr import Const, Expr, Var
 from aliquot.ir.stmt import For, If, Let, Seq, Stmt, Store
-from aliquot.ir.visit import buffers_read, buffers_written
+from aliquot.ir.visit import buffers_read, buffers_written, expressions_in, walk
 from aliquot.lower.vector_ir import Run, VectorLoop
 
 RUNNER = Value("%runner", "ptr")
@@ -54,6 +54,13 @@ def emit_statement(stmt: Stmt, scope: Emitter, workers: Workers) -> None:
             raise AssertionError(f"no code for {stmt}")
 
 
+def static_parts(stmt: Stmt) -> list[Expr]:
+    """The largest subexpressions that depend on the arguments alone."""
+    roots = expressions_in(stmt)
+    candidates = [*roots, *(child for node in walk(*roots) if not node.is_static for child in node.children())]
+    return [expr for expr in dict.fromkeys(candidates) if expr.variables and expr.is_static]
+
+
 def _serial_loop(loop: For, scope: Emitter, first: Value, end: Value, workers: Workers) -> None:
     scope.b.loop(first, end, lambda counter, _: emit_statement(loop.body, scope.binding({loop.var: counter}), workers))
 
@@ -87,8 +94,9 @@ def _parallel_loop(loop: For, scope: Emitter, extent: Value, workers: Value) -> 
             views[buffer] = replace(
                 view, pointer=inner.offset(view.pointer, inner.op("mul", worker, view.worker_bytes))
             )
-    known = {expr: capture(value) for expr, value in scope.known.items() if isinstance(expr, Var)}
-    body = Emitter(inner, instruction_set(inner, scope.isa.target), views, dict(known.items()), facts=scope.facts)
+    free = [expr for expr in scope.known if isinstance(expr, Var) and expr.kind == "local"]
+    known = {expr: capture(scope(expr)) for expr in [*free, *static_parts(loop.body)]}
+    body = Emitter(inner, instruction_set(inner, scope.isa.target), views, known, facts=scope.facts)
     _serial_loop(loop, body, Value("%first", "i64"), Value("%end", "i64"), {})
     inner.line("ret void")
     name = outer.module.fresh_global("loop")

@@ -25,7 +25,7 @@ from aliquot.lower.capabilities import MAX_WINDOWS, permute_unit
 from aliquot.lower.hoisting import Hoister
 from aliquot.lower.scope import Scope, rewrite_vector_loops
 from aliquot.lower.vector_ir import Gather, Interleaved, Packed, Permute, Run, Shuffle, VectorLoop
-from aliquot.lower.windows import tabulate_windows
+from aliquot.lower.windows import Windows, tabulate_windows
 from aliquot.target import Target
 
 _MAX_SHUFFLED_BYTES = 1024
@@ -61,6 +61,7 @@ class _Planner:
         self.needed: dict[Expr, None] = {}
         """The window lengths that are known only at run time. Their Permutes have 0 windows for now."""
         self._gathers: dict[Expr, Expr] = {}
+        self._windows: dict[tuple[object, ...], Windows] = {}
         self._planned: dict[Expr, Expr] = {}
 
     def plan_store(self, targets: tuple[Load, ...], values: tuple[Expr, ...]) -> Store:
@@ -157,7 +158,9 @@ class _Planner:
         unit = permute_unit(self.target, buffer.dtype.bytes)
         if unit is None or hoister is None or not hoister.can_hoist(address.varying):
             return None
-        windows = tabulate_windows(address.varying, distances, buffer.dtype, unit, hoister, buffer.name)
+        if (key := (address.varying.serial, buffer.dtype, *distances)) not in self._windows:
+            self._windows[key] = tabulate_windows(address.varying, distances, buffer.dtype, unit, hoister, buffer.name)
+        windows = self._windows[key]
         is_known = all(table.data is not None for table in windows.needed.buffers)
         count = int(evaluate(windows.needed, {})) if is_known else 0
         gathered = _gathered(address, address.uniform + self.plan(windows.offsets, None), distances, dtype)
