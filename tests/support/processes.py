@@ -11,7 +11,8 @@ _TESTS = Path(__file__).parents[1]
 
 def start_python(script: str, **environment: object) -> subprocess.Popen[str]:
     """The script can import `support`."""
-    variables = {**os.environ, "PYTHONPATH": str(_TESTS), **{name: str(value) for name, value in environment.items()}}
+    paths = os.pathsep.join(filter(None, [str(_TESTS), os.environ.get("PYTHONPATH")]))
+    variables = {**os.environ, "PYTHONPATH": paths, **{name: str(value) for name, value in environment.items()}}
     command = [sys.executable, "-c", textwrap.dedent(script)]
     return subprocess.Popen(command, env=variables, text=True, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
 

@@ -56,7 +56,7 @@ def _named_cpu(name: str) -> Target | None:
     """Asks in a child process, because LLVM prints warnings or exits on a name that it does not know."""
     import subprocess
 
-    if not re.fullmatch(r"[a-z0-9][a-z0-9_.-]{0,63}", name):
+    if name == "generic" or not re.fullmatch(r"[a-z0-9][a-z0-9_.-]{0,63}", name):  # Each family has a "generic".
         return None
     script = f"import sys; sys.path[:] = sys.argv[2:]; import {__name__} as m; m.print_features(sys.argv[1])"
     paths = [str(Path(__file__).parents[2]), *map(str, sys.path)]
@@ -72,26 +72,25 @@ def _named_cpu(name: str) -> Target | None:
 
 def print_features(cpu: str) -> None:
     """Prints the CPU's architecture and useful features, or nothing."""
-    # In 32-bit mode LLVM accepts any x86 name, and "64bit" tells whether it knows it as one of ours.
-    probes: list[tuple[Architecture, str, str]] = [("x86_64", "i686", "64bit"), ("aarch64", "aarch64", "neon")]
-    for architecture, mode, mark in probes:
-        features = _implied_features(f"{mode}-unknown-linux-gnu", cpu, [mark, *USEFUL_FEATURES[architecture]])
-        if mark in features:
+    # In 32-bit mode LLVM survives any x86 name, and grants no feature to one that it does not know.
+    probes: list[tuple[Architecture, str]] = [("x86_64", "i686"), ("aarch64", "aarch64")]
+    for architecture, mode in probes:
+        features = _implied_features(f"{mode}-unknown-linux-gnu", cpu, USEFUL_FEATURES[architecture])
+        if features >= BASELINES[architecture].features:
             print(architecture, *features)
             return
 
 
-def _implied_features(triple: str, cpu: str, candidates: list[str]) -> list[str]:
+def _implied_features(triple: str, cpu: str, candidates: frozenset[str]) -> set[str]:
     """llvmlite cannot list a CPU's features, but LLVM inlines a function only where its features are present."""
-    baseline = "i686" if triple.startswith("i686") else "generic"
     text = "\n".join(
-        f'define internal void @"needs {feature}"(ptr %p) "target-cpu"="{baseline}" "target-features"="+{feature}" '
+        f'define internal void @"needs {feature}"(ptr %p) "target-cpu"="{cpu}" "target-features"="+{feature}" '
         f"{{ store volatile i8 0, ptr %p ret void }}\n"
         f'define void @"calls {feature}"(ptr %p) "target-cpu"="{cpu}" '
         f'{{ call void @"needs {feature}"(ptr %p) ret void }}'
-        for feature in set(candidates)
+        for feature in candidates
     )
     module = llvm.binding().parse_assembly(f'target triple = "{triple}"\n{text}')
     llvm.run_passes(module, llvm.binding().Target.from_triple(triple).create_target_machine())
     left = {function.name for function in module.functions}
-    return [feature for feature in candidates if f"needs {feature}" not in left]
+    return {feature for feature in candidates if f"needs {feature}" not in left}
