@@ -75,7 +75,7 @@ def test_the_index_of_the_pull_request_becomes_a_halving():
 
 
 @pytest.mark.parametrize(
-    ("n", "m"), [(275, 16775), (2, 200000), (1920, 224), (64, 96), (100, 8100), (7, 1), (40000, 60000)]
+    ("n", "m"), [(275, 16775), (2, 200000), (1920, 224), (64, 96), (100, 8100), (7, 1), (30000, 70001)]
 )
 def test_the_rewrite_changes_no_value_even_where_the_floats_are_wrong(n, m):
     outputs = {i: np.arange(m)}
@@ -89,7 +89,7 @@ def test_floats_that_pick_a_wrong_pixel_do_not_become_the_right_division():
 
 
 def test_floats_that_stray_from_every_line_stay():
-    assert has_floats(simplified(tvm_index(40000, 60000), 60000))
+    assert has_floats(simplified(tvm_index(1920, 224), 224))
 
 
 def test_a_ratio_that_the_pull_request_rejects_is_rewritten():

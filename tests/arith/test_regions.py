@@ -1,12 +1,13 @@
 """How many inputs a run of outputs spans, against the same count found by brute force."""
 
 import itertools
+import random
 
 import numpy as np
 import pytest
 
 from aliquot.arith.facts import Facts
-from aliquot.ir.dtype import FLOAT32, INDEX, INT32
+from aliquot.ir.dtype import FLOAT32, FLOAT64, INDEX, INT32, MAX_SIZE
 from aliquot.ir.evaluate import evaluate
 from aliquot.ir.expr import Buffer, Var
 from aliquot.ir.ops import as_index, cast, ceil_div, clamp, minimum, rounded
@@ -141,10 +142,32 @@ def test_a_float_index_is_bounded_by_its_ends(n, m):
 
 
 @pytest.mark.parametrize("dtype", ["int32", "int64"])
-def test_a_float_index_with_symbolic_sizes_has_exact_ends(dtype):
-    tiles = Tiles(float_source(N, cast(N, FLOAT32) / cast(M, FLOAT32), dtype), M, 8, 2)
-    for n, m in LENGTHS:
+def test_a_float_index_with_symbolic_sizes_has_exact_ends_and_a_short_span(dtype):
+    source = float_source(N, cast(N, FLOAT32) / cast(M, FLOAT32), dtype)
+    assert evaluate(Tiles(source, M, 1, 2).capacity, {N: 1080, M: 224}) == 2
+    tiles = Tiles(source, M, 8, 2)
+    for n, m in [*LENGTHS, (2**24 - 3, 1000), (2**24 - 1, 2**18 + 1), (MAX_SIZE - 200, 50)]:
         assert tiles.measure({N: n, M: m})[0] == 0
+    for n, m in LENGTHS:
+        assert evaluate(tiles.capacity, {N: n, M: m}) <= window(half_pixel, n, m, 8, 2) + 2
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_the_error_of_a_random_float_index_is_bounded(seed):
+    rng = random.Random(seed)
+    dtype = rng.choice((FLOAT32, FLOAT32, FLOAT64))
+    a, b = cast(N, dtype), cast(M, dtype)
+    before, after = rng.choice((0, 0.5, -3.25)), rng.choice((0, -0.5, 1e-5, 1000.1))
+    scaled = rng.choice((lambda x: x * (a / b), lambda x: x * a / b, lambda x: x / (b / a), lambda x: a - x * 0.37))
+    rounding = rng.choice(("floor", "ceil", "round", "trunc"))
+
+    def source(i, tap):
+        return as_index(rounded(rounding, scaled(cast(i, dtype) + before) + after).astype("int32")) + tap
+
+    tiles = Tiles(source, M, 4, 2)
+    for n, m in [*LENGTHS, *((rng.randint(2**20, 2**24), rng.randint(1, 50000)) for _ in range(5))]:
+        tiles.measure({N: n, M: m})
+        assert evaluate(tiles.capacity, {N: n, M: m}) <= 3 * max(n / m, 0.37) + 7 + (n + m) / 2**13
 
 
 def test_a_predicate_cuts_the_last_tile():

@@ -31,6 +31,17 @@ _OPERATIONS = {
     "==": operator.eq,
     "!=": operator.ne,
 }
+_KINDS = ("+", "-", "*", "//", "min", "max") * 2 + (
+    "+",
+    "//",
+    "%",
+    "rounddiv",
+    "select",
+    "fuse",
+    "narrow",
+    "abs",
+    "bits",
+)
 
 
 def exact_value(expr: Expr, point: Mapping[Var, int]) -> int:
@@ -75,31 +86,7 @@ def random_index(rng: random.Random, leaves: list[Expr], depth: int) -> Expr:
 
     if depth <= 0:
         return number() if rng.random() < 0.2 else rng.choice(leaves)
-    kind = rng.choice(
-        [
-            "+",
-            "+",
-            "+",
-            "-",
-            "-",
-            "*",
-            "*",
-            "//",
-            "//",
-            "//",
-            "%",
-            "rounddiv",
-            "min",
-            "min",
-            "max",
-            "max",
-            "select",
-            "fuse",
-            "narrow",
-            "abs",
-            "bits",
-        ]
-    )
+    kind = rng.choice(_KINDS)
     if kind == "select":
         result: Expr = Select(random_condition(rng, leaves, depth - 1), part(), part())
     elif kind == "fuse":

@@ -108,7 +108,7 @@ def _compute(facts: Facts, expr: Expr) -> Range:
         case Call("fma", (a, b, c)):
             return _fma(range_of(facts, a), range_of(facts, b), range_of(facts, c), dtype)
         case Call("libm.sin" | "libm.cos", (argument,)):
-            return Range(-1.0, 1.0, not _is_finite(range_of(facts, argument)))
+            return Range(-1.0, 1.0, not is_finite(range_of(facts, argument)))
         case Cast(_, value):
             return _converted(range_of(facts, value), value.dtype, dtype)
         case Select(condition, if_true, if_false):
@@ -195,7 +195,7 @@ def _quotient(divide: Callable[[int, int], int], a: Range, b: Range) -> Range:
     return functools.reduce(hull, parts)
 
 
-def _is_finite(a: Range) -> bool:
+def is_finite(a: Range) -> bool:
     return not a.may_be_nan and math.isfinite(a.low) and math.isfinite(a.high)
 
 
@@ -208,7 +208,7 @@ def _float_operation(op: str, a: Range, b: Range, dtype: DType, *, same: bool = 
     may_be_nan = a.may_be_nan or b.may_be_nan
     if op in ("min", "max"):
         return _integer_operation(op, a, b)._replace(may_be_nan=may_be_nan)
-    if not (_is_finite(a._replace(may_be_nan=False)) and _is_finite(b._replace(may_be_nan=False))):
+    if not (is_finite(a._replace(may_be_nan=False)) and is_finite(b._replace(may_be_nan=False))):
         return ANY_FLOAT
     if op not in _FLOAT_OPERATIONS or (op == "/" and b.low <= 0 <= b.high):
         return ANY_FLOAT

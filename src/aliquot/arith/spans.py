@@ -23,13 +23,15 @@ from aliquot.arith.atoms import (
     substitute_bound,
 )
 from aliquot.arith.division import divide
+from aliquot.arith.float_errors import with_exact_divisions
 from aliquot.arith.float_to_division import can_evaluate
 from aliquot.arith.polynomial import UNIT, Polynomial, polynomial_of
-from aliquot.arith.ranges import polynomial_range, range_of
+from aliquot.arith.ranges import fits, polynomial_range, range_of
 from aliquot.ir.dtype import INDEX
 from aliquot.ir.evaluate import evaluate
 from aliquot.ir.expr import Const, Expr, Var
-from aliquot.ir.ops import maximum, minimum
+from aliquot.ir.ops import all_of, maximum, minimum, select
+from aliquot.ir.visit import walk
 
 if TYPE_CHECKING:
     from aliquot.arith.facts import Facts
@@ -39,6 +41,7 @@ MAX_POINTS = 1 << 20
 
 MAX_STEPS = 200
 _SMALL = 1 << 12
+_MODERATE_SIZE = 1 << 24
 
 
 def static_upper(facts: Facts, expr: Expr) -> Expr | None:
@@ -47,9 +50,29 @@ def static_upper(facts: Facts, expr: Expr) -> Expr | None:
         return value.expr
     if (greatest := _greatest_by_search(facts, value.expr)) is not None:
         return Const(greatest, INDEX)
+    bound = _by_elimination(facts, value)
+    if bound is None or not any(node.dtype.is_float and not node.is_static for node in walk(value.expr)):
+        return bound
+    return _through_floats(facts, value.expr, bound)
+
+
+def _through_floats(facts: Facts, expr: Expr, otherwise: Expr) -> Expr:
+    """A float index is mostly an int32, and may well wrap on the longest axes. So those get the plain bound."""
+    extents = (facts.extents[var] for var in expr.variables if var in facts.extents)
+    variables = expr.variables.union(*(extent.variables for extent in extents))
+    sizes = sorted((var for var in variables if var.kind == "size"), key=lambda var: var.serial)
+    moderate = all_of(size <= _MODERATE_SIZE for size in sizes)
+    inside, exact = with_exact_divisions(facts.assuming(moderate), expr, sizes)
+    bound = None if exact is expr else _by_elimination(inside, inside.polynomial(exact))
+    if bound is None or not all(fits(range_of(inside, node), INDEX) for node in walk(bound) if node.dtype is INDEX):
+        return otherwise
+    return facts.simplify(select(moderate, minimum(bound, otherwise), otherwise))
+
+
+def _by_elimination(facts: Facts, value: Polynomial) -> Expr | None:
     bound, limit = _Elimination(facts).upper(value), polynomial_range(facts, value).high
     if bound is None or polynomial_range(facts, bound).low > limit:
-        return Const(limit, INDEX) if isinstance(limit, int) else None
+        return Const(limit, INDEX) if isinstance(limit, int) and abs(limit) < 2**63 else None
     result = facts.simplify(bound.expr)
     # In one size, a bound that does not grow for ever, such as (7*n - 7) // (2*n - 1), is near its limit at once.
     most = facts.range(result)[1] if len(result.variables) == 1 else math.inf
