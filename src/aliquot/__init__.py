@@ -7,8 +7,8 @@ from aliquot.errors import AliquotError
 
 if TYPE_CHECKING:
     from aliquot import te, tir, topi
+    from aliquot.frontend.explain import explain
     from aliquot.frontend.resize import resize
-    from aliquot.lower.explain import explain
     from aliquot.runtime.cache import cache_info
     from aliquot.runtime.kernel import Kernel, build
     from aliquot.runtime.threads import set_num_threads
@@ -22,7 +22,7 @@ _HOMES = {
     "Kernel": "runtime.kernel",
     "build": "runtime.kernel",
     "cache_info": "runtime.cache",
-    "explain": "lower.explain",
+    "explain": "frontend.explain",
     "resize": "frontend.resize",
     "set_num_threads": "runtime.threads",
 }

@@ -22,7 +22,7 @@ def solve_sizes(
     A size is read off an axis whose length is the size itself, or a sum or product with it once, like `2*H + 1`.
     Every other size, and every scalar, must be `given` by name.
     """
-    values = _given_values(func, given)
+    values = given_values(func, given)
     for buffer, shape in shapes.items():
         if len(shape) != len(buffer.shape) or 0 in shape:
             raise _wrong_shape(buffer, shape, values)
@@ -56,7 +56,7 @@ def concrete_shape(buffer: Buffer, values: Mapping[Var, Number]) -> tuple[int, .
     return shape
 
 
-def _given_values(func: PrimFunc, given: Mapping[str, object]) -> dict[Var, Number]:
+def given_values(func: PrimFunc, given: Mapping[str, object]) -> dict[Var, Number]:
     by_name = {var.name: var for var in func.scalars}
     for name in given:
         if name not in by_name:

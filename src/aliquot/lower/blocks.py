@@ -23,7 +23,7 @@ def lower_blocks(func: PrimFunc, target: Target) -> PrimFunc:
     storage = plan_storage(program)
     body, states = add_bookkeeping(program)
     relocate = redirecting({buffer: plan.element for buffer, plan in storage.items()})
-    units = {var: ZERO for var, loop in program.loops.items() if loop.extent is ONE}
+    units: dict[Var, Expr] = {var: ZERO for var, loop in program.loops.items() if loop.extent is ONE}
     body = _Unblocker(relocate, units, program.facts).guarded(body)
     private = [plan.buffer for plan in storage.values() if plan.private] + [each for each in states if states[each]]
     return replace(

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 from aliquot.ir.dtype import INDEX, INT64
 from aliquot.ir.expr import TRUE, Buffer, Const, Expr, Var
-from aliquot.ir.ops import all_of, cast, conjuncts, maximum, minimum, select
+from aliquot.ir.ops import all_of, cast, maximum, minimum, select
 from aliquot.ir.stmt import Block, For, Let, Stmt, Store, sequence, statements_of
 from aliquot.lower.shrink_buffers import is_threaded
 from aliquot.schedule.program import Program, spatial_bindings
@@ -37,9 +37,9 @@ class Ring:
         span, home = block.region[block.rolling_axis], program.home(block)
         others = (expr for each in block.region if each is not span for expr in (each.start, each.count))
         keys = tuple(dict.fromkeys(expr for expr in others if not expr.is_static))
-        own = [loop.var for loop in program.around(block)[len(home) :]]
-        condition = all_of(each for each in conjuncts(block.predicate) if each.variables.isdisjoint(own))
-        row = spatial_bindings(block)[block.rolling_axis] // span.group
+        condition = program.region_condition(block)
+        facts = program.facts_within(program.around(block))
+        row = facts.simplify(spatial_bindings(block)[block.rolling_axis] // span.group)
         return Ring(
             block, home, span.start // span.group, (span.start + span.count) // span.group, keys, row, condition
         )
@@ -56,14 +56,14 @@ class Ring:
         stop = select(same & (self.end <= end), minimum(low, self.end), self.end)
         return first, stop
 
-
-def rings_of(program: Program) -> list[Ring]:
-    return [Ring.of(program, block) for block in program.blocks.values() if block.rolling_axis is not None]
+    def guards(self, first: Expr, stop: Expr) -> list[Expr]:
+        return [first < stop, first <= self.row, self.row < stop]
 
 
 def add_bookkeeping(program: Program) -> tuple[Stmt, dict[Buffer, bool]]:
     """The body with each rolling block limited to new rows, and the state buffers with whether each is private."""
-    rings = {program.nest_of(ring.block, len(ring.home)): ring for ring in rings_of(program)}
+    rolling = [Ring.of(program, block) for block in program.blocks.values() if block.rolling_axis is not None]
+    rings = {program.nest_of(ring.block, len(ring.home)): ring for ring in rolling}
     states: dict[Buffer, bool] = {}
 
     def visit(stmt: Stmt, guards: list[Expr], known: frozenset[Var]) -> Stmt:
@@ -79,8 +79,7 @@ def add_bookkeeping(program: Program) -> tuple[Stmt, dict[Buffer, bool]]:
         update = Store(cells, tuple(cast(each, INT64) for each in ring.state))
         remember = guarded(Block(state.name, (), (), update, predicate=ring.condition), guards, known)
         # The blocks inside this nest serve the rolling block alone, so they are skipped along with it.
-        inside = program.facts_within(program.around(ring.block)).simplify(ring.row)
-        nest = guarded(stmt, [*guards, first < stop, first <= inside, inside < stop], known | {first, stop})
+        nest = guarded(stmt, [*guards, *ring.guards(first, stop)], known | {first, stop})
         return Let(first, values[0], Let(stop, values[1], sequence([remember, nest])))
 
     def guarded(stmt: Stmt, guards: list[Expr], known: frozenset[Var]) -> Stmt:

@@ -33,10 +33,10 @@ def build(func: PrimFunc | Schedule | Mapping[str, PrimFunc], target: str | Targ
 
     A function with symbolic sizes is compiled when it is called, once for each variant that the calls need.
     """
-    return Kernel(_function_of(func), target)
+    return Kernel(function_of(func), target)
 
 
-def _function_of(source: Any) -> PrimFunc:
+def function_of(source: Any) -> PrimFunc:
     module = getattr(source, "mod", source)
     func = module.get("main") if isinstance(module, Mapping) else module
     if not isinstance(func, PrimFunc):
@@ -58,7 +58,8 @@ class Kernel:
 
     _launch: Callable[..., int]
 
-    def __init__(self, func: PrimFunc, target: str | Target) -> None:
+    def __init__(self, func: PrimFunc, target: str | Target, text: str | None = None) -> None:
+        """`text` is the printed function, if that is at hand."""
         self._func, self._target_asked, self._target = func, target, resolve_target(target)
         if len(func.params) > abi.MAX_PARAMS:
             raise ArgumentValueError(f"func: got {len(func.params)} tensors, expected at most {abi.MAX_PARAMS}")
@@ -66,7 +67,7 @@ class Kernel:
             if check.condition is FALSE:
                 raise BoundsError(check.message)
         self._signature = Signature(func)
-        self._variants = Variants(func, self._target)
+        self._variants = Variants(func, text or repr(func), self._target)
         self._plans: dict[Hashable, _Plan] = {}
         self._obstacle = why_not_runnable(self._target)
         if self._obstacle is None:

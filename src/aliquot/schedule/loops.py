@@ -111,7 +111,7 @@ def reorder(program: Program, loops: Sequence[For]) -> Program:
         if old != new and not _commutes(block):
             raise RefusalError(
                 f"the result of '{block.name}' depends on the order of its reduction's steps",
-                "keep the reducing loops in their order; only sums, products, minima and maxima of integers may change it",
+                "keep the reducing loops in order, unless they add, multiply or compare integers",
             )
     body = before[-1].body
     for loop in reversed(after):

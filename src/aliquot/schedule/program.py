@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from aliquot.arith.facts import Facts
 from aliquot.ir.expr import Buffer, Expr, Load, Var
+from aliquot.ir.ops import all_of, conjuncts
 from aliquot.ir.stmt import Axis, Block, For, PrimFunc, Seq, Stmt, sequence, statements_of
 from aliquot.ir.visit import buffers_read, buffers_written, loads_in, map_store, own_expressions
 
@@ -99,6 +100,11 @@ class Program:
         if block.region is None:
             return ()
         return self.common_loops([block, *self.consumers(block)])
+
+    def region_condition(self, block: Block) -> Expr:
+        """Whether an iteration of the block's `home` computes its region at all."""
+        own = [loop.var for loop in self.around(block)[len(self.home(block)) :]]
+        return all_of(each for each in conjuncts(block.predicate) if each.variables.isdisjoint(own))
 
     def steering_buffers(self) -> set[Buffer]:
         """The tables on which a region depends."""

@@ -284,8 +284,8 @@ class Schedule:
 
     def _locate(self, block: BlockLike, buffer: object) -> tuple[str, int]:
         match buffer:
-            case ("read" | "write" as side, number):
-                return side, _integer(number, "a buffer's index")
+            case ("read" | "write" as kind, position):
+                return kind, _integer(position, "a buffer's index")
         name = buffer.name if isinstance(buffer, Buffer) else buffer
         for side, buffers in self._buffers(block).items():
             for number, each in enumerate(buffers):
