@@ -122,8 +122,7 @@ class Storage:
         for param, (start, size) in tails.items():
             copy = b.offset(base, offsets[param])
             b.copy(copy, start, size)
-            distance = b.op("sub", b.convert("ptrtoint", copy, "i64"), b.convert("ptrtoint", start, "i64"))
-            tail = TailCopy(start, distance, self._copies_rows(param))
+            tail = TailCopy(start, copy, self._copies_rows(param))
             self.views[param] = replace(self.views[param], is_padded=True, tail=tail)
         return block
 

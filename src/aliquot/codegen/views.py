@@ -14,13 +14,14 @@ class TailCopy:
     """A padded copy of the end of a user's array, from `start` on. Reads that could pass that end go to the copy."""
 
     start: Value
-    distance: Value
-    """From the array to the copy, in bytes."""
+    copy: Value
     by_row: bool
     """Whether it holds whole rows. The choice is then made once for a row, not once for each vector."""
 
     def redirect(self, b: Builder, pointer: Value) -> Value:
-        return b.select(b.compare("ult", pointer, self.start), pointer, b.offset(pointer, self.distance))
+        # The new pointer must derive from the copy, or LLVM concludes that nothing reads it.
+        inside = b.op("sub", b.convert("ptrtoint", pointer, "i64"), b.convert("ptrtoint", self.start, "i64"))
+        return b.select(b.compare("ult", pointer, self.start), pointer, b.offset(self.copy, inside))
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ class View:
         return tail.redirect(b, pointer) if tail and not tail.by_row else pointer
 
     def map_values(self, change: Callable[[Value], Value]) -> View:
-        tail = self.tail and replace(self.tail, start=change(self.tail.start), distance=change(self.tail.distance))
+        tail = self.tail and replace(self.tail, start=change(self.tail.start), copy=change(self.tail.copy))
         worker_bytes = self.worker_bytes and change(self.worker_bytes)
         strides = tuple(map(change, self.strides))
         return replace(self, pointer=change(self.pointer), strides=strides, tail=tail, worker_bytes=worker_bytes)
