@@ -134,7 +134,7 @@ class _Formula:
             case Unary("neg" | "~" as op, a):
                 operand = f"({self(a)})" if isinstance(a, Const) else self(a, _ATOM)
                 return ("-" if op == "neg" else "~") + operand, _PREFIX
-            case Load(buffer, indices):
+            case Load(buffer, indices) if type(expr) is Load:
                 return f"{self(buffer)}[{self.listed(indices)}]", _ATOM
             case Reduce(axes, extents, accumulators, inits, updates, pick):
                 loops = (f"{self(axis)} in 0:{self(extent)}" for axis, extent in zip(axes, extents, strict=True))
