@@ -4,10 +4,15 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from aliquot.codegen.values import Module, Value, bytes_of, literal, vector_literal, vector_type
+from aliquot.ir.dtype import INT64
+
+_FOLDS = {"add": operator.add, "mul": operator.mul, "and": operator.and_}
+"""Strides that are constants must stay so, or a parallel loop's body would get them as arguments."""
 
 
 class Builder:
@@ -36,6 +41,8 @@ class Builder:
 
     def op(self, name: str, a: Value, b: Value | int) -> Value:
         a, b = self.align(a, b)
+        if name in _FOLDS and a.element == "i64" and a.is_integer_literal and b.is_integer_literal:
+            return literal(INT64.wrap(_FOLDS[name](int(a.text), int(b.text))))
         return self.emit(f"{name} {a}, {b.text}", a.element, a.lanes, a.order)
 
     def compare(self, predicate: str, a: Value, b: Value | int) -> Value:
@@ -119,6 +126,11 @@ class Builder:
         """The same bytes as a vector of other elements."""
         lanes = value.bytes // bytes_of(element)
         return self.emit(f"bitcast {value} to {vector_type(element, lanes)}", element, lanes)
+
+    def opaque(self, value: Value) -> Value:
+        """The same vector, but LLVM will not merge the shuffles on its two sides into a longer sequence."""
+        fenced = self.intrinsic("arithmetic.fence", self.regroup(value, "float"))
+        return replace(self.regroup(fenced, value.element), order=value.order)
 
     # Memory
 

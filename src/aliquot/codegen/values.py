@@ -49,6 +49,10 @@ class Value:
         return bytes_of(self.element) * (self.lanes or 1)
 
     @property
+    def is_integer_literal(self) -> bool:
+        return self.text.lstrip("-").isdigit()
+
+    @property
     def suffix(self) -> str:
         """How the name of an overloaded intrinsic spells this type."""
         element = {"half": "f16", "float": "f32", "double": "f64", "ptr": "p0"}.get(self.element, self.element)

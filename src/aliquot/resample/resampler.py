@@ -75,9 +75,9 @@ def fixed_point(shift: ExprLike, dtype: DType) -> Arithmetic:
     bits = cast(shift, INT32)
     half = (const(1, INT32) << bits) >> 1
     return Arithmetic(
-        const(0, INT32),
+        half,
         lambda total, value, weight: total + cast(value, INT32) * cast(weight, INT32),
-        lambda total: cast(clamp((total + half) >> bits, *dtype.limits), dtype),
+        lambda total: cast(clamp(total >> bits, *dtype.limits), dtype),
     )
 
 

@@ -92,7 +92,7 @@ class X86(InstructionSet):
         for a, b in zip(*registers, strict=True):
             for side in (0, 1):
                 taken = (each for part in _chunks(range(count), half)[side::2] for each in part)
-                unpacked.append(self.b.shuffle(a, [each + other for each in taken for other in (0, count)], b))
+                unpacked.append(self.b.opaque(self.b.shuffle(a, [i + other for i in taken for other in (0, count)], b)))
         # One instruction takes the lower half of every chunk, and another the upper.
         halves = [_chunks(each, CHUNK_BYTES // size // 2) for each in _chunks(self._lanes(low), width // size)]
         lanes = [lane for register in halves for side in (0, 1) for part in register[side::2] for lane in part]
