@@ -9,7 +9,10 @@ from support.processes import output_of, run_python, start_python
 from support.programs import by_shape, by_shape_case, upsample_add, upsample_add_case
 
 import aliquot as aq
+from aliquot.resample.exact import EXACT
+from aliquot.resample.profiles import PROFILES
 from aliquot.runtime import cache, threads
+from aliquot.runtime.recipes import build_recipe
 from aliquot.target import GENERIC_TARGETS
 
 SHAPE = (1, 2, 3)
@@ -100,6 +103,25 @@ def test_a_new_process_loads_without_the_compiler():
     assert run_python(script, PYTHONHASHSEED=2) == "0 2 False"
 
 
+def test_a_recipe_spares_even_writing_the_function(folder):
+    made = []
+
+    def call(recipe, shape):
+        x, right = by_shape_case(*shape)
+        assert_array_equal(build_recipe(recipe, lambda: made.append(recipe) or by_shape())(x), right)
+
+    assert cost_of(lambda: call("one", (9, 4))) == (1, 0)
+    assert cost_of(lambda: call("one", (9, 4))) == (0, 1)
+    assert cost_of(lambda: call("one", (4, 9))) == (1, 0)
+    assert cost_of(lambda: call("two", (4, 9))) == (0, 1)
+    assert made == ["one", "two"]
+
+
+def test_each_profile_has_recipes_of_its_own():
+    profiles = {EXACT, *PROFILES.values()}
+    assert len({profile.name for profile in profiles}) == len(profiles)
+
+
 DAMAGE = {
     "empty": lambda content: b"",
     "truncated": lambda content: content[: len(content) // 2],
@@ -146,7 +168,9 @@ def test_a_read_only_cache_is_still_read(folder, monkeypatch):
 def test_a_full_disk_leaves_nothing_behind(folder):
     script = """
         import resource
-        from aliquot.runtime import cache
+        from aliquot.resample.exact import EXACT
+from aliquot.resample.profiles import PROFILES
+from aliquot.runtime import cache
 
         resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
         cache.store("a" * 64, bytes(5000))

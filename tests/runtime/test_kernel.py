@@ -158,3 +158,22 @@ def test_scratch_memory_that_cannot_be_had():
     assert isinstance(caught.value, aq.AliquotError)
     assert_array_equal(out, [77, 77])
     assert_array_equal(kernel(out, n=6), [5, 5])
+
+
+def test_memory_levels_off_over_many_calls_and_many_kernels():
+    script = """
+        import resource, sys
+        import aliquot as aq
+        from support.programs import upsample_add, upsample_add_case
+
+        def peak_after(rounds):
+            for _ in range(rounds):
+                kernel = aq.build(func)
+                for _ in range(200):
+                    kernel(x, y)
+            return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+
+        func, (x, y, _) = upsample_add((2, 3, 5)), upsample_add_case((2, 3, 5))
+        print(-peak_after(20) + peak_after(200))
+    """
+    assert int(run_python(script)) < 200 * 20_000  # A library that is not freed holds over 100 kB.

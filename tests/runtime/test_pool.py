@@ -75,8 +75,10 @@ def test_the_pool_sleeps_wakes_and_survives_a_fork_in_mid_job():
         print(len(set(Run(3, quorum=3).threads)))
 
         # This job never has its quorum, so it holds the pool through the fork and through the exit.
-        threading.Thread(target=Run, args=[3], kwargs={"quorum": 10**9}, daemon=True).start()
+        caller = threading.Thread(target=Run, args=[3], kwargs={"quorum": 10**9}, daemon=True)
+        caller.start()
         time.sleep(0.1)
+        assert caller.is_alive(), "it kept the GIL"
         if os.fork() == 0:
             os._exit(len(set(Run(3, quorum=3).threads)))
         print(os.waitstatus_to_exitcode(os.wait()[1]))

@@ -25,7 +25,8 @@ from aliquot.ir.expr import Expr, Var
 from aliquot.ir.ops import as_index, maximum
 from aliquot.ir.stmt import PrimFunc
 from aliquot.runtime.arrays import as_array, is_torch_tensor, require_writable, to_torch
-from aliquot.runtime.kernel import Kernel, build
+from aliquot.runtime.kernel import Kernel
+from aliquot.runtime.recipes import build_recipe
 
 _checked_options: dict[Hashable, Options] = {}
 _kernels: dict[Hashable, Kernel] = {}
@@ -144,8 +145,9 @@ def _constant_channels(options: Options, shape: tuple[int, ...]) -> tuple[int, i
 def _kernel(options: Options, dtype: np.dtype[Any], channels: tuple[int, int] | None) -> Kernel:
     key = options, dtype, channels
     if (kernel := _kernels.get(key)) is None:
+        recipe = repr(("resize", {**options._asdict(), "profile": options.profile.name}, dtype, channels))
         with COMPILER_LOCK:  # Threads that start together then share one kernel, and so its compilations.
-            kernel = _kernels[key] = _kernels.get(key) or build(_function(options, dtype, channels))
+            kernel = _kernels[key] = _kernels.get(key) or build_recipe(recipe, lambda: _function(*key))
     return kernel
 
 

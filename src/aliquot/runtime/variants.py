@@ -7,7 +7,6 @@ variant is filed under the function, and each later one under the answers that l
 
 from __future__ import annotations
 
-import functools
 import io
 import pickle
 from collections.abc import Callable
@@ -85,8 +84,8 @@ class Questions:
 
 
 class Variants:
-    def __init__(self, func: PrimFunc, target: Target) -> None:
-        self._func, self._target = func, target
+    def __init__(self, func: PrimFunc, text: str, target: Target) -> None:
+        self._func, self._text, self._target = func, text, target
         self.loaded: list[Variant] = []
 
     def find(self, values: Values) -> Variant:
@@ -100,10 +99,6 @@ class Variants:
 
     def _among_loaded(self, values: Values) -> Variant | None:
         return next((variant for variant in self.loaded if variant.serves(values)), None)
-
-    @functools.cached_property
-    def _text(self) -> str:
-        return repr(self._func)
 
     def _load_or_compile(self, values: Values) -> Compiled:
         path: list[bool] = []
