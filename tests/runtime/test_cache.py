@@ -168,9 +168,7 @@ def test_a_read_only_cache_is_still_read(folder, monkeypatch):
 def test_a_full_disk_leaves_nothing_behind(folder):
     script = """
         import resource
-        from aliquot.resample.exact import EXACT
-from aliquot.resample.profiles import PROFILES
-from aliquot.runtime import cache
+        from aliquot.runtime import cache
 
         resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
         cache.store("a" * 64, bytes(5000))
