@@ -21,6 +21,7 @@ def bind_extent(layer: Facts, var: Var, extent: Expr) -> None:
     _bind(layer, var)
     layer.extents = layer.extents | {var: extent}
     last = polynomial_of(extent) - 1
+    layer.samples.require(last - Polynomial.atom(var))
     if var in layer.definitions:
         _constrain(layer, polynomial_of(layer.definitions[var]))
         _constrain(layer, last - polynomial_of(layer.definitions[var]))
@@ -41,13 +42,14 @@ def bind_value(layer: Facts, var: Var, value: Expr) -> None:
 
 
 def bind_range(layer: Facts, var: Var, limits: Range) -> None:
-    layer.subject = frozenset([var])
+    _bind(layer, var)
     layer.limits = layer.limits | {var: limits}
 
 
 def assume(layer: Facts, condition: Expr) -> None:
     _set_subject(layer, condition.variables)
     _record(layer, condition)
+    layer.samples.allow_mending()
 
 
 def assume_nonnegative(layer: Facts, polynomial: Polynomial) -> None:
@@ -77,7 +79,7 @@ def _parent(layer: Facts) -> Facts:
 
 
 def _bind(layer: Facts, var: Var) -> None:
-    layer.subject = frozenset([var])
+    layer.bound, layer.subject = var, frozenset([var])
     layer.depths = layer.depths | {var: max(layer.depths.values(), default=0) + 1}
 
 

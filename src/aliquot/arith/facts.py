@@ -25,6 +25,8 @@ class Facts:
         self.parent = parent
         self.subject: frozenset[Var] | None = None
         """This layer says nothing about an expression that has none of these variables. None: it may."""
+        self.bound: Var | None = None
+        """The variable that this layer binds."""
         self.extents: dict[Var, Expr] = parent.extents if parent else {}
         self.definitions: dict[Var, Expr] = parent.definitions if parent else {}
         self.depths: dict[Var, int] = parent.depths if parent else {}

@@ -8,6 +8,7 @@ can be multiplied and divided by. Minima, maxima and selects that no one bound s
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
     from aliquot.arith.facts import Facts
 
 MAX_STEPS = 150
-"""A proof that needs more eliminations than this is not found."""
+"""A proof that needs more eliminations than this is not found. With no samples to guide it, a search gets a fifth."""
 
 
 def proves(facts: Facts, condition: Expr) -> bool:
@@ -71,7 +72,9 @@ def is_nonnegative(facts: Facts, goal: Polynomial) -> bool:
         return value >= 0
     facts = facts.about(goal.variables)
     if (known := facts.known_signs.get(goal)) is None:
-        known = facts.known_signs[goal] = _Search().prove(facts, goal)
+        known = facts.known_signs[goal] = _Search(MAX_STEPS if facts.samples.valid.any() else MAX_STEPS // 5).prove(
+            facts, goal
+        )
     return known
 
 
@@ -89,8 +92,8 @@ def proved_range(facts: Facts, value: Polynomial) -> tuple[float, float]:
 
 
 class _Search:
-    def __init__(self) -> None:
-        self.steps_left = MAX_STEPS
+    def __init__(self, steps: int) -> None:
+        self.steps_left = steps
 
     def prove(self, facts: Facts, goal: Polynomial, used: tuple[Polynomial, ...] = ()) -> bool:
         """`used` holds the constraints that led to this goal. Using each once keeps the search from circling."""
@@ -117,7 +120,7 @@ class _Search:
         coefficient, rest = goal.factor_out(atom)
 
         def holds_at_a_bound(*, upper: bool) -> bool:
-            for bound, constraint in self._bounds(facts, atom, used, upper=upper):
+            for bound, constraint in self._bounds(facts, goal, atom, used, upper=upper):
                 numerator, denominator = substitute_bound(facts, coefficient, rest, bound)
                 # The goal is a whole number, so it is enough that it exceeds -1.
                 if self.prove(facts, numerator + denominator - 1, used + constraint):
@@ -133,13 +136,13 @@ class _Search:
         return proved or self._holds_in_each_case(facts, goal, atom, used)
 
     def _bounds(
-        self, facts: Facts, atom: Expr, used: tuple[Polynomial, ...], *, upper: bool
+        self, facts: Facts, goal: Polynomial, atom: Expr, used: tuple[Polynomial, ...], *, upper: bool
     ) -> Iterator[tuple[Bound, tuple[Polynomial, ...]]]:
         """Each bound on `atom`, with the constraint that it comes from, if any."""
         for bound in bounds_of(facts, atom, lambda each: self.prove(facts, each), upper=upper):
             yield bound, ()
         for constraint in reversed(facts.constraints):
-            if constraint.has(atom) and constraint not in used:
+            if constraint.has(atom) and constraint not in used and not _strays(constraint, atom, goal):
                 coefficient, rest = constraint.factor_out(atom)
                 bound = Bound(rest, -coefficient) if upper else Bound(-rest, coefficient)
                 if polynomial_range(facts, bound.denominator).low > 0:
@@ -171,9 +174,14 @@ class _Search:
         return self.prove(facts, goal, used) or self.prove(facts.assuming_nonnegative(margin), goal, used)
 
 
+def _strays(constraint: Polynomial, atom: Expr, goal: Polynomial) -> bool:
+    """Whether a size would be bounded by loops that the goal has nothing to do with, which seldom leads anywhere."""
+    return atom.is_static and any(var.kind == "local" for var in constraint.variables - goal.variables)
+
+
 def _follows(goal: Polynomial, constraint: Polynomial) -> bool:
     """Whether the two differ by a constant, in the goal's favour."""
-    if abs(len(goal.terms) - len(constraint.terms)) > 1:
+    if len(goal.atoms) != len(constraint.atoms) or not all(map(operator.is_, goal.atoms, constraint.atoms)):
         return False
     margin = (goal - _in_lowest_terms(constraint)).value
     return margin is not None and margin >= 0

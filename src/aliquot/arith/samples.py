@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from aliquot.arith.polynomial import Polynomial, polynomial_of
 from aliquot.arith.ranges import range_of
 from aliquot.ir.dtype import BOOL, INDEX
-from aliquot.ir.expr import Binary, Compare, Const, Expr, Select, Unary, Var
+from aliquot.ir.expr import Binary, Cast, Compare, Const, Expr, Select, Unary, Var
 
 if TYPE_CHECKING:
     from aliquot.arith.facts import Facts
@@ -24,7 +24,10 @@ if TYPE_CHECKING:
 Values: TypeAlias = NDArray[np.float64]
 """One whole number for each sample. Floats cannot overflow, and are exact for all but enormous values."""
 
+Mask: TypeAlias = NDArray[np.bool_]
+
 _COUNT = 256
+_MENDING_TRIES = 2
 _EVERY = np.ones(_COUNT, bool)
 _ZEROS = np.zeros(_COUNT)
 _LARGEST = 2048
@@ -32,41 +35,81 @@ _COMPARISONS: dict[str, Any] = {"<": np.less, "<=": np.less_equal, "==": np.equa
 
 
 class Samples:
-    """The samples of one layer of facts. Those that break a fact are not replaced, but masked out."""
+    """The samples of one layer of facts. Those that break a fact are mended if that is easy, or else masked out."""
 
     def __init__(self, facts: Facts) -> None:
         self._facts = facts
+        self._parent = facts.parent.samples if facts.parent else None
+        self._seeds: dict[Expr, int] = self._parent._seeds if self._parent else {}
         self._requirements: list[Polynomial | Expr] = []
+        self._may_mend = False
+        self._moved: dict[Expr, Values] = {}
+        """The atoms whose values were changed, here or in an outer layer, to mend samples."""
         self._values: dict[Expr, Values] = {}
-        self._valid: NDArray[np.bool_] | None = None
+        self._valid: Mask | None = None
 
     def require(self, fact: Polynomial | Expr) -> None:
         """Keeps the samples in which a polynomial is not negative, or a condition holds."""
         self._requirements.append(fact)
 
+    def allow_mending(self) -> None:
+        """Mending takes time, which only a layer that is asked many questions repays."""
+        self._may_mend = True
+
     @property
-    def valid(self) -> NDArray[np.bool_]:
+    def valid(self) -> Mask:
         if self._valid is None:
-            valid = self._facts.parent.samples.valid if self._facts.parent else _EVERY
-            for fact in self._requirements:
-                valid = valid & (self.of(fact) >= 0 if isinstance(fact, Polynomial) else self._of_atom(fact) != 0)
-            for var in self._facts.subject or ():
-                if var in self._facts.extents:
-                    values = self._of_atom(var)
-                    valid = valid & (values >= 0) & (values < self.of(polynomial_of(self._facts.extents[var])))
-            self._valid = valid
+            before = self._parent.valid if self._parent else _EVERY
+            self._moved = self._parent._moved if self._parent else {}
+            self._valid = before & self._satisfy(self._requirements)
+            if self._may_mend:
+                self._mend(enough=0.7 * np.count_nonzero(before))
         return self._valid
+
+    def _satisfy(self, requirements: list[Polynomial | Expr]) -> Mask:
+        valid = _EVERY
+        for fact in requirements:
+            valid = valid & (self._of(fact) >= 0 if isinstance(fact, Polynomial) else self._of_atom(fact) != 0)
+        return valid
+
+    def _mend(self, enough: float) -> None:
+        """Moves an atom to the nearest value that meets a requirement. Without this, n == m would leave few samples."""
+        for fact in self._requirements:
+            if isinstance(fact, Polynomial):
+                for atom in self._movable(fact)[:_MENDING_TRIES]:
+                    if np.count_nonzero(self.valid) < enough:
+                        self._try_moving(atom, fact)
+
+    def _movable(self, fact: Polynomial) -> list[Expr]:
+        free = (atom for atom in reversed(fact.atoms) if isinstance(atom, Var | Cast) and (atom,) in fact.terms)
+        return [atom for atom in free if atom not in self._facts.definitions]
+
+    def _try_moving(self, atom: Expr, fact: Polynomial) -> None:
+        coefficient, old = fact.terms[atom,], self._of_atom(atom)
+        steps = np.ceil(np.maximum(-self._of(fact), 0) / abs(coefficient))
+        if not steps.any():
+            return
+        low, high, _ = range_of(self._facts, atom)
+        new = np.clip(old + (steps if coefficient > 0 else -steps), float(low), float(high))
+        # Everything is then computed afresh, and tested against the requirements of every layer.
+        self._moved, self._values, self._parent = self._moved | {atom: new}, {}, None
+        layers, layer = [], self._facts.parent
+        while layer is not None:
+            layers.append(layer.samples)
+            layer = layer.parent
+        self._valid = self._satisfy([fact for samples in (self, *layers) for fact in samples._requirements])
 
     def refute(self, polynomial: Polynomial) -> bool:
         """Whether `polynomial` is negative in some sample."""
-        return bool(np.count_nonzero((self.of(polynomial) < 0) & self.valid))
+        return bool(np.count_nonzero(self.valid & (self._of(polynomial) < 0)))
 
     def seen(self, polynomial: Polynomial) -> Values:
         """Its values in the valid samples, of which there may be none."""
-        values: Values = self.of(polynomial)[self.valid]
+        valid = self.valid
+        values: Values = self._of(polynomial)[valid]
         return values
 
-    def of(self, polynomial: Polynomial) -> Values:
+    def _of(self, polynomial: Polynomial) -> Values:
         total = _ZEROS
         for monomial, coefficient in polynomial.terms.items():
             term: Any = float(max(min(coefficient, 2**200), -(2**200)))
@@ -78,9 +121,11 @@ class Samples:
     def _of_atom(self, atom: Expr) -> Values:
         """The values of an INDEX atom, or of a condition as 0 and 1."""
         if (values := self._values.get(atom)) is None:
-            facts, parent = self._facts, self._facts.parent
-            binds = parent is None or (facts.depths is not parent.depths and atom.variables & (facts.subject or set()))
-            values = self._compute(atom) if parent is None or binds else parent.samples._of_atom(atom)
+            parent, own = self._parent, self._facts.bound
+            if parent is not None and own not in atom.variables:
+                values = parent._of_atom(atom)
+            else:
+                values = self._moved[atom] if atom in self._moved else self._compute(atom)
             self._values[atom] = values
         return values
 
@@ -88,7 +133,7 @@ class Samples:
         facts = self._facts
 
         def of(expr: Expr) -> Values:
-            return self._of_atom(expr) if expr.dtype is BOOL else self.of(polynomial_of(expr))
+            return self._of_atom(expr) if expr.dtype is BOOL else self._of(polynomial_of(expr))
 
         result: Any
         match atom:
@@ -124,7 +169,7 @@ class Samples:
     def _arbitrary(self, atom: Expr) -> Values:
         """Values for an atom of which the prover knows only a range. Small ones are as likely as large ones."""
         low, high, _ = range_of(self._facts, atom)
-        name = atom.name if isinstance(atom, Var) else f"{len(self._values)}"
+        name = atom.name if isinstance(atom, Var) else f"#{self._seeds.setdefault(atom, len(self._seeds))}"
         magnitudes = np.floor(_LARGEST ** _fractions(name)) - 1
         if low >= 0:
             return np.asarray(np.minimum(magnitudes + float(low), float(high)), np.float64)

@@ -163,8 +163,7 @@ class _Elimination:
 
     def _typical_size(self, ratio: Bound) -> float:
         """Of two bounds, the one that cancels against the rest leaves the smaller numbers."""
-        samples = self.facts.samples
-        return float(np.log1p(np.abs(samples.of(ratio.numerator))).sum())
+        return float(np.log1p(np.abs(self.facts.samples.seen(ratio.numerator))).sum())
 
     def _greatest(self, bounds: list[Polynomial | None]) -> Polynomial | None:
         known = [bound.expr for bound in bounds if bound]
