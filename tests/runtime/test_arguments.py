@@ -100,7 +100,13 @@ class Foreign:
     """A tensor of some other library."""
 
     def __init__(self, array, device=1):
-        self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, lambda: (device, 0)
+        self.array, self.device = array, device
+
+    def __dlpack__(self, **options):
+        return self.array.__dlpack__(**options)
+
+    def __dlpack_device__(self):
+        return self.device, 0
 
 
 BAD_CALLS = {
