@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 def simplified(facts: Facts, expr: Expr) -> Expr:
     """`Facts.simplify` remembers what this returns, and is what it calls for the children."""
     match expr:
-        case Const():
+        case Const() | Var():
             return expr
         case Binary("+" | "-" | "*") if expr.dtype is INDEX:
             return _sum(facts, polynomial_of(expr)).expr

@@ -7,6 +7,7 @@ their operands by TVM's rules and fold integer constants. `ir.evaluate` defines 
 from __future__ import annotations
 
 import itertools
+import operator
 import weakref
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -40,6 +41,14 @@ def _identity(value: Any) -> Any:
     return value.hex() if isinstance(value, float) else value  # Keeps -0.0 apart from 0.0, and NaN equal to NaN.
 
 
+def _expressions_among(values: tuple[Any, ...]) -> Iterator[Expr]:
+    for value in values:
+        if isinstance(value, Expr):
+            yield value
+        elif isinstance(value, tuple):
+            yield from _expressions_among(value)
+
+
 @dataclass_transform(eq_default=False, frozen_default=True)
 class _Interning(type):
     """Makes a class's annotations its positional fields, and returns the existing node for equal fields."""
@@ -53,7 +62,7 @@ class _Interning(type):
         node = _interned.get(key)
         if node is None:
             new: Any = object.__new__(cls)  # type: ignore[arg-type]
-            vars(new).update(zip(cls.__match_args__, fields, strict=True))
+            vars(new).update(zip(cls.__match_args__, fields, strict=True), fields=fields)
             new._derive()
             node = _interned.setdefault(key, new)
         return node
@@ -80,6 +89,8 @@ class Expr:
     """The most operations on a path down to a leaf."""
     serial: int
     """Creation order, which sorts nodes the same way in every run."""
+    fields: tuple[Any, ...] = ()
+    _children: tuple[Expr, ...] = ()
     __match_args__: tuple[str, ...] = ()
     __array_ufunc__ = None  # NumPy scalars then defer to the reflected operators.
 
@@ -92,32 +103,29 @@ class Expr:
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), self.fields
 
-    @property
-    def fields(self) -> tuple[Any, ...]:
-        return tuple(getattr(self, name) for name in self.__match_args__)
-
     def children(self) -> Iterator[Expr]:
-        for value in self.fields:
-            if isinstance(value, Expr):
-                yield value
-            elif isinstance(value, tuple):
-                yield from (each for each in value if isinstance(each, Expr))
+        return iter(self._children)
 
     def map_children(self, change: Callable[[Expr], Expr]) -> Expr:
         """This node with `change` applied to each child."""
+        changed = [change(child) for child in self._children]
+        if all(map(operator.is_, changed, self._children)):
+            return self
+        replacements = iter(changed)
 
-        def apply(value: Any) -> Any:
+        def replace(value: Any) -> Any:
             if isinstance(value, Expr):
-                return change(value)
-            return tuple(map(apply, value)) if isinstance(value, tuple) else value
+                return next(replacements)
+            return tuple(map(replace, value)) if isinstance(value, tuple) else value
 
-        node: Expr = type(self)(*map(apply, self.fields))
+        node: Expr = type(self)(*map(replace, self.fields))
         return node
 
     def _derive(self) -> None:
+        children = tuple(_expressions_among(self.fields))
         variables = buffers = _NOTHING
         depth = 0
-        for child in self.children():
+        for child in children:
             depth = max(depth, child.depth + 1)
             variables = variables | child.variables if variables else child.variables
             buffers = buffers | child.buffers if buffers else child.buffers
@@ -127,7 +135,7 @@ class Expr:
             variables = variables.difference(bound)
         if depth > USUAL_DEPTH:
             make_room(depth)
-        vars(self).update(variables=variables, buffers=buffers, depth=depth)
+        vars(self).update(_children=children, variables=variables, buffers=buffers, depth=depth)
         vars(self).update(dtype=self._result_type(), serial=next(_serials))
 
     def _result_type(self) -> DType:
@@ -214,9 +222,6 @@ class Var(Expr):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Var, (self.name, self.dtype, self.kind)
-
-    def map_children(self, change: Callable[[Expr], Expr]) -> Expr:
-        return self
 
 
 @dataclass(frozen=True, eq=False, repr=False)
