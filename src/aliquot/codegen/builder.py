@@ -67,12 +67,12 @@ class Builder:
             self.call(f"llvm.{name}.{first.suffix}", first.element, first.lanes, *aligned), order=first.order
         )
 
-    def call(self, name: str, element: str, lanes: int, *arguments: Value) -> Value:
+    def call(self, name: str, element: str, lanes: int, *arguments: Value, tag: str = "") -> Value:
         result, listed = vector_type(element, lanes), ", ".join(map(str, arguments))
         if not name.startswith("aq."):
             self.module.declarations[name] = f"declare {result} @{name}({', '.join(each.type for each in arguments)})"
         if element == "void":
-            self.line(f"call void @{name}({listed})")
+            self.line(f"call void @{name}({listed}){tag}")
             return Value("", element)
         return self.emit(f"call {result} @{name}({listed})", element, lanes)
 
@@ -144,8 +144,8 @@ class Builder:
     def store(self, value: Value, pointer: Value, tag: str = "") -> None:
         self.line(f"store {value}, {pointer}, align 1{tag}")
 
-    def copy(self, target: Value, source: Value, size: Value) -> None:
-        self.call("llvm.memcpy.p0.p0.i64", "void", 0, target, source, size, literal(0, "i1"))
+    def copy(self, target: Value, source: Value, size: Value, tag: str = "") -> None:
+        self.call("llvm.memcpy.p0.p0.i64", "void", 0, target, source, size, literal(0, "i1"), tag=tag)
 
     def on_stack(self, size: int) -> Value:
         pointer = Value(f"%v{next(self._numbers)}", "ptr")

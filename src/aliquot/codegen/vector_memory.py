@@ -116,8 +116,8 @@ class Lanes:
                 b.store(value, pointer, view.tag)
 
         def partly() -> None:
-            for _, pointer, value in runs:
-                self._write_valid(pointer, value)
+            for view, pointer, value in runs:
+                self._write_valid(view, pointer, value)
 
         if self.count is None:
             whole()
@@ -127,15 +127,17 @@ class Lanes:
             if pointers.lanes:
                 self._scatter(view, pointers, value)
 
-    def _write_valid(self, pointer: Value, value: Value) -> None:
+    def _write_valid(self, view: View, pointer: Value, value: Value) -> None:
         b = self.b
         if self.isa.can_mask(value.element):
             mask = self._mask(value.lanes // self.width)
-            b.call(f"llvm.masked.store.{value.suffix}.p0", "void", 0, value, pointer, literal(1, "i32"), mask)
+            b.call(
+                f"llvm.masked.store.{value.suffix}.p0", "void", 0, value, pointer, literal(1, "i32"), mask, tag=view.tag
+            )
         else:
             spilled = b.on_stack(value.bytes)
-            b.store(value, spilled)
-            b.copy(pointer, spilled, b.op("mul", self.valid, value.bytes // self.width))
+            b.store(value, spilled, view.tag)
+            b.copy(pointer, spilled, b.op("mul", self.valid, value.bytes // self.width), view.tag)
 
     def _scatter(self, view: View, pointers: Value, value: Value) -> None:
         pointer_of, value_of = self._lane_of(pointers), self._lane_of(value)

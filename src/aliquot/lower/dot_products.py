@@ -126,8 +126,8 @@ class _Rewriter:
         count = constant_value(taps) or 8
 
         def instructions(form: _Form) -> int:
-            """A group also needs one to arrange its data, and a further digit two to be added in."""
-            return -(-count // form.terms) * (form.digits + 1) + 2 * (form.digits - 1)
+            """A group also needs two to arrange its data, and a further digit two to be added in."""
+            return -(-count // form.terms) * (form.digits + 2) + 2 * (form.digits - 1)
 
         return min(
             (form for form in forms if all(form.holds(*each) for each in ranges)), key=instructions, default=None

@@ -15,6 +15,7 @@ from aliquot.lower.fold_constants import fold_constants
 from aliquot.lower.form_vectors import form_vectors
 from aliquot.lower.guard_loads import guard_loads
 from aliquot.lower.saturations import saturations
+from aliquot.lower.unswitch import unswitch
 from aliquot.lower.vector_loads import vector_loads
 from aliquot.target import Target
 
@@ -32,7 +33,8 @@ PASSES: tuple[Callable[[PrimFunc, Target], PrimFunc], ...] = (
     form_vectors,
     saturations,
     dot_products,
-    vector_loads,  # Last, since the passes before it add loads.
+    vector_loads,  # After every pass that adds loads.
+    unswitch,
 )
 
 

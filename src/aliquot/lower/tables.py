@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from aliquot.ir.dtype import INDEX, INT64
 from aliquot.ir.evaluate import Array, evaluate
 from aliquot.ir.expr import TRUE, Buffer, Const, Expr, Load, Var
 from aliquot.ir.ops import cast
-from aliquot.ir.stmt import If, Stmt, loop_nest, store
+from aliquot.ir.stmt import If, Stmt, Store, loop_nest
 from aliquot.ir.visit import substituter
 
 MAX_FOLDED_ELEMENTS = 1 << 16
@@ -33,11 +34,23 @@ def fold(domain: Domain, value: Expr) -> Array | None:
     return np.broadcast_to(evaluate(value, grid), shape).copy()
 
 
+@dataclass(frozen=True, eq=False)
+class _Fill:
+    domain: Domain
+    valid: Expr
+    tables: dict[Buffer, Expr]
+
+    def statement(self) -> Stmt:
+        place = tuple(var for var, _ in self.domain)
+        body = Store(tuple(Load(table, place) for table in self.tables), tuple(self.tables.values()))
+        return loop_nest(self.domain, body if self.valid is TRUE else If(self.valid, body))
+
+
 class Tables:
     """The tables of one loop nest, in the order in which they must be filled. Equal tables are made once."""
 
     def __init__(self) -> None:
-        self.statements: list[Stmt] = []
+        self._fills: list[_Fill] = []
         self.buffers: list[Buffer] = []
         self._axes: list[Var] = []
         self._made: dict[tuple[Expr, ...], Buffer] = {}
@@ -56,7 +69,21 @@ class Tables:
         domain = list(zip(self._axes, shape, strict=False))
         buffer = Buffer(name, shape, value.dtype, data=fold(domain, value))
         if buffer.data is None:
-            fill: Stmt = store(Load(buffer, tuple(var for var, _ in domain)), value)
-            self.statements.append(loop_nest(domain, fill if valid is TRUE else If(valid, fill)))
+            self._fill_for(domain, valid, value).tables[buffer] = value
             self.buffers.append(buffer)
         return buffer
+
+    def _fill_for(self, domain: Domain, valid: Expr, value: Expr) -> _Fill:
+        """An earlier loop over the same domain if `value` can be had there, since they may then share work."""
+        key = [each.serial for each in (valid, *(extent for _, extent in domain))]
+        for fill in reversed(self._fills):
+            if not value.buffers.isdisjoint(fill.tables):
+                break
+            if key == [each.serial for each in (fill.valid, *(extent for _, extent in fill.domain))]:
+                return fill
+        self._fills.append(_Fill(domain, valid, {}))
+        return self._fills[-1]
+
+    @property
+    def statements(self) -> list[Stmt]:
+        return [fill.statement() for fill in self._fills]

@@ -20,6 +20,7 @@ from aliquot.ir.visit import (
     map_statements,
     rewriter,
 )
+from aliquot.lower.short_reductions import fix_short_reductions
 
 
 def specialise(func: PrimFunc, holds: Callable[[Expr], bool]) -> PrimFunc:
@@ -33,7 +34,7 @@ def specialise(func: PrimFunc, holds: Callable[[Expr], bool]) -> PrimFunc:
         assumptions = tuple(dict.fromkeys([*func.assumptions, assumption]))
         func = replace(func, body=_replace_block(func.body, block, copy), assumptions=assumptions)
         func = _drop_copy(_drop_dead_stages(func), copy)
-    return func
+    return fix_short_reductions(func, holds)
 
 
 def _as_variant(block: Block) -> tuple[Block, Select] | None:

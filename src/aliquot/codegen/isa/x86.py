@@ -105,9 +105,10 @@ class X86(InstructionSet):
     def dot(self, total: Value, data: Value, weights: Value, terms: int) -> Value:
         if not data.lanes:
             return super().dot(total, data, weights, terms)
+        starts_at_zero = total.text == "0"
 
         def one_register(data: Value, total: Value, weights: Value) -> Value:
-            if self.target.has("avx512vnni") or self.target.has("avxvnni"):
+            if (self.target.has("avx512vnni") or self.target.has("avxvnni")) and not (terms == 2 and starts_at_zero):
                 name = f"avx512.vpdp{'busd' if terms == 4 else 'wssd'}.{8 * data.bytes}"
                 return self._call(name, total, total, data, weights)
             name = {16: "sse2.pmadd.wd", 32: "avx2.pmadd.wd", 64: "avx512.pmaddw.d.512"}[data.bytes]
