@@ -1,4 +1,4 @@
-"""Exact mode's promises, on the interpreter, against dense float64 matrices."""
+"""Exact mode's promises, against dense float64 matrices."""
 
 import functools
 import itertools
@@ -9,16 +9,25 @@ import pytest
 from support.resize_reference import exact_matrix, exact_resize, noise
 
 import aliquot as aq
-from aliquot import te
+from aliquot import te, tir
 from aliquot.ir.interpreter import interpret
 
 FILTERS = ("bilinear", "bicubic", "lanczos", "area")
 METHODS = ("nearest", *FILTERS)
 
 
-def run(data, size, method, **options):
+def function(data, size, method, **options):
     x = te.placeholder(data.shape, data.dtype, "x")
-    return interpret(te.create_prim_func([x, aq.resize(x, size, method, **options)]), data)
+    return te.create_prim_func([x, aq.resize(x, size, method, **options)])
+
+
+def run(data, size, method, **options):
+    return interpret(function(data, size, method, **options), data)
+
+
+def plain_kernel(data, size, method):
+    """For inputs on which the interpreter is slow."""
+    return aq.build(tir.Schedule(function(data, size, method)))
 
 
 @functools.cache
@@ -77,9 +86,10 @@ def test_every_weight_for_all_lengths_up_to_16(method):
 def test_integers_stay_within_one_level_on_the_worst_input(dtype, n, method):
     """The image is white just where the weights of the middle output are negative, or just where they are not."""
     signs = exact_matrix(n, 6, method)[3] > 0
-    for white in (signs[:, None] == signs, signs[:, None] != signs):
-        data = (white * np.iinfo(dtype).max).astype(dtype)
-        assert_within_promise(run(data, (6, 6), method), data, (6, 6), method)
+    image = ((signs[:, None] == signs) * np.iinfo(dtype).max).astype(dtype)
+    kernel = plain_kernel(image, (6, 6), method)
+    for data in (image, ~image):
+        assert_within_promise(kernel(data), data, (6, 6), method)
 
 
 @pytest.mark.parametrize("method", FILTERS)
@@ -100,7 +110,7 @@ def test_float32_is_as_accurate_at_the_far_end_of_a_long_axis(method):
     # The pattern repeats every 7 inputs and 9 outputs, so the far end must repeat the first stretch.
     data = np.tile(noise(7, "float32"), 30_000)
     expected = exact_resize(data[:70], (90,), method)[-45:]
-    assert np.abs(run(data, (270_000,), method)[-45:] - expected).max() < 2**-20
+    assert np.abs(aq.resize(data, (270_000,), method)[-45:] - expected).max() < 2**-20
 
 
 @pytest.mark.parametrize("method", ["bilinear", "bicubic", "lanczos"])

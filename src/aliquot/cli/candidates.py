@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -9,9 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from aliquot.frontend.resize import resize
+from aliquot import te
+from aliquot.frontend.resize_tensor import resize_tensor
 from aliquot.ir.evaluate import Array
 from aliquot.resample.profiles import profile_named
+from aliquot.runtime.kernel import Kernel, build
+from aliquot.schedule.schedule import Schedule
 
 _OLDER_PILLOWS = ("pillow-12.2", "pillow-12.1")
 
@@ -49,7 +53,7 @@ class Candidate:
 
     def apply(self, pixels: Array, size: tuple[int, ...]) -> Array:
         source = pixels.astype(np.float32) if self.through_float else pixels
-        result: Array = resize(source, size, self.method, **self.options)
+        result: Array = _kernel(self, source.shape, source.dtype, size)(source)
         if self.through_float:
             limits = np.iinfo(pixels.dtype)
             result = np.clip(np.rint(result, dtype=np.float64), limits.min, limits.max).astype(pixels.dtype)
@@ -64,6 +68,13 @@ class Candidate:
         if self.like == "torch" and dtype.kind != "f" and not self.through_float:
             return [replace(self, through_float=True)]
         return []
+
+
+@functools.lru_cache(maxsize=128)
+def _kernel(candidate: Candidate, shape: tuple[int, ...], dtype: np.dtype[Any], size: tuple[int, ...]) -> Kernel:
+    """With constant sizes and plain loops. It runs once, and compiles in a sixth of the time that a fast one takes."""
+    x = te.placeholder(shape, dtype, "x")
+    return build(Schedule(te.create_prim_func([x, resize_tensor(x, size, candidate.method, **candidate.options)])))
 
 
 def candidates(dtype: np.dtype[Any], *, has_alpha: bool) -> Iterator[Candidate]:

@@ -80,6 +80,8 @@ def _filter(x: Tensor, request: Request, dtype: DType, name: str) -> Tensor:
 
     is_fixed = x.dtype is dtype is UINT8 and len(request.axes) <= 2
     most_taps = MOST_FIXED_TAPS if is_fixed else MOST_FLOAT32_TAPS if x.dtype is FLOAT32 else MOST_16_BIT_TAPS
+    if len(request.axes) == 3:  # Three passes share the error that two may make.
+        most_taps = most_taps * 2 // 3
 
     def usual(name: str) -> Tensor:
         if is_fixed:
