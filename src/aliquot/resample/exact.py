@@ -124,7 +124,8 @@ def _fixed_passes(x: Tensor, filters: dict[Axis, AxisFilter], outer_first: Expr,
         shift = filters[axis].shift
         arithmetic = first = fixed_point(shift - FRACTION_BITS, INT16)
         if source is not x:
-            arithmetic = replace(first, finish=lambda total: _round_to_byte(total, shift + FRACTION_BITS))
+            bits = shift + FRACTION_BITS
+            arithmetic = replace(first, init=const(0, INT32), finish=lambda total: _round_to_byte(total, bits))
         elif last:  # Rounds twice, as it would if a copy of the other axis followed.
             arithmetic = replace(first, finish=lambda total: _round_to_byte(first.finish(total), FRACTION_BITS))
         return filter_axis(source, filters[axis].windows, weights[axis], arithmetic, name)

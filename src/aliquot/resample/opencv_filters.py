@@ -139,8 +139,8 @@ def cubic(image: Image, name: str) -> Tensor:
     def blend(terms: Terms, indices: tuple[Expr, ...]) -> Expr:
         unit = 2.0 ** (-2 * _WEIGHT_BITS)
         in_floats = _float_sum([(value, single(weight) * unit) for value, weight in reversed(terms)], FLOAT32)
-        exactly = sum((value * cast(weight, INT32) for value, weight in terms), const(0, INT32))
-        in_integers = fixed_point(2 * _WEIGHT_BITS, UINT8).finish(exactly)
+        fixed = fixed_point(2 * _WEIGHT_BITS, UINT8)
+        in_integers = fixed.finish(sum((value * cast(weight, INT32) for value, weight in terms), fixed.init))
         return select(image.is_in_whole_vector(indices, 8), from_float(in_floats, UINT8), in_integers)
 
     return down.apply(across.apply_exactly(image.pixels, INT32, lambda sum: sum, f"{name}_w"), blend, name)
@@ -152,7 +152,8 @@ def lanczos(image: Image, name: str) -> Tensor:
     if dtype is not UINT8:
         return _float_passes(image, down, across, name, vectors_add_backwards=dtype is not UINT16)
     rows = across.apply_exactly(image.pixels, INT32, lambda sum: sum, f"{name}_w")
-    return down.apply_exactly(rows, INT32, fixed_point(2 * _WEIGHT_BITS, UINT8).finish, name)
+    fixed = fixed_point(2 * _WEIGHT_BITS, UINT8)
+    return down.apply_exactly(rows, INT32, lambda sum: fixed.finish(sum + fixed.init), name)
 
 
 def _centred(axis: Axis, dtype: DType) -> _Position:
