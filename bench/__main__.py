@@ -48,7 +48,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--quick", action="store_true", help="check everything, but time only briefly")
     add("--latency", action="store_true", help="the latency table")
     add("--sweep", action="store_true", help="a sample of profiles, filters, dtypes, channels, ratios and sizes")
-    add("--cells", type=_positive, default=150, metavar="N", help="the size of that sample (default: %(default)s)")
+    add("--cells", type=_positive, default=100, metavar="N", help="the size of that sample (default: %(default)s)")
     add("--seed", type=int, default=0, metavar="N", help="its seed (default: %(default)s)")
     add("--json", type=_new_file, metavar="FILE", help="save every figure")
     add("--chart", type=_new_file, metavar="FILE", help="draw the workloads, as .png or .svg")

@@ -26,7 +26,10 @@ def milliseconds(seconds: float | None) -> str:
 
 def ratio(value: float | None) -> str:
     """Rounded down, so that a near miss does not print as its target."""
-    return MISSING if value is None else f"{math.floor(round(value * 100, 6)) / 100:.2f}x"
+    if value is None:
+        return MISSING
+    decimals = 2 if value >= 0.1 else 3
+    return f"{math.floor(round(value * 10**decimals, 6)) / 10**decimals:.{decimals}f}x"
 
 
 def threads_text(threads: int) -> str:

@@ -45,7 +45,7 @@ def test_the_verdict_on_ten_milliseconds(times, target, verdict):
 
 def test_numbers():
     assert [milliseconds(each) for each in (1.2345, 0.012345, 0.0000012345)] == ["1234", "12.3", "0.00123"]
-    assert [ratio(each) for each in (1.499, 1.15, None)] == ["1.49x", "1.15x", "-"]
+    assert [ratio(each) for each in (1.499, 1.15, 0.0087, None)] == ["1.49x", "1.15x", "0.008x", "-"]
 
 
 def test_the_tables_of_a_workload_at_two_shapes():
