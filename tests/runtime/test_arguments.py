@@ -91,6 +91,16 @@ def test_an_output_may_interleave_with_an_input(kernel):
     assert_array_equal(both, np.concatenate([Y, RIGHT], axis=2))
 
 
+def test_three_channels_out_of_four():
+    """The entry accepts these strides. It is the kernel, whose vectors span pixels, that asks for dense copies."""
+    x = te.placeholder((te.var("H"), te.var("W"), 3), "uint8", "x")
+    kernel = aq.build(te.create_prim_func([x, te.compute(x.shape, lambda i, j, c: ~x[i, j, c], "out")]))
+    rgba = np.random.default_rng(0).integers(0, 256, (5, 70, 4), np.uint8)
+    out = rgba.copy()
+    kernel(rgba[..., :3], out[..., :3])
+    assert_array_equal(out, rgba ^ np.uint8([255, 255, 255, 0]))
+
+
 def read_only(array):
     array.flags.writeable = False
     return array
