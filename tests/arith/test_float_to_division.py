@@ -114,3 +114,4 @@ def test_a_constant_table_becomes_its_division():
 
     assert simplified(table((np.arange(50) * 3 + 1) // 7), 50) is (i * 3 + 1) // 7
     assert isinstance(simplified(table(np.arange(50) ** 2), 50), Cast)
+    assert isinstance(simplified(table(np.zeros(50)), 51), Cast), "a read past the end must stay, to be refused"

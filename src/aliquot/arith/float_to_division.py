@@ -69,21 +69,20 @@ def can_evaluate(expr: Expr) -> bool:
 
 def sole_argument(formula: Expr) -> Expr | None:
     """The index of which `formula` is a function: its one variable, or the one sum in which all its variables are."""
-    if not formula.variables or not can_evaluate(formula):
+    if not formula.variables or any(buffer.data is None for buffer in formula.buffers):
         return None
     if len(formula.variables) == 1:
         (var,) = formula.variables
         return var if var.dtype is INDEX else None
-    found: dict[Expr, None] = {}
-    pending = [formula]
-    for node in pending:
-        if node.dtype is INDEX and node.variables and node is not formula:
-            found[node] = None
-        elif isinstance(node, Var):
-            return None
-        else:
-            pending += [child for child in node.children() if not any(child is each for each in pending)]
-    return next(iter(found)) if len(found) == 1 else None
+
+    @functools.cache
+    def arguments(node: Expr) -> frozenset[Expr]:
+        if isinstance(node, Var) or (node.dtype is INDEX and node.variables):
+            return frozenset([node])
+        return frozenset().union(*map(arguments, node.children()))
+
+    argument, *others = frozenset().union(*map(arguments, formula.children()))
+    return argument if argument.dtype is INDEX and not others else None
 
 
 @functools.lru_cache(maxsize=256)

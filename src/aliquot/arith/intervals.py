@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from aliquot.arith.atoms import elimination_order
-from aliquot.arith.polynomial import Polynomial, polynomial_of
+from aliquot.arith.polynomial import NOUGHT, Polynomial, polynomial_of
 from aliquot.arith.ranges import range_of
 from aliquot.ir.dtype import INDEX, MAX_SIZE, UINT64, DType
 from aliquot.ir.expr import ZERO, Binary, Buffer, Call, Cast, Const, Expr, Load, Select, Unary, Var
@@ -62,6 +62,7 @@ class _Ends:
     def __init__(self, facts: Facts, extents: Mapping[Var, Expr], unknown: frozenset[Buffer] = frozenset()) -> None:
         self.facts, self.extents, self.unknown = facts, extents, unknown
         self._known: dict[tuple[Expr, bool], Expr | None] = {}
+        self._is_in_arm = False
 
     def both(self, value: Polynomial, outside: Facts) -> Interval:
         ends = (self.of_polynomial(value, upper=upper) for upper in (False, True))
@@ -100,7 +101,7 @@ class _Ends:
         atom = max(moving, key=lambda each: elimination_order(self.facts, each))
         coefficient, rest = value.factor_out(atom)
 
-        def at_end(*, high: bool) -> Polynomial | None:
+        def at_end(rest: Polynomial, *, high: bool) -> Polynomial | None:
             end = self._of_atom(atom, upper=high)
             if end is None:
                 limit = range_of(self.facts, atom)[high]
@@ -109,11 +110,17 @@ class _Ends:
             return None if end is None else self.of_polynomial(coefficient * polynomial_of(end) + rest, upper=upper)
 
         if self.facts.is_nonnegative(coefficient):
-            return at_end(high=upper)
+            return at_end(rest, high=upper)
         if self.facts.is_nonnegative(-coefficient):
-            return at_end(high=not upper)
-        first, second = at_end(high=False), at_end(high=True)
-        return first and second and polynomial_of((maximum if upper else minimum)(first.expr, second.expr))
+            return at_end(rest, high=not upper)
+        first, second, others = (
+            at_end(NOUGHT, high=False),
+            at_end(NOUGHT, high=True),
+            self.of_polynomial(rest, upper=upper),
+        )
+        if first is None or second is None or others is None:
+            return None
+        return polynomial_of((maximum if upper else minimum)(first.expr, second.expr)) + others
 
     def _of_atom(self, atom: Expr, *, upper: bool) -> Expr | None:
         facts = self.facts
@@ -168,7 +175,12 @@ class _Ends:
         return _both(minimum if expr.op == "min" else maximum, a, b)
 
     def _assuming(self, condition: Expr) -> _Ends:
-        return _Ends(self.facts.assuming(condition), self.extents, self.unknown)
+        """Only the outermost selects are told apart, as the cases would multiply."""
+        if self._is_in_arm:
+            return self
+        inner = _Ends(self.facts.assuming(condition), self.extents, self.unknown)
+        inner._is_in_arm = True
+        return inner
 
     def _of_data(self, expr: Expr, *, upper: bool) -> Expr | None:
         """Rounding is monotone, so float arithmetic is as monotone as real arithmetic, while it stays finite."""

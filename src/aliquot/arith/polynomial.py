@@ -18,6 +18,9 @@ from aliquot.ir.expr import Binary, Const, Expr, Var
 Monomial: TypeAlias = tuple[Expr, ...]
 """A product of atoms, sorted by serial. A power repeats its atom."""
 
+_MAX_TERMS, _MAX_DEGREE = 256, 12
+"""A product that would multiply out to more than these stays whole, as an atom."""
+
 _serial = operator.attrgetter("serial")
 
 
@@ -88,6 +91,10 @@ class Polynomial:
     def value(self) -> int | None:
         """The value of a constant polynomial; None for any other."""
         return self.terms.get(()) if len(self.terms) == 1 else None if self.terms else 0
+
+    @property
+    def degree(self) -> int:
+        return max(map(len, self.terms), default=0)
 
     @property
     def atoms(self) -> tuple[Expr, ...]:
@@ -174,8 +181,16 @@ def polynomial_of(expr: Expr) -> Polynomial:
         return Polynomial.number(int(expr.value))
     if isinstance(expr, Binary) and expr.op in ("+", "-", "*"):
         a, b = polynomial_of(expr.a), polynomial_of(expr.b)
-        return a + b if expr.op == "+" else a - b if expr.op == "-" else a * b
+        if expr.op != "*":
+            return a + b if expr.op == "+" else a - b
+        has_number = a.value is not None or b.value is not None
+        if has_number or (len(a.terms) * len(b.terms) <= _MAX_TERMS and a.degree + b.degree <= _MAX_DEGREE):
+            return a * b
     return Polynomial.atom(expr)
+
+
+def is_atom(expr: Expr) -> bool:
+    return (expr,) in polynomial_of(expr).terms
 
 
 @functools.lru_cache(maxsize=1 << 14)

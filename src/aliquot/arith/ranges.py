@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from aliquot.arith.polynomial import Polynomial, polynomial_of
+from aliquot.arith.polynomial import Polynomial, is_atom, polynomial_of
 from aliquot.ir.dtype import BOOL, FLOAT64, INDEX, MAX_SIZE, UINT64, DType
 from aliquot.ir.expr import Binary, Buffer, Call, Cast, Compare, Const, Expr, Load, Reduce, Select, Unary, Var
 from aliquot.ir.ops import const, round_half_even
@@ -30,6 +30,8 @@ class Range(NamedTuple):
 ANY_FLOAT = Range(-math.inf, math.inf, True)
 ANY_INDEX = Range(-math.inf, math.inf)
 _WIDENING_STEPS = 3
+_HUGE = 2**200
+"""Products are rounded outwards beyond this, since Python cannot add infinity to an int of over 1024 bits."""
 
 
 def hull(a: Range, b: Range) -> Range:
@@ -95,7 +97,7 @@ def _compute(facts: Facts, expr: Expr) -> Range:
             return ANY_FLOAT if value != value else Range(value, value)
         case Var():
             return _variable_range(facts, expr)
-        case Binary("+" | "-" | "*") if dtype is INDEX:
+        case Binary("+" | "-" | "*") if dtype is INDEX and not is_atom(expr):
             return polynomial_range(facts, polynomial_of(expr))
         case Binary(op, a, b) if dtype.is_float:
             return _float_operation(op, range_of(facts, a), range_of(facts, b), dtype, same=a is b)
@@ -147,9 +149,13 @@ def _wrapped(exact: Range, dtype: DType) -> Range:
 def _product(a: float, b: float, c: float, d: float) -> tuple[float, float]:
     """Of the integers in a..b and c..d. An infinite end stands for large numbers, so times zero it is zero."""
     if a > 0 and c > 0:
-        return a * c, b * d
-    corners = [x * y if x and y else 0 for x in (a, b) for y in (c, d)]
-    return min(corners), max(corners)
+        low, high = a * c, b * d
+    else:
+        corners = [x * y if x and y else 0 for x in (a, b) for y in (c, d)]
+        low, high = min(corners), max(corners)
+    if low >= -_HUGE and high <= _HUGE:
+        return low, high
+    return -math.inf if low < -_HUGE else min(low, _HUGE), math.inf if high > _HUGE else max(high, -_HUGE)
 
 
 def _integer_operation(op: str, a: Range, b: Range) -> Range:

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from aliquot.arith.facts import Facts
 
 Values: TypeAlias = NDArray[np.float64]
-"""One whole number for each sample. Floats cannot overflow, and are exact for all but enormous values."""
+"""One whole number for each sample. Floats never wrap, and are exact for all but enormous values."""
 
 Mask: TypeAlias = NDArray[np.bool_]
 
@@ -31,6 +31,7 @@ _MENDING_TRIES = 2
 _EVERY = np.ones(_COUNT, bool)
 _ZEROS = np.zeros(_COUNT)
 _LARGEST = 2048
+_HUGE = 2.0**200
 _COMPARISONS: dict[str, Any] = {"<": np.less, "<=": np.less_equal, "==": np.equal, "!=": np.not_equal}
 
 
@@ -106,13 +107,14 @@ class Samples:
     def seen(self, polynomial: Polynomial) -> Values:
         """Its values in the valid samples, of which there may be none."""
         valid = self.valid
-        values: Values = self._of(polynomial)[valid]
+        values: Values = np.fmax(np.fmin(self._of(polynomial)[valid], _HUGE), -_HUGE)
         return values
 
+    @np.errstate(all="ignore")
     def _of(self, polynomial: Polynomial) -> Values:
         total = _ZEROS
         for monomial, coefficient in polynomial.terms.items():
-            term: Any = float(max(min(coefficient, 2**200), -(2**200)))
+            term: Any = float(max(min(coefficient, _HUGE), -_HUGE))
             for atom in monomial:
                 term = term * self._of_atom(atom)
             total = total + term

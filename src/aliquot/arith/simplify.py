@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING
 
 from aliquot.arith.division import divide, divide_to_nearest, recombine
 from aliquot.arith.float_to_division import as_division, can_evaluate, sole_argument
-from aliquot.arith.polynomial import Polynomial, polynomial_of
+from aliquot.arith.polynomial import Polynomial, is_atom, polynomial_of
 from aliquot.arith.ranges import fits, range_of, unwrapped_range
 from aliquot.ir.dtype import BOOL, INDEX, UINT64
 from aliquot.ir.evaluate import evaluate
 from aliquot.ir.expr import FALSE, TRUE, Binary, BinaryOp, Cast, Compare, Const, Expr, Reduce, Select, Unary, Var
 from aliquot.ir.ops import cast, const, invert, operate, select
+from aliquot.ir.visit import loads_in
 
 if TYPE_CHECKING:
     from aliquot.arith.facts import Facts
@@ -23,7 +24,7 @@ def simplified(facts: Facts, expr: Expr) -> Expr:
     match expr:
         case Const() | Var():
             return expr
-        case Binary("+" | "-" | "*") if expr.dtype is INDEX:
+        case Binary("+" | "-" | "*") if expr.dtype is INDEX and not is_atom(expr):
             return _sum(facts, polynomial_of(expr)).expr
         case Reduce():
             return _fold(facts, expr)
@@ -34,13 +35,19 @@ def simplified(facts: Facts, expr: Expr) -> Expr:
                 return facts.simplify(if_true if test.value else if_false)
             return select(test, facts.simplify(if_true), facts.simplify(if_false))
     node = expr.map_children(facts.simplify)
-    if not node.variables and all(isinstance(child, Const) for child in node.children()) and can_evaluate(node):
+    if not node.variables and all(isinstance(child, Const) for child in node.children()) and _is_formula(facts, node):
         if isinstance(node, Binary) and node.dtype is INDEX:
             return operate(node.op, node.a, node.b)
         return const(evaluate(node, {}).item(), node.dtype)
     if node.dtype is INDEX:
         return _index(facts, node).expr
     return _condition(facts, node) if node.dtype is BOOL else _data(facts, node)
+
+
+def _is_formula(facts: Facts, expr: Expr) -> bool:
+    """Whether `expr` can be evaluated now. A read outside a constant table is left for the bounds check to find."""
+    places = (pair for load in loads_in(expr) for pair in zip(load.indices, load.buffer.shape, strict=False))
+    return can_evaluate(expr) and all(facts.proves((index >= 0) & (index < length)) for index, length in places)
 
 
 def _sum(facts: Facts, polynomial: Polynomial) -> Polynomial:
@@ -134,7 +141,7 @@ def widened(facts: Facts, value: Expr) -> Polynomial:
 
 def _float_to_division(facts: Facts, formula: Cast) -> Polynomial | None:
     """int(floor(0.5*float(i) + 1e-5)) -> i // 2, when the two agree for every i. So for a constant table[i]."""
-    if formula.value.dtype is BOOL or (argument := sole_argument(formula)) is None:
+    if formula.value.dtype is BOOL or (argument := sole_argument(formula)) is None or not _is_formula(facts, formula):
         return None
     low, high, _ = range_of(facts, argument)
     if not (isinstance(low, int) and isinstance(high, int) and (found := as_division(formula, argument, low, high))):
