@@ -147,6 +147,10 @@ class Builder:
     def copy(self, target: Value, source: Value, size: Value, tag: str = "") -> None:
         self.call("llvm.memcpy.p0.p0.i64", "void", 0, target, source, size, literal(0, "i1"), tag=tag)
 
+    def prefetch(self, pointer: Value) -> None:
+        for_reading, into_first_level, as_data = (literal(flag, "i32") for flag in (0, 3, 1))
+        self.call("llvm.prefetch.p0", "void", 0, pointer, for_reading, into_first_level, as_data)
+
     def on_stack(self, size: int) -> Value:
         pointer = Value(f"%v{next(self._numbers)}", "ptr")
         self._allocations.append(f"{pointer.text} = alloca [{size} x i8], align 64")

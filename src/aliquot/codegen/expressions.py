@@ -32,7 +32,8 @@ from aliquot.ir.expr import (
 )
 from aliquot.ir.ops import constant_value
 from aliquot.ir.visit import walk
-from aliquot.lower.vector_ir import Dot, Gather, Interleaved, Packed, Permute, Run, Saturated, Shuffle
+from aliquot.lower.capabilities import LINE_BYTES
+from aliquot.lower.vector_ir import Dot, Gather, Interleaved, Packed, Permute, Prefetching, Run, Saturated, Shuffle
 
 _MAX_UNROLLED_STEPS = 8
 _MAX_UNROLLED_NODES = 400
@@ -89,6 +90,11 @@ class Emitter:
                 return self._pack(parts)
             case Dot(total, data, weights, terms):
                 return self.isa.dot(self(total), self(data), self(weights), terms)
+            case Prefetching(value, buffer, indices, size):
+                start = self.address(buffer, indices)
+                for distance in range(0, size, LINE_BYTES):
+                    b.prefetch(b.offset(start, distance))
+                return self(value)
             case Interleaved(parts):
                 assert self.lanes
                 return self.lanes.interleave(list(map(self, parts)))

@@ -15,9 +15,9 @@ from aliquot.ir.expr import Buffer, Expr
 from aliquot.ir.ops import cast, constant_value, maximum, product
 from aliquot.ir.stmt import PrimFunc, Store
 from aliquot.ir.visit import expressions_in, outputs_of, walk, walk_statements
+from aliquot.lower.capabilities import LINE_BYTES
 from aliquot.lower.vector_ir import OVERREAD, Gather, Permute, Run, Shuffle
 
-_LINE = 64
 _MOST_BYTES = 2.0**46
 _SHORT_ROW_BYTES = 256
 
@@ -42,7 +42,7 @@ class Storage:
 
     def _dense_strides(self, buffer: Buffer, *, aligned: bool = False) -> list[Value]:
         """The number of elements, then the strides. If `aligned`, each long row starts a cache line."""
-        sizes, line = [literal(1)], _LINE // buffer.dtype.bytes
+        sizes, line = [literal(1)], LINE_BYTES // buffer.dtype.bytes
         for dimension in reversed(range(len(buffer.shape))):
             size = self.b.op("mul", sizes[0], self.emit(maximum(buffer.shape[dimension], 0)))
             is_short = (_constant_bytes(buffer, dimension) or math.inf) <= _SHORT_ROW_BYTES
@@ -79,7 +79,7 @@ class Storage:
             data, name = buffer.data.astype(buffer.dtype.numpy).tobytes(), self.b.module.fresh_global("table")
             table, padding, text = f"[{len(data)} x i8]", f"[{OVERREAD} x i8]", data.hex("\\")
             contents = f'{{ {table}, {padding} }} {{ {table} c"\\{text}", {padding} zeroinitializer }}'
-            self.b.module.definitions.append(f"{name} = private unnamed_addr constant {contents}, align {_LINE}")
+            self.b.module.definitions.append(f"{name} = private unnamed_addr constant {contents}, align {LINE_BYTES}")
             self._add(buffer, Value(name, "ptr"), self._dense_strides(buffer)[1:])
 
     def allocate(self, workers: Value) -> Value:
@@ -100,16 +100,16 @@ class Storage:
         def lay_out(buffers: list[Buffer], used: Value) -> Value:
             for buffer in buffers:
                 offsets[buffer] = used
-                used = b.op("add", used, self._round_up(sizes[buffer], _LINE))
+                used = b.op("add", used, self._round_up(sizes[buffer], LINE_BYTES))
             return used
 
         shared = lay_out([buffer for buffer in sizes if buffer not in func.private], literal(0))
         # The gap keeps one worker's reads, and its prefetcher, off the lines that the next one writes.
         own = b.op("sub", lay_out([buffer for buffer in sizes if buffer in func.private], shared), shared)
         own = b.op("add", own, OVERREAD)
-        block = b.call("malloc", "ptr", 0, b.op("add", b.op("add", shared, b.op("mul", own, workers)), _LINE))
+        block = b.call("malloc", "ptr", 0, b.op("add", b.op("add", shared, b.op("mul", own, workers)), LINE_BYTES))
         b.return_unless(b.compare("ne", block, Value("null", "ptr")), abi.OUT_OF_MEMORY)
-        base = b.offset(block, b.op("and", b.op("mul", b.convert("ptrtoint", block, "i64"), -1), _LINE - 1))
+        base = b.offset(block, b.op("and", b.op("mul", b.convert("ptrtoint", block, "i64"), -1), LINE_BYTES - 1))
 
         for buffer, layout in layouts.items():
             self._add(buffer, b.offset(base, offsets[buffer]), layout[1:])

@@ -99,7 +99,8 @@ class Lanes:
     def interleave(self, parts: Sequence[Value]) -> Value:
         if len(parts) % 2 == 0:  # In rounds of two, each of which is one instruction for each register.
             even, odd = self.interleave(parts[::2]), self.interleave(parts[1::2])
-            return self.b.shuffle(even, [lane + side for lane in range(even.lanes) for side in (0, even.lanes)], odd)
+            both = self.b.shuffle(even, [lane + side for lane in range(even.lanes) for side in (0, even.lanes)], odd)
+            return self.b.opaque(both)
         joined = self.b.join([self.b.spread(part, self.width) for part in parts])
         return self.b.shuffle(
             joined, [part * self.width + lane for lane in range(self.width) for part in range(len(parts))]
@@ -140,5 +141,11 @@ class Lanes:
             b.copy(pointer, spilled, b.op("mul", self.valid, value.bytes // self.width), view.tag)
 
     def _scatter(self, view: View, pointers: Value, value: Value) -> None:
-        pointer_of, value_of = self._lane_of(pointers), self._lane_of(value)
-        self.b.loop(literal(0), self.valid, lambda lane, _: self.b.store(value_of(lane), pointer_of(lane), view.tag))
+        b, size = self.b, value.bytes // self.width
+        pointer_of, spilled = self._lane_of(pointers), b.on_stack(value.bytes)
+        b.store(value, spilled, view.tag)
+
+        def copy(lane: Value, _: object) -> None:
+            b.copy(pointer_of(lane), b.offset(spilled, b.op("mul", lane, size)), literal(size), view.tag)
+
+        b.loop(literal(0), self.valid, copy)

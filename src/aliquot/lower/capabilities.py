@@ -9,6 +9,9 @@ from aliquot.target import Target
 MAX_WINDOWS = 4
 """How many permute units one window may span. Beyond that, permuting costs more than it saves."""
 
+LINE_BYTES = 64
+"""Of a cache line."""
+
 CHUNK_BYTES = 16
 """Interleaving instructions work within this many bytes on every target."""
 

@@ -14,6 +14,7 @@ from aliquot.lower.expand_floats import expand_floats
 from aliquot.lower.fold_constants import fold_constants
 from aliquot.lower.form_vectors import form_vectors
 from aliquot.lower.guard_loads import guard_loads
+from aliquot.lower.prefetches import prefetches
 from aliquot.lower.saturations import saturations
 from aliquot.lower.unswitch import unswitch
 from aliquot.lower.vector_loads import vector_loads
@@ -34,6 +35,7 @@ PASSES: tuple[Callable[[PrimFunc, Target], PrimFunc], ...] = (
     saturations,
     dot_products,
     vector_loads,  # After every pass that adds loads.
+    prefetches,
     unswitch,
 )
 

@@ -147,9 +147,21 @@ class Saturated(Node):
 
 
 class Interleaved(Node):
-    """Several values for each lane, side by side, to be stored in one Run."""
+    """Several values for each lane, which are stored side by side."""
 
     parts: tuple[Expr, ...]
 
     def _result_type(self) -> DType:
         return self.parts[0].dtype
+
+
+class Prefetching(Node):
+    """`value`, with a hint that `size` bytes of `buffer` from `indices` on will be read. They need not exist."""
+
+    value: Expr
+    buffer: Buffer
+    indices: tuple[Expr, ...]
+    size: int
+
+    def _result_type(self) -> DType:
+        return self.value.dtype

@@ -68,8 +68,9 @@ class _Planner:
         addresses = [self._address(target) for target in targets]
         runs = [Run(each.buffer, (*each.row, each.uniform), self.lane) for each in addresses]
         side_by_side = len(targets) > 1 and distances_from_first(addresses, self.facts) == list(range(len(targets)))
-        if side_by_side and addresses[0].varying is self.facts.simplify(self.lane * len(targets)):
-            return Store((runs[0],), (Interleaved(values),))
+        if side_by_side:
+            is_run = addresses[0].varying is self.facts.simplify(self.lane * len(targets))
+            return Store((runs[0] if is_run else targets[0],), (Interleaved(values),))
         choices = zip(addresses, runs, targets, strict=True)
         return Store(tuple(run if address.varying is self.lane else target for address, run, target in choices), values)
 

@@ -166,11 +166,14 @@ class Schedule:
                     f"each iteration of loop '{loop.var.name}' computes '{name}' along all of axis {', '.join(loose)}, "
                     "since the index there has no bound that moves with the loop; clamp it to a window that does"
                 )
-                warnings.warn(message, LooseRegionWarning, stacklevel=2)
+                self._report_loose(message)
         self._program = program
         self._record(
             "compute_at", block, loop, result=None, preserve_unit_loops=bool(preserve_unit_loops), align=groups
         )
+
+    def _report_loose(self, message: str) -> None:
+        warnings.warn(message, LooseRegionWarning, stacklevel=3)
 
     def reverse_compute_at(self, block: BlockLike, loop: LoopHandle, preserve_unit_loops: bool = False) -> None:
         """Computes, in each iteration of a producer's loop, the part of `block` whose inputs have become ready."""

@@ -1,7 +1,7 @@
 """The automatic scheduler: a few rules, carried out with the same checked primitives that a user has.
 
-`inlining` removes the stages that need no buffer, `vectors` picks each remaining stage's lanes, `placement` puts
-producers inside their consumers' loops, and `loops` rewrites the loops to match.
+`inlining` removes the stages that need no buffer, `vectors` and `transposing` pick each remaining stage's lanes,
+`placement` puts producers inside their consumers' loops, and `loops` rewrites the loops to match.
 """
 
 from __future__ import annotations
@@ -9,28 +9,46 @@ from __future__ import annotations
 import contextlib
 
 from aliquot.errors import ScheduleError
+from aliquot.ir.expr import TRUE, Expr
 from aliquot.ir.stmt import PrimFunc
 from aliquot.ir.visit import blocks_in
 from aliquot.schedule.auto.inlining import should_inline
 from aliquot.schedule.auto.loops import arrange_stages, arrange_table
-from aliquot.schedule.auto.placement import Holds, place
-from aliquot.schedule.auto.stages import consumers_of, stages_of
+from aliquot.schedule.auto.placement import place
+from aliquot.schedule.auto.stages import Holds, consumers_of, stages_of
+from aliquot.schedule.auto.transposing import add_strip
 from aliquot.schedule.schedule import Schedule
 from aliquot.target import Target
 
 
+class _TightSchedule(Schedule):
+    """Refuses a compute_at of which a user would be warned."""
+
+    def _report_loose(self, message: str) -> None:
+        raise ScheduleError("cannot keep the region tight", message, "leave the stage where it is")
+
+
 def auto_schedule(func: PrimFunc, target: Target, holds: Holds | None = None) -> Schedule:
-    sch = Schedule(func)
+    sch = _TightSchedule(func)
     for block in blocks_in(func.body):
         if any(axis.reduces for axis in block.axes):
             sch.fold_reduction(block.name)
     _inline(sch)
+    holds = holds or _assume_nothing
+    strips = [strip for stage in stages_of(sch.mod["main"]) if (strip := add_strip(sch, stage, target, holds))]
+    chosen = {name: vectors for strip in strips for name, vectors in strip.vectors.items()}
     stages = stages_of(sch.mod["main"])
     for stage in stages:
         if stage.is_table:
             arrange_table(sch, stage, target)
-    arrange_stages(sch, place([stage for stage in stages if not stage.is_table], target, holds or (lambda _: False)))
+    arrange_stages(sch, place([stage for stage in stages if not stage.is_table], chosen, target, holds))
+    for strip in strips:
+        strip.lay_out(sch)
     return sch
+
+
+def _assume_nothing(condition: Expr) -> bool:
+    return condition is TRUE
 
 
 def _inline(sch: Schedule) -> None:

@@ -7,10 +7,13 @@ import contextlib
 from aliquot.errors import ScheduleError
 from aliquot.ir.expr import Call, Const
 from aliquot.ir.ops import constant_value
-from aliquot.schedule.auto.placement import JAMMED_ROWS, Plan
+from aliquot.schedule.auto.placement import Plan
 from aliquot.schedule.auto.stages import Stage, dimension_of
-from aliquot.schedule.schedule import LoopHandle, Schedule
+from aliquot.schedule.schedule import Schedule
+from aliquot.schedule.views import LoopHandle
 from aliquot.target import Target
+
+_COLUMNS_SIDE_BY_SIDE = 4
 
 
 def arrange_table(sch: Schedule, table: Stage, target: Target) -> None:
@@ -36,12 +39,12 @@ def _move(sch: Schedule, plan: Plan, host: Plan, loop: LoopHandle) -> bool:
     """Whether the primitives allowed it. If not, the stage stays on its own."""
     rows = {dimension_of(host.stage.var(plan.host_axis), read) for read in host.stage.reads_of(plan.stage)}
     in_groups = plan.jammed is not None and plan.jammed in rows
-    align = {plan.jammed: JAMMED_ROWS} if plan.jammed is not None and in_groups else {}
+    align = {plan.jammed: plan.vectors.rows} if plan.jammed is not None and in_groups else {}
     try:
         sch.compute_at(plan.stage.name, loop, preserve_unit_loops=True, align=align)
     except ScheduleError:
         return False
-    if plan.rolls or (in_groups and host.jammed != plan.host_axis):
+    if plan.rolls or (in_groups and (host.jammed != plan.host_axis or host.vectors.rows < plan.vectors.rows)):
         with contextlib.suppress(ScheduleError):
             sch.rolling_buffer(plan.stage.name, 0)
     return True
@@ -59,9 +62,15 @@ def _arrange(sch: Schedule, plan: Plan, *, is_root: bool) -> dict[int, LoopHandl
 
     side_by_side = [] if vectors.channel is None else [own[vectors.channel]]
     if plan.jammed is not None:
-        rows[plan.jammed], member = sch.split(rows[plan.jammed], [None, JAMMED_ROWS])
+        rows[plan.jammed], member = sch.split(rows[plan.jammed], [None, vectors.rows])
         side_by_side.append(member)
-    along, lanes = sch.split(_fuse(sch, [own[axis] for axis in vectors.axes]), [None, vectors.lanes])
+    along, *short = (own[axis] for axis in vectors.axes)
+    if vectors.rows_are_lanes:
+        lanes = side_by_side.pop()
+        along, together = (along, _fuse(sch, short)) if short else sch.split(along, [None, _COLUMNS_SIDE_BY_SIDE])
+        side_by_side.append(together)
+    else:
+        along, lanes = sch.split(_fuse(sch, [along, *short]), [None, vectors.lanes])
     sch.reorder(along, lanes, *side_by_side)
     for loop in side_by_side:
         with contextlib.suppress(ScheduleError):  # Under a host, its extent may have come to vary.

@@ -2,20 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TypeAlias
 
-from aliquot.ir.expr import Expr, Load
+from aliquot.ir.expr import Load
 from aliquot.ir.ops import constant_value
-from aliquot.schedule.auto.stages import Stage, consumers_of, dimension_of, reads_each_once
+from aliquot.schedule.auto.stages import Holds, Stage, consumers_of, dimension_of, reads_each_once
 from aliquot.schedule.auto.vectors import Vectors, choose_vectors
 from aliquot.target import Target
-
-Holds: TypeAlias = Callable[[Expr], bool]
-"""Whether a condition on sizes is true of the call at hand. The answer picks a strategy, never a value."""
-
-JAMMED_ROWS = 4
 
 
 @dataclass(eq=False)
@@ -25,7 +20,7 @@ class Plan:
     order: list[int]
     """The axes that are not in the vectors, outermost first."""
     jammed: int | None = None
-    """An axis of which JAMMED_ROWS rows are computed side by side."""
+    """An axis of which `vectors.rows` are computed side by side."""
     host: Plan | None = None
     """The stage in whose loop over `host_axis` this one is computed."""
     host_axis: int = 0
@@ -33,19 +28,18 @@ class Plan:
     guests: list[Plan] = field(default_factory=list)
 
 
-def place(stages: list[Stage], target: Target, holds: Holds) -> list[Plan]:
-    """Consumers before producers."""
+def place(stages: list[Stage], chosen: Mapping[str, Vectors], target: Target, holds: Holds) -> list[Plan]:
+    """Consumers before producers. `chosen` has the stages whose vectors are already decided."""
     plans: dict[Stage, Plan] = {}
     producers = {buffer for stage in stages for buffer in stage.block.outputs}
     for stage in reversed(stages):
-        vectors = choose_vectors(stage, target)
+        vectors = chosen.get(stage.name) or choose_vectors(stage, target)
         main_read = max(stage.data_reads, key=lambda read: (read.buffer in producers, len(read.indices)), default=None)
         plan = plans[stage] = Plan(stage, vectors, _loop_order(stage, vectors, main_read))
-        if vectors.uses_tables and vectors.channel is None and plan.order:
-            rows = constant_value(stage.extent(plan.order[-1]))
-            plan.jammed = (
-                plan.order[-1] if rows is None or rows >= 2 * JAMMED_ROWS - 1 or rows % JAMMED_ROWS == 0 else None
-            )
+        if vectors.rows > 1 and plan.order:
+            rows = constant_value(stage.extent(plan.order[-1])) or math.inf
+            if stage.name in chosen or rows >= 2 * vectors.rows - 1 or rows % vectors.rows == 0:
+                plan.jammed = plan.order[-1]
         if not stage.is_output:
             _attach(plan, [plans[each] for each in consumers_of(stage, stages)], holds)
     return list(plans.values())
@@ -68,7 +62,12 @@ def _attach(plan: Plan, consumers: list[Plan], holds: Holds) -> None:
             plan.host, plan.host_axis, plan.rolls = host.host, host.host_axis, host.rolls
         elif found is not None:
             plan.host, (plan.host_axis, plan.rolls) = host, found
-            if plan.rolls and plan.jammed is not None and _skips_rows(plan, host, holds):
+            if (
+                plan.rolls
+                and plan.jammed is not None
+                and not plan.vectors.rows_are_lanes
+                and _skips_rows(plan, host, holds)
+            ):
                 plan.jammed = None
     elif places := _common_places(consumers):
         plan.host, plan.host_axis = places[0]

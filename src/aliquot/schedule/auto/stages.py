@@ -3,13 +3,18 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeAlias
 
 from aliquot.arith.polynomial import linear_in
 from aliquot.ir.expr import ONE, Buffer, Expr, Load, Reduce, Var
 from aliquot.ir.ops import constant_value
 from aliquot.ir.stmt import Block, PrimFunc
 from aliquot.ir.visit import blocks_in, walk
+
+Holds: TypeAlias = Callable[[Expr], bool]
+"""Whether a condition on sizes is true of the call at hand. The answer picks a strategy, never a value."""
 
 
 @dataclass(frozen=True, eq=False)

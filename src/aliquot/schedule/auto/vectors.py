@@ -17,6 +17,7 @@ from aliquot.target import Target
 _MAX_CHANNELS = 15
 """An innermost axis up to this long is too short to be a vector by itself."""
 _MAX_JAMMED_CHANNELS = 8
+_JAMMED_ROWS = 4
 _REGISTERS_PER_VALUE = 4
 _MAX_LANES = 128
 
@@ -29,7 +30,11 @@ class Vectors:
     channel: int | None = None
     """A short axis after them, of which all elements are computed side by side."""
     uses_tables: bool = False
-    """Whether the lanes pick their inputs through tables, which several rows at once can share."""
+    """Whether the lanes pick their inputs through tables."""
+    rows: int = 1
+    """How many rows are computed side by side, to share those tables."""
+    rows_are_lanes: bool = False
+    """Whether those rows make up the vector instead, while `axes` are walked in order."""
 
     @property
     def covered(self) -> tuple[int, ...]:
@@ -49,7 +54,8 @@ def choose_vectors(stage: Stage, target: Target) -> Vectors:
                 axes, channel = wider[:1], axes[0]
             break
     uses_tables = any(_is_irregular(index, stage, axes) for read in stage.data_reads for index in read.indices)
-    return Vectors(tuple(axes), _lanes(stage, axes, channel, uses_tables, target), channel, uses_tables)
+    rows = _JAMMED_ROWS if uses_tables and channel is None else 1
+    return Vectors(tuple(axes), _lanes(stage, axes, channel, uses_tables, target), channel, uses_tables, rows)
 
 
 def _length(stage: Stage, axes: list[int]) -> float:
