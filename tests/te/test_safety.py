@@ -89,6 +89,39 @@ def test_an_index_from_data_under_a_guard_may_be_anything():
     assert_same(compiled([x, picks, y], data, chosen), np.resize(np.float32([data[3], 0, data[49], 0, 0, 0]), 70))
 
 
+FAR = 10**9
+"""An index this far out faults, where one just outside a tensor would most likely read a neighbour unnoticed."""
+
+
+def test_a_read_that_only_unrelated_data_guards_is_never_made():
+    data, wanted = noise(5), np.arange(70) == 0
+    x, mask = like(data), like(wanted, "mask")
+    y = te.compute(70, lambda i: te.if_then_else(mask[i], x[i * FAR], 0))
+    assert_same(compiled([x, mask, y], data, wanted), np.where(wanted, data[0], np.float32(0)))
+
+
+def test_a_read_in_a_reduction_of_no_steps_is_never_made():
+    data, steps = noise(5, "int32"), (np.arange(70) == 0).astype(np.int32)
+    x, counts = like(data), like(steps, "counts")
+
+    def element(i):
+        k = te.reduce_axis((0, counts[i]))
+        return te.sum(x[i * FAR] + k, axis=k)
+
+    assert_same(compiled([x, counts, te.compute(70, element)], data, steps), steps * data[0])
+
+
+def test_a_read_that_is_in_bounds_only_because_its_reduction_has_steps():
+    data = noise(5, "int32")
+    x = like(data)
+
+    def element(i):
+        k = te.reduce_axis((0, 1 - i * FAR))
+        return te.sum(x[i * FAR] + k, axis=k)
+
+    assert compiled([x, te.compute(70, element)], data).tolist() == [data[0]] + [0] * 69
+
+
 def test_an_index_from_another_stage_is_checked():
     x, scores = te.placeholder((4,), "float32", "x"), te.placeholder((30, 6), "float32", "scores")
     best = topi.argmax(scores, 1)

@@ -18,7 +18,7 @@ from aliquot.ir.dtype import BOOL, MAX_SIZE
 from aliquot.ir.evaluate import Array, evaluate_all
 from aliquot.ir.expr import FALSE, TRUE, ZERO, Buffer, Const, Expr, Load, Reduce, Select, Var
 from aliquot.ir.interpreter import grid
-from aliquot.ir.ops import all_of, conjuncts
+from aliquot.ir.ops import all_of, clamp, conjuncts
 from aliquot.ir.stmt import Check
 from aliquot.ir.visit import substitute, walk
 from aliquot.te.definitions import from_parameters, with_definitions
@@ -41,18 +41,38 @@ def shape_checks(buffers: Iterable[Buffer]) -> list[Check]:
     return [check for check in checks.values() if check.condition is not TRUE]
 
 
-def read_checks(stages: Sequence[Stage], facts: Facts) -> list[Check]:
-    """The checks that the stages' reads need, the static ones first."""
+def secure_reads(stages: Sequence[Stage], facts: Facts) -> tuple[list[Stage], list[Check]]:
+    """The stages, and the checks that their reads need, the static ones first.
+
+    A check covers only the reads that count. Vector code also makes those that a condition discards, and another
+    thread may change an array once it is checked, so such reads are clamped as well.
+    """
     producers = {output: stage for stage in stages for output in stage.outputs}
     checks: dict[Expr, Check] = {}
+    secured = []
     for stage in stages:
-        inside = _within(facts, stage.axes, stage.shape)
-        for doubt in _Doubts(inside).of_all(stage.values):
+        exposed: set[tuple[Expr, int]] = set()
+        for doubt in _Doubts(_within(facts, stage.axes, stage.shape)).of_all(stage.values):
             loops = (*zip(stage.axes, stage.shape, strict=True), *doubt.loops)
             check = _check(stage, replace(doubt, loops=loops), producers, facts)
             checks.setdefault(check.condition, check)
+            always_read = doubt.guard is TRUE and all(n.is_static and facts.proves(n >= 1) for _, n in doubt.loops)
+            if not (always_read and check.condition.is_static):
+                exposed.add((doubt.load, doubt.dim))
+        secured.append(replace(stage, values=_with_clamps(stage.values, exposed)) if exposed else stage)
     needed = (check for check in checks.values() if check.condition is not TRUE)
-    return sorted(needed, key=lambda check: not check.condition.is_static)
+    return secured, sorted(needed, key=lambda check: not check.condition.is_static)
+
+
+def _with_clamps(values: tuple[Expr, ...], exposed: set[tuple[Expr, int]]) -> tuple[Expr, ...]:
+    done: dict[Expr, Expr] = {}
+    for node in walk(*values):
+        new = node.map_children(done.__getitem__)
+        if isinstance(new, Load):
+            axes = enumerate(zip(new.indices, new.buffer.shape, strict=True))
+            new = new.buffer[tuple(clamp(i, 0, n - 1) if (node, dim) in exposed else i for dim, (i, n) in axes)]
+        done[node] = new
+    return tuple(done[value] for value in values)
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +87,7 @@ class _Doubt:
 
     @property
     def key(self) -> tuple[int, ...]:
-        return self.claim.serial, self.guard.serial, *(var.serial for var, _ in self.loops)
+        return self.load.serial, self.dim, self.claim.serial, self.guard.serial, *(var.serial for var, _ in self.loops)
 
     def follows_from(self, facts: Facts) -> bool:
         for var, extent in self.loops:

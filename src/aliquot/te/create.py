@@ -13,7 +13,7 @@ from aliquot.ir.expr import Buffer, Cast, Expr, Load, Number, Reduce, Var
 from aliquot.ir.names import claim_name
 from aliquot.ir.stmt import Axis, Block, Check, PrimFunc, Stmt, Store, loop_nest, sequence
 from aliquot.ir.visit import loads_in, rewriter, substituter
-from aliquot.te.bounds import read_checks, shape_checks
+from aliquot.te.bounds import secure_reads, shape_checks
 from aliquot.te.overflow import overflow_checks
 from aliquot.te.scalar import IntegerArgument
 from aliquot.te.tensor import Computed, Stage, Tensor
@@ -45,7 +45,7 @@ def create_prim_func(ops: Sequence[Tensor | Var]) -> PrimFunc:
     facts = Facts()
     for check in sizes:
         facts = facts.assuming(check.condition)
-    reads = read_checks(stages, facts)
+    stages, reads = secure_reads(stages, facts)
     # Each check may lean on those before it, and none may overflow.
     checks = (*overflow_checks(params, stages, [*sizes, *reads]), *sizes, *reads)
     scalars = tuple(var for value in arguments.values() for var in value.variables)
