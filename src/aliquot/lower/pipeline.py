@@ -9,6 +9,7 @@ from aliquot.arith.facts import Facts
 from aliquot.arith.statements import simplify_statement
 from aliquot.ir.stmt import PrimFunc
 from aliquot.lower.blocks import lower_blocks
+from aliquot.lower.column_tables import column_tables
 from aliquot.lower.dot_products import dot_products
 from aliquot.lower.expand_floats import expand_floats
 from aliquot.lower.fold_constants import fold_constants
@@ -35,6 +36,7 @@ PASSES: tuple[Callable[[PrimFunc, Target], PrimFunc], ...] = (
     saturations,
     dot_products,
     vector_loads,  # After every pass that adds loads.
+    column_tables,
     prefetches,
     unswitch,
 )

@@ -26,6 +26,8 @@ def prefetches(func: PrimFunc, target: Target) -> PrimFunc:
                 return None
             *row, offset = node.indices
             size = node.dtype.bytes
+            if loop.width * size < LINE_BYTES // 2:
+                return None
             return Prefetching(node, node.buffer, (*row, offset + _BYTES_AHEAD // size), loop.width * size)
 
         first, *others = map(rewriter(further_on), loop.store.values)

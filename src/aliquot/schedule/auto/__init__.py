@@ -1,6 +1,6 @@
 """The automatic scheduler: a few rules, carried out with the same checked primitives that a user has.
 
-`inlining` removes the stages that need no buffer, `vectors` and `transposing` pick each remaining stage's lanes,
+`inlining` removes the stages that need no buffer, `vectors` and `long_steps` pick each remaining stage's lanes,
 `placement` puts producers inside their consumers' loops, and `loops` rewrites the loops to match.
 """
 
@@ -13,10 +13,10 @@ from aliquot.ir.expr import TRUE, Expr
 from aliquot.ir.stmt import PrimFunc
 from aliquot.ir.visit import blocks_in
 from aliquot.schedule.auto.inlining import should_inline
+from aliquot.schedule.auto.long_steps import LongSteps
 from aliquot.schedule.auto.loops import arrange_stages, arrange_table
 from aliquot.schedule.auto.placement import place
 from aliquot.schedule.auto.stages import Holds, consumers_of, stages_of
-from aliquot.schedule.auto.transposing import add_strip
 from aliquot.schedule.schedule import Schedule
 from aliquot.target import Target
 
@@ -35,15 +35,15 @@ def auto_schedule(func: PrimFunc, target: Target, holds: Holds | None = None) ->
             sch.fold_reduction(block.name)
     _inline(sch)
     holds = holds or _assume_nothing
-    strips = [strip for stage in stages_of(sch.mod["main"]) if (strip := add_strip(sch, stage, target, holds))]
-    chosen = {name: vectors for strip in strips for name, vectors in strip.vectors.items()}
+    long_steps = LongSteps(sch, target, holds)
+    for stage in stages_of(sch.mod["main"]):
+        long_steps.consider(stage)
     stages = stages_of(sch.mod["main"])
     for stage in stages:
         if stage.is_table:
             arrange_table(sch, stage, target)
-    arrange_stages(sch, place([stage for stage in stages if not stage.is_table], chosen, target, holds))
-    for strip in strips:
-        strip.lay_out(sch)
+    arrange_stages(sch, place([stage for stage in stages if not stage.is_table], long_steps.vectors, target, holds))
+    long_steps.lay_out_strips()
     return sch
 
 

@@ -65,7 +65,9 @@ def _arrange(sch: Schedule, plan: Plan, *, is_root: bool) -> dict[int, LoopHandl
         rows[plan.jammed], member = sch.split(rows[plan.jammed], [None, vectors.rows])
         side_by_side.append(member)
     along, *short = (own[axis] for axis in vectors.axes)
-    if vectors.rows_are_lanes:
+    if vectors.lanes_are == "channels":
+        lanes = _fuse(sch, short)
+    elif vectors.lanes_are == "rows":
         lanes = side_by_side.pop()
         along, together = (along, _fuse(sch, short)) if short else sch.split(along, [None, _COLUMNS_SIDE_BY_SIDE])
         side_by_side.append(together)

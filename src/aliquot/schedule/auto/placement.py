@@ -65,7 +65,7 @@ def _attach(plan: Plan, consumers: list[Plan], holds: Holds) -> None:
             if (
                 plan.rolls
                 and plan.jammed is not None
-                and not plan.vectors.rows_are_lanes
+                and plan.vectors.lanes_are == "columns"
                 and _skips_rows(plan, host, holds)
             ):
                 plan.jammed = None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from typing import Literal
 
 from aliquot.arith.facts import Facts
 from aliquot.arith.polynomial import split_terms
@@ -33,8 +34,8 @@ class Vectors:
     """Whether the lanes pick their inputs through tables."""
     rows: int = 1
     """How many rows are computed side by side, to share those tables."""
-    rows_are_lanes: bool = False
-    """Whether those rows make up the vector instead, while `axes` are walked in order."""
+    lanes_are: Literal["columns", "rows", "channels"] = "columns"
+    """With the last two, the first of `axes` is walked in order, and a vector spans `rows` or the other axes."""
 
     @property
     def covered(self) -> tuple[int, ...]:
