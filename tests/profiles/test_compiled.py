@@ -45,7 +45,6 @@ def test_rgb_bytes_at_random_sizes(like, method):
         ("pillow", "bilinear", "uint8", 4, (224, 224), {"alpha": "straight"}),
         ("pillow", "bicubic", "uint8", 3, (224, 224), {"box": ((10.5, 300.25), (0.1, 444))}),
         ("pillow", "hamming", "uint16", 1, (500, 224), {}),
-        ("pillow", "bicubic", "float32", 1, (224, 600), {}),
         ("opencv", "nearest-exact", "uint16", 2, (600, 224), {}),
         ("opencv", "bilinear", "float32", 3, (224, 600), {}),
         ("opencv", "bilinear", "uint8", 1, None, {"scale": (0.5, 0.5)}),
@@ -84,3 +83,16 @@ def test_the_order_of_the_passes_tells_pillows_versions_apart():
     assert_matches(new, np.asarray(image.resize((224, 224), bicubic)), "13")
     assert_matches(old, np.asarray(image.resize((224, 1280), bicubic).resize((224, 224), bicubic)), "width first")
     assert 0.13 < np.mean(new != old) < 0.17
+
+
+def test_a_nan_reaches_the_outputs_that_it_does_in_pillow():
+    x = (photo()[:375, :501, :1] / 255).astype(np.float32)
+    x[100, 200], x[0, 1] = np.nan, np.inf
+    actual = aq.resize(x, (224, 600), "bicubic", like="pillow")
+    assert_matches(actual, pillow_resize(x, (224, 600), "bicubic"), "", tolerance=0)
+
+
+def test_an_axis_longer_than_float32_can_count():
+    x = np.random.default_rng(4).integers(256, size=(1, 2**24 + 2**22 + 3, 1), dtype=np.uint8)
+    for like, method in [("pillow", "nearest"), ("opencv", "bilinear"), ("torch", "nearest-exact")]:
+        check(x, (1, 300007), method, like)

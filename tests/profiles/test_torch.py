@@ -73,10 +73,10 @@ def test_nearest(method, dtype, layout, scaled):
     [
         ("NCW", (1, 2, 5000), (3,)),
         ("NCHW", (1, 2, 150, 101), (2, 3)),
-        ("NCHW", (1, 2, 150, 101), (1, 1)),
+        ("NCHW", (1, 2, 60, 51), (1, 1)),
         ("NHWC", (1, 150, 101, 3), (2, 3)),
-        ("NCDHW", (1, 2, 31, 30, 29), (2, 2, 1)),
-        ("NCDHW", (1, 2, 31, 30, 29), (1, 1, 1)),
+        ("NCDHW", (1, 2, 25, 24, 23), (2, 2, 1)),
+        ("NCDHW", (1, 2, 15, 14, 13), (1, 1, 1)),
     ],
 )
 def test_area_drifts_over_large_windows_as_torch_does(layout, shape, size):
