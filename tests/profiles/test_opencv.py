@@ -58,6 +58,11 @@ def test_area_of_large_blocks(dtype):
     check(random_image(rng, (56, 115, 3), dtype), None, "area", scale=(0.05, 0.05))
 
 
+@pytest.mark.parametrize("size", [(129, 2), (128, 2), (43, 6)])
+def test_white_blocks_do_not_overflow(size):
+    check(np.full((*size, 3), 255, np.uint8), (1, 2), "area")
+
+
 @pytest.mark.parametrize("dtype", ["uint8", "uint16"])
 def test_bicubic_rounds_the_tail_of_a_row_otherwise(dtype):
     # Rows of 15 values have one whole vector. About one value in 10^5 tells the two rules apart.

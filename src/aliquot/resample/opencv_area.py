@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from functools import partial
 
 from aliquot import te
 from aliquot.ir.dtype import FLOAT32, FLOAT64, INT16, INT32, UINT8, DType
@@ -15,6 +16,7 @@ from aliquot.resample.resampler import Arithmetic, choose, filter_axis, from_flo
 from aliquot.te import Tensor
 
 _LEAST_OVERLAP = 1e-3
+_MOST_BYTES_IN_INT16 = 128
 _MOST_SUMMED_EXACTLY = 256
 """How many 16-bit pixels a float32 can sum without rounding."""
 
@@ -46,14 +48,18 @@ def block_means(image: Image, name: str) -> Tensor:
             whole = select(halves(image) & halving_ties_up(image), cast((total + 2) >> 2, dtype), whole)
         return select(_is_cut(image, indices), from_float(single(total) / single(rows * columns), dtype), whole)
 
-    def by_axes(name: str) -> Tensor:
-        sums = _block_sums(image, dtype if dtype.is_float else INT32, f"{name}_sums")
-        return te.compute(sums.shape, lambda *indices: mean(sums[indices], indices), name)
+    def by_axes(stored: DType, name: str) -> Tensor:
+        total = dtype if dtype.is_float else INT32
+        sums = _block_sums(image, total, stored, f"{name}_sums")
+        return te.compute(sums.shape, lambda *indices: mean(cast(sums[indices], total), indices), name)
 
     def in_order(name: str) -> Tensor:
         return te.compute(image.output_shape, lambda *indices: mean(_sum_in_order(image, indices), indices), name)
 
-    return choose(FALSE if dtype in (UINT8, FLOAT64) else count > _MOST_SUMMED_EXACTLY, in_order, by_axes, name)
+    wide = partial(by_axes, dtype if dtype.is_float else INT32)
+    if dtype is UINT8:
+        return choose(count <= _MOST_BYTES_IN_INT16, partial(by_axes, INT16), wide, name)
+    return choose(FALSE if dtype is FLOAT64 else count > _MOST_SUMMED_EXACTLY, in_order, wide, name)
 
 
 def _side(axis: Axis) -> Expr:
@@ -72,12 +78,12 @@ def _is_cut(image: Image, indices: tuple[Expr, ...]) -> Expr:
     return any_of(_inside(axis, indices[axis.dim]) < _side(axis) for axis in image.axes if axis.scale is not None)
 
 
-def _block_sums(image: Image, total: DType, name: str) -> Tensor:
+def _block_sums(image: Image, total: DType, stored: DType, name: str) -> Tensor:
     def add(x: Tensor, axis: Axis, name: str, _: bool) -> Tensor:
         side = _side(axis)
         windows = place_windows(axis, lambda i: i * side, side)
         counts = windows.table(lambda i, j: cast(j >= i * side, INT16), f"in_block_{axis.name}")
-        return filter_axis(x, windows, counts, _unfused(total, total, has_nans=total.is_float), name)
+        return filter_axis(x, windows, counts, _unfused(total, stored, has_nans=total.is_float), name)
 
     return separable(image.pixels, image.axes, add, outer_first=TRUE, name=name)
 

@@ -105,20 +105,24 @@ def linear_exact(image: Image, name: str) -> Tensor:
     """Weights as wide as the pixels, and one rounding."""
     dtype = image.pixels.dtype
     bits = dtype.bits
-    weight_type, between, total = (INT16, UINT16, INT32) if dtype is UINT8 else (INT32, INT64, INT64)
+    double_width, total = (INT16, INT32) if dtype is UINT8 else (INT32, INT64)
 
     def taps(axis: Axis) -> _Taps:
         position = _centred(axis, FLOAT64)
 
         def weight(i: Expr, k: Expr) -> Expr:
             right = rounded("round", position.fraction(i) * 2**bits)
-            return cast(pick(k, 2**bits - right, right), weight_type)
+            return cast(pick(k, 2**bits - right, right), double_width)
 
         return _Taps(axis, position.left, te.compute((axis.m, 2), weight, f"weights_{axis.name}"))
 
-    rows = taps(image.width).apply_exactly(image.pixels, total, lambda sum: cast(sum, between), f"{name}_w")
-    half = const(1 << 2 * bits - 1, total)
-    return taps(image.height).apply_exactly(rows, total, lambda sum: cast((sum + half) >> 2 * bits, dtype), name)
+    # Less half its range, an unsigned row fits the signed lanes that dot products take. Its int32 sum may wrap.
+    middle = 0 if dtype.is_signed else 1 << 2 * bits - 1
+    rows = taps(image.width).apply_exactly(
+        image.pixels, INT32, lambda sum: cast(sum - const(middle, INT32), double_width), f"{name}_w"
+    )
+    offset = const((middle << bits) + (1 << 2 * bits - 1), total)
+    return taps(image.height).apply_exactly(rows, total, lambda sum: cast((sum + offset) >> 2 * bits, dtype), name)
 
 
 def cubic(image: Image, name: str) -> Tensor:
