@@ -34,7 +34,7 @@ from aliquot.ir.expr import (
 )
 from aliquot.ir.names import claim_name
 from aliquot.ir.stmt import Block, For, If, Let, PrimFunc, Seq, Stmt, Store
-from aliquot.ir.visit import loads_in, walk
+from aliquot.ir.visit import reads_of, walk
 
 # Python's order, loosest first.
 _COMPARISON, _PREFIX, _ATOM = 1, 8, 9
@@ -289,8 +289,7 @@ class _Printer:
                 self._call_line("bind", axis.var, binding)
             if block.predicate is not TRUE:
                 self._call_line("tir.where", block.predicate)
-            values = block.body.values + (block.init.values if block.init else ())
-            self._accesses("tir.reads", [load for load in loads_in(*values) if load.buffer not in block.outputs], block)
+            self._accesses("tir.reads", reads_of(block), block)
             self._accesses("tir.writes", block.body.targets, block)
             if block.region is not None:
                 self._call_line("tir.region", *((s.start, s.count, s.capacity, s.group) for s in block.region))

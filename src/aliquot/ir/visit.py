@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
-from aliquot.ir.expr import Buffer, Expr, Load, Var
+from aliquot.ir.expr import Buffer, Expr, Load, Select, Var
 from aliquot.ir.stmt import Block, For, If, Let, PrimFunc, Seq, Stmt, Store, sequence
 
 
@@ -145,6 +145,18 @@ def map_expressions(stmt: Stmt, change: Callable[[Expr], Expr]) -> Stmt:
 
 def blocks_in(stmt: Stmt) -> list[Block]:
     return [each for each in walk_statements(stmt) if isinstance(each, Block)]
+
+
+def reads_of(block: Block) -> list[Load]:
+    """What `block` reads of other buffers, from left to right, but a value before its indices and its condition."""
+    seen: dict[Expr, None] = {}
+    pending = list(reversed(block.body.values + (block.init.values if block.init else ())))
+    while pending:
+        if (expr := pending.pop()) not in seen:
+            seen[expr] = None
+            children = list(expr.children())
+            pending += reversed(children[1:] + children[:1] if isinstance(expr, Select) else children)
+    return [node for node in seen if isinstance(node, Load) and node.buffer not in block.outputs]
 
 
 def buffers_written(stmt: Stmt) -> set[Buffer]:

@@ -31,9 +31,14 @@ Columns: TypeAlias = dict[Var, Array]
 def recompute_factors(program: Program, sizes: Mapping[Var, Number]) -> dict[str, float]:
     """For each block, elements computed over elements needed."""
     tables = _index_tables(program, sizes)
-    computed, needed = _Computed(program, sizes, tables).counts, _needed(program, sizes, tables)
+    computed, needed = elements_computed(program, sizes, tables), _needed(program, sizes, tables)
     # Where an index comes from data, all of its axis counts as needed, though a region may be smaller.
     return {name: max(computed[name] / max(needed[name], 1), 1.0) for name in program.blocks}
+
+
+def elements_computed(program: Program, sizes: Mapping[Var, Number], tables: Mapping[Buffer, Array]) -> dict[str, int]:
+    """For each block. A region that is looked up in a buffer which is not among `tables` finds zeros there."""
+    return _Computed(program, sizes, tables).counts
 
 
 def _index_tables(program: Program, sizes: Mapping[Var, Number]) -> dict[Buffer, Array]:
@@ -111,7 +116,10 @@ class _Computed:
 
 
 def _needed(program: Program, sizes: Mapping[Var, Number], tables: Mapping[Buffer, Array]) -> dict[str, int]:
-    """From the outputs backwards, the positions along each axis that are read. Their product is what is needed."""
+    """From the outputs backwards, the positions along each axis that are read. Their product is what is needed.
+
+    Gaps count as needed along an axis that is computed in one run: a row is needed whole if any of it is.
+    """
     positions: dict[Block, dict[Var, Array]] = {}
     for block in reversed(program.blocks.values()):
         is_output = any(buffer in program.func.params for buffer in block.outputs)
@@ -124,6 +132,10 @@ def _needed(program: Program, sizes: Mapping[Var, Number], tables: Mapping[Buffe
                 for axis in spatial_axes(block):
                     read[axis.var] |= reader.reached(load, targets[load.buffer], axis.var, lengths)
         positions[block] = {var: np.flatnonzero(mask) for var, mask in read.items()}
+        for number, axis in enumerate(spatial_axes(block)):
+            found = positions[block][axis.var]
+            if found.size and (block.region is None or block.region[number].start.is_static):
+                positions[block][axis.var] = np.arange(found[0], found[-1] + 1)
     return {
         block.name: math.prod(len(found[axis.var]) for axis in spatial_axes(block))
         for block, found in positions.items()

@@ -5,6 +5,7 @@ A buffer that is written and read within one iteration of a loop holds only what
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -12,8 +13,10 @@ from aliquot.arith.facts import Facts
 from aliquot.ir.expr import ONE, ZERO, Binary, Buffer, Const, Expr, Load, Unary
 from aliquot.ir.ops import ceil_div, constant_value, minimum
 from aliquot.ir.stmt import Block, For, Span
-from aliquot.schedule.program import Program, spatial_axes
-from aliquot.schedule.regions import Level, visited_box
+from aliquot.schedule.checks import require_plain_layout
+from aliquot.schedule.program import Program, RefusalError, spatial_axes
+from aliquot.schedule.regions import Level, needed_region, visited_box
+from aliquot.schedule.tiles import tile_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,18 +65,34 @@ def _lifetime(program: Program, block: Block) -> tuple[tuple[For, ...], Sequence
     """The loops whose iterations do not share the block's results, and a box around those of one iteration."""
     if block.region is not None:
         return program.home(block), block.region
-    consumers = program.consumers(block)
-    loops = program.common_loops([block, *consumers]) if consumers else ()
-    if (
-        not loops
-        or any(loop.ordered for loop in loops)
-        or len(program.writers(block.outputs[0])) > 1
-        or not program.steering_buffers().union(program.func.params).isdisjoint(block.outputs)
-    ):
+    consumers, writers = program.consumers(block), program.writers(block.outputs[0])
+    kept_whole = program.steering_buffers().union(program.func.params)
+    if not consumers or block is not writers[-1] or not kept_whole.isdisjoint(block.outputs):
         return (), ()
-    # All its consumers came here by reverse_compute_at, and read nothing but the current tile.
+    # If its consumers share any loops with it, they came there by reverse_compute_at.
+    loops = program.common_loops([*writers, *consumers])
+    if any(loop.ordered for loop in loops) and not _is_read_tile_by_tile(Level.of(program, loops, [block]), block):
+        loops = tuple(itertools.takewhile(lambda loop: not loop.ordered, loops))
+    if not loops:
+        return (), ()
     box = visited_box(Level.of(program, loops, [block]), block)
     return loops, [box[axis.var] for axis in spatial_axes(block)]
+
+
+def _is_read_tile_by_tile(level: Level, block: Block) -> bool:
+    """Whether the consumers read only what the same iteration wrote, though another stage may look further back."""
+    consumers = level.program.consumers(block)
+    try:
+        require_plain_layout(block)
+        tile = tile_of(level, block)
+    except RefusalError:
+        return False
+    readers = Level.of(level.program, level.loops, consumers)
+    needed = needed_region(readers, block, consumers)
+    return set(level.conditions) <= set(readers.conditions) and all(
+        level.facts.proves((cut.start <= needed[dim].start) & (needed[dim].start + needed[dim].count <= cut.end))
+        for dim, cut in tile.items()
+    )
 
 
 def _dimension(facts: Facts, block: Block, box: Sequence[Span], index: Expr, length: Expr) -> Dimension:

@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from aliquot.arith.facts import Facts
-from aliquot.ir.expr import ZERO, Buffer, Expr
+from aliquot.ir.expr import ZERO, Expr, Var
 from aliquot.ir.ops import ceil_div, constant_value, minimum, select
-from aliquot.ir.stmt import Block, For, Span, sequence, statements_of
-from aliquot.schedule.checks import require_intermediate, require_movable, require_not_vectorized
+from aliquot.ir.stmt import Block, For, Span, sequence
+from aliquot.schedule.checks import require_intermediate, require_not_vectorized, require_nothing_depends_on_its_place
 from aliquot.schedule.placing import nest_over
 from aliquot.schedule.program import Program, RefusalError, spatial_axes
 from aliquot.schedule.regions import Level, needed_region
@@ -18,18 +18,27 @@ from aliquot.schedule.regions import Level, needed_region
 def compute_at(
     program: Program, block: Block, loop: For, align: Mapping[int, int], *, keep_unit_loops: bool
 ) -> tuple[Program, list[str]]:
-    """Gives the names of the blocks that moved: `block`, and the stages between it and `loop`."""
+    """Gives the names of the blocks that moved: `block`, the stages between it and `loop`, and their dependants."""
     _check_alignment(block, align)
     require_not_vectorized(program, loop)
-    moving = _stages_up_to(program, block, loop)
+    stages = _stages_up_to(program, block, loop)
+    moving = _with_dependants(program, stages)
     for each in moving:
         require_intermediate(program, each)
-        require_movable(program, each)
+        require_nothing_depends_on_its_place(program, each)
     arriving = [buffer for each in moving for buffer in each.outputs]
+    homes = {each: {outer.var for outer in program.home(each)[-1:]} for each in moving if each not in stages}
+    for each in moving:
+        program = program.replacing(each, None)
     for each in reversed(moving):
-        program = _place(
-            program, each, program.loops[loop.var], align if each is block else {}, arriving, keep_unit_loops
-        )
+        loops = program.down_to(program.loops[loop.var])
+        if each in stages:
+            fresh, groups = replace(each, rolling_axis=None), align if each is block else {}
+        else:
+            loops = _new_home(program, each, loops, homes[each])
+            fresh, groups = each, {dim: span.group for dim, span in enumerate(each.region or ()) if span.group > 1}
+        level = Level.of(program, loops, program.consumers(each), arriving)
+        program = _place(level, fresh, groups, keep_unit_loops)
     return program.sorted(), [each.name for each in moving]
 
 
@@ -61,21 +70,35 @@ def _stages_up_to(program: Program, block: Block, loop: For) -> list[Block]:
     return moving
 
 
-def _place(
-    program: Program, block: Block, loop: For, align: Mapping[int, int], arriving: list[Buffer], keep_unit_loops: bool
-) -> Program:
-    program = program.replacing(block, None)
-    loop = program.loops[loop.var]
+def _with_dependants(program: Program, stages: list[Block]) -> list[Block]:
+    """A producer that computes only what a stage reads in its present place must have its region found again."""
+    found = set(stages)
+    for block in reversed(program.blocks.values()):
+        if block in found:
+            found.update(producer for producer in program.producers(block) if producer.region is not None)
+    return [block for block in program.blocks.values() if block in found]
+
+
+def _new_home(program: Program, block: Block, loops: tuple[For, ...], old: set[Var]) -> tuple[For, ...]:
+    """Its old loop if that still holds all its consumers, and otherwise the innermost of `loops` that does."""
+    shared = program.common_loops(program.consumers(block))[: len(loops)]
+    if not shared:
+        raise RefusalError(
+            f"'{block.name}' is computed for this block and for others that stay behind",
+            "place each consumer before its producers",
+        )
+    return next((shared[: depth + 1] for depth, loop in enumerate(shared) if loop.var in old), shared)
+
+
+def _place(level: Level, block: Block, align: Mapping[int, int], keep_unit_loops: bool) -> Program:
+    program = level.program
     consumers = program.consumers(block)
-    level = Level.of(program, program.down_to(loop), consumers, arriving)
     region = needed_region(level, block, consumers)
     for dim, size in align.items():
         region[dim] = _in_groups(level.facts, region[dim], size, spatial_axes(block)[dim].extent)
-    placed = replace(block, region=tuple(region), rolling_axis=None)
-    nest = nest_over(level, placed, region, keep_unit_loops=keep_unit_loops)
-    body = statements_of(loop.body)
-    position = body.index(program.nest_of(consumers[0], len(level.loops)))
-    return program.replacing(loop, replace(loop, body=sequence([*body[:position], nest, *body[position:]])))
+    nest = nest_over(level, replace(block, region=tuple(region)), region, keep_unit_loops=keep_unit_loops)
+    first_reader = program.nest_of(consumers[0], len(level.loops))
+    return program.replacing(first_reader, sequence([nest, first_reader]))
 
 
 def _in_groups(facts: Facts, span: Span, size: int, extent: Expr) -> Span:

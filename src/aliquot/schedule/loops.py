@@ -15,7 +15,7 @@ from aliquot.ir.visit import substituter, walk_statements
 from aliquot.schedule.program import Program, RefusalError, is_reduced_over
 
 MOST_COPIES = 1024
-"""The longest loop that may be unrolled or vectorized. Past it, compiling takes minutes."""
+"""The longest loop that may be unrolled. Past it, compiling takes minutes."""
 
 
 def split(program: Program, loop: For, factors: Sequence[Expr | None]) -> tuple[Program, list[Var]]:
@@ -143,7 +143,7 @@ def parallel(program: Program, loop: For) -> Program:
 
 
 def vectorize(program: Program, loop: For) -> Program:
-    _require_short(loop)
+    _require_constant(loop)
     _require_independent_iterations(program, loop)
     blocks = program.blocks_under(loop)
     if len({block.outputs for block in blocks}) > 1:
@@ -161,7 +161,8 @@ def vectorize(program: Program, loop: For) -> Program:
 
 
 def unroll(program: Program, loop: For) -> Program:
-    _require_short(loop)
+    if _require_constant(loop) > MOST_COPIES:
+        raise RefusalError(f"it has more than {MOST_COPIES} iterations", "split it, and unroll the inner loop")
     return _run_as(program, loop, "unrolled")
 
 
@@ -174,13 +175,13 @@ def _require_serial(loop: For) -> None:
         raise RefusalError(f"loop '{loop.var.name}' is {loop.kind}", "split and fuse loops before saying how they run")
 
 
-def _require_short(loop: For) -> None:
-    length = constant_value(loop.extent)
-    if length is None or length > MOST_COPIES:
+def _require_constant(loop: For) -> int:
+    if (length := constant_value(loop.extent)) is None:
         raise RefusalError(
-            f"its extent is {loop.extent}, not a constant of at most {MOST_COPIES}",
+            f"its extent is {loop.extent}, not a constant",
             "split it with factors such as [None, 16], and take the inner loop",
         )
+    return length
 
 
 def _require_rectangular(loops: Sequence[For]) -> None:

@@ -9,7 +9,7 @@ from aliquot.arith.facts import Facts
 from aliquot.ir.expr import Buffer, Expr, Load, Var
 from aliquot.ir.ops import all_of, conjuncts
 from aliquot.ir.stmt import Axis, Block, For, PrimFunc, Seq, Stmt, sequence, statements_of
-from aliquot.ir.visit import buffers_read, buffers_written, loads_in, map_store, own_expressions
+from aliquot.ir.visit import buffers_read, buffers_written, map_store, own_expressions, reads_of
 
 
 class RefusalError(Exception):
@@ -157,8 +157,7 @@ def inputs_of(block: Block) -> set[Buffer]:
 
 def buffers_read_by(block: Block) -> list[Buffer]:
     """`inputs_of`, in the order in which they are printed and numbered."""
-    buffers = dict.fromkeys(load.buffer for load in loads_in(*values_of(block)))
-    return [buffer for buffer in buffers if buffer not in block.outputs]
+    return list(dict.fromkeys(load.buffer for load in reads_of(block)))
 
 
 def spatial_axes(block: Block) -> list[Axis]:

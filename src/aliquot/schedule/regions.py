@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from aliquot.arith.facts import Facts
-from aliquot.ir.expr import ONE, ZERO, Buffer, Expr, Load, Reduce, Var
+from aliquot.ir.expr import ONE, ZERO, Buffer, Const, Expr, Load, Reduce, Var
 from aliquot.ir.ops import conjuncts, constant_value, maximum, minimum
 from aliquot.ir.stmt import Axis, Block, For, Span
 from aliquot.ir.visit import buffers_written, substitute
@@ -16,6 +16,8 @@ from aliquot.schedule.program import Program, spatial_axes, values_of
 
 Ranges: TypeAlias = Mapping[Var, Expr]
 """Variables with their extents, outermost first."""
+
+_SMALL_CAPACITY = 1024
 
 _SHORT_AXIS = 16
 """A filter may well read all of an axis this short, so such a region is not called loose."""
@@ -117,7 +119,7 @@ def capacity_for(facts: Facts, count: Expr, extent: Expr) -> Expr:
     bound = count if count.is_static else facts.static_upper(count)
     if bound is None:
         return extent
-    if constant_value(bound) is not None and constant_value(extent) is None:
+    if isinstance(bound, Const) and bound.value <= _SMALL_CAPACITY and not isinstance(extent, Const):
         return maximum(bound, ONE)  # A constant is worth more than the few rows that a tiny tensor would save.
     return facts.simplify(maximum(minimum(bound, extent), ONE))
 

@@ -26,7 +26,7 @@ def reverse_compute_at(program: Program, block: Block, loop: For, *, keep_unit_l
     inside = program.blocks_under(loop)
     if block in inside:
         raise RefusalError(f"'{block.name}' is inside it already", "choose a loop of a producer")
-    between = (program.downstream(inside) & program.upstream([block])).difference(inside)
+    between = (program.downstream(_finishing(program, inside)) & program.upstream([block])).difference(inside)
     if not between:
         raise RefusalError(f"nothing in it is read by '{block.name}'", "choose a loop of a producer")
     moving = [each for each in program.blocks.values() if each in between]
