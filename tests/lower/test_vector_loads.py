@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from support import filters
 from support.fences import fenced
-from support.machines import TARGETS, as_list, assert_same_bits, noise
+from support.machines import TARGETS, as_list
+from support.tensors import assert_same, noise
 
 import aliquot as aq
 from aliquot.ir.interpreter import interpret
@@ -17,7 +18,7 @@ def check_between_fences(kernel, func, x, **sizes):
     for side in ("start", "end"):
         out = fenced(np.zeros_like(expected), side)
         kernel(fenced(x, side), out, **sizes)
-        assert_same_bits(out, expected, (x.shape, sizes))
+        assert_same(out, expected)
 
 
 @pytest.mark.parametrize("target", TARGETS)
@@ -72,4 +73,4 @@ def test_rows_of_a_view_are_read_where_they_lie(program):
     func = program("uint8")
     kernel, image = aq.build(func), fenced(noise((40, 300), "uint8"), "end")
     for view in (image[3:, 11:], image[::-1], image[::3, :70], np.broadcast_to(image[-1], (20, 300))):
-        assert_same_bits(kernel(view), as_list(interpret(func, view.copy()))[0])
+        assert_same(kernel(view), as_list(interpret(func, view.copy()))[0])

@@ -1,6 +1,6 @@
 """The targets that this CPU can run, and comparing what they compute with the interpreter."""
 
-import numpy as np
+from support.tensors import assert_same
 
 import aliquot as aq
 from aliquot.codegen.llvm_targets import resolve_target, why_not_runnable
@@ -15,32 +15,15 @@ ICE_LAKE = Target("x86_64", "icelake-server", _V4.features | {"avx512vbmi", "avx
 """For reading assembly on any machine."""
 
 
-def assert_same_bits(actual, expected, case=""):
-    """All NaNs count as equal, and the two zeros do not."""
-    np.testing.assert_array_equal(actual, expected, strict=True, err_msg=str(case))
-    if expected.dtype.kind == "f":
-        signs = (np.signbit(each) & ~np.isnan(each) for each in (actual, expected))
-        np.testing.assert_array_equal(*signs, err_msg=f"signs of {case}")
-
-
 def as_list(result):
     return list(result) if isinstance(result, tuple | list) else [result]
 
 
 def check_kernel(kernel, func, *inputs, **sizes):
     pairs = zip(as_list(kernel(*inputs, **sizes)), as_list(interpret(func, *inputs, **sizes)), strict=True)
-    for number, (actual, expected) in enumerate(pairs):
-        assert_same_bits(actual, expected, f"output {number} for {[each.shape for each in inputs]} {sizes}")
+    for actual, expected in pairs:
+        assert_same(actual, expected)
 
 
 def check(func, target, *inputs, **sizes):
     check_kernel(aq.build(func, target), func, *inputs, **sizes)
-
-
-def noise(shape, dtype, seed=0):
-    rng = np.random.default_rng(seed)
-    if np.dtype(dtype).kind == "f":
-        return rng.normal(size=shape).astype(dtype)
-    if np.dtype(dtype).kind == "b":
-        return rng.random(shape) < 0.5
-    return rng.integers(np.iinfo(dtype).min, np.iinfo(dtype).max, shape, dtype, endpoint=True)

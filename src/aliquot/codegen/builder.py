@@ -188,7 +188,7 @@ class Builder:
         step: Callable[[Value, list[Value]], Sequence[Value] | None],
         state: Sequence[Value] = (),
     ) -> list[Value]:
-        """Runs `state = step(counter, state)` for each counter from `first` up to `end`, and gives the last state."""
+        """Runs `state = step(counter, state)` for each counter from `first`, which is not negative, up to `end`."""
         number, before = next(self._numbers), self._block
         self.line(f"br label %head{number}")
         self._start(f"head{number}")
@@ -196,6 +196,7 @@ class Builder:
         counter, *current = phis = [replace(each, text=f"%v{next(self._numbers)}") for each in initial]
         self.line(f"br {self.compare('slt', counter, end)}, label %body{number}, label %exit{number}")
         self._start(f"body{number}")
+        self.call("llvm.assume", "void", 0, self.compare("sge", counter, 0))
         updated = [self.align(old, new)[1] for old, new in zip(current, step(counter, current) or (), strict=True)]
         following = [self.op("add nsw", counter, 1), *updated]
         self.line(f"br label %head{number}")

@@ -121,7 +121,7 @@ class _Rewriter:
     def _choose(self, products: list[_Product], taps: Expr) -> _Form | None:
         forms = [_Form(2, digits) for digits in (1, 2) if has_word_dot(self.target)]
         if has_byte_dot(self.target) and all(product.data.dtype is UINT8 for product in products):
-            forms += [_Form(4, digits) for digits in (1, 2, 3, 4)]
+            forms = [*(_Form(4, digits) for digits in (1, 2, 3, 4)), *forms]  # First, to win ties.
         ranges = [self.facts.range(product.weight) for product in products]
         count = constant_value(taps) or 8
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from aliquot.ir.dtype import INDEX
-from aliquot.ir.expr import ONE, Const, Expr, Reduce, Var
+from aliquot.ir.expr import ONE, TRUE, Const, Expr, Reduce, Var
 from aliquot.ir.ops import all_of, conjuncts
 from aliquot.lower.scope import Scope
 from aliquot.lower.tables import Domain
@@ -23,19 +23,29 @@ class Hoister:
     reached: Expr
     """Whether the vector loop runs at all at these positions."""
     steps: Domain = ()
+    may_load: bool = True
+    """False where `reached` had to leave a condition out, since a load may be in bounds only under that."""
 
     @staticmethod
     def of(loop: VectorLoop, scope: Scope) -> Hoister | None:
-        """None where no table would be read twice, or where it is not known which of its entries are valid."""
+        """None where no table would be read twice."""
         indices = [index for target in loop.store.targets for index in target.indices if loop.lane in index.variables]
         along = loop.count.variables.union(*(index.variables for index in indices))
         positions = [(each.var, each.extent) for each in scope.loops if each.var in along and each.extent.is_static]
         moving = {var for var, _ in positions}
         conditions = [part for each in scope.conditions for part in conjuncts(each)]
-        reached = all_of(each for each in conditions if each.is_static or not each.variables.isdisjoint(moving))
-        hoister = Hoister(loop, scope, positions, reached)
-        reused = any(each.var not in moving and each.extent is not ONE for each in scope.loops)
-        return hoister if reused and hoister.can_hoist(reached) and hoister.can_hoist(loop.count) else None
+        relevant = [each for each in conditions if each.is_static or not each.variables.isdisjoint(moving)]
+        hoister = Hoister(loop, scope, positions, TRUE)
+        if not hoister.can_hoist(loop.count) or all(each.var in moving or each.extent is ONE for each in scope.loops):
+            return None
+        known = [each for each in relevant if hoister.can_hoist(each)]
+        if len(known) == len(relevant):
+            return replace(hoister, reached=all_of(known))
+        return (
+            None
+            if loop.count.buffers
+            else replace(hoister, reached=all_of([*known, loop.count >= ONE]), may_load=False)
+        )
 
     def inside(self, reduction: Reduce) -> Hoister:
         axes = zip(reduction.axes, reduction.extents, strict=True)
@@ -43,7 +53,7 @@ class Hoister:
 
     def can_hoist(self, expr: Expr) -> bool:
         known = {self.loop.lane, *(var for var, _ in (*self.positions, *self.steps))}
-        finished = expr.buffers.isdisjoint(self.scope.unfinished)
+        finished = expr.buffers.isdisjoint(self.scope.unfinished) and (self.may_load or not expr.buffers)
         return finished and all(var in known or var.kind != "local" for var in expr.variables)
 
     def domain(self, expr: Expr) -> Domain:

@@ -17,6 +17,7 @@ from aliquot.lower.form_vectors import form_vectors
 from aliquot.lower.guard_loads import guard_loads
 from aliquot.lower.prefetches import prefetches
 from aliquot.lower.saturations import saturations
+from aliquot.lower.split_selects import split_selects
 from aliquot.lower.unswitch import unswitch
 from aliquot.lower.vector_loads import vector_loads
 from aliquot.target import Target
@@ -31,6 +32,7 @@ PASSES: tuple[Callable[[PrimFunc, Target], PrimFunc], ...] = (
     lower_blocks,
     simplify,
     expand_floats,
+    split_selects,
     guard_loads,  # The simplifier would drop its clamps again, so none follows.
     form_vectors,
     saturations,

@@ -39,7 +39,7 @@ def argmax(data: Tensor, axis: Axes = None, keepdims: bool = False, select_last_
         old, new = best[1], candidate[1]
         wins = new >= old if last else new > old
         if new.dtype.is_float:
-            wins |= new.not_equal(new) if last else new.not_equal(new) & old.equal(old)
+            wins = wins | new.not_equal(new) if last else ~(new <= old) & old.equal(old)
         return [select(wins, taken, kept) for taken, kept in zip(candidate, best, strict=True)]
 
     def position(element: Expr, axes: list[ReduceAxis]) -> Expr:
