@@ -4,8 +4,10 @@ import operator
 import random
 
 import numpy as np
+from support.tensors import noise
 
-from aliquot import te
+from aliquot import te, topi
+from aliquot.te.tensor import constant
 
 DTYPES = ["bool", "int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64"]
 DTYPES += ["float16", "float32", "float64"]
@@ -109,3 +111,54 @@ class RandomProgram:
             lambda: self.read(axes, depth - 1).astype(self.chance.choice(["int32", "int64"])) if depth > 0 else i + 1,
         ]
         return self.chance.choice(forms)()
+
+
+class RandomNetwork:
+    """A chain of topi's operators on an image, with the same attributes as a RandomProgram."""
+
+    def __init__(self, seed):
+        self.chance = chance = random.Random(seed)
+        self.layout, self.sizes = chance.choice(["NCHW", "NHWC"]), {}
+        self.lengths = {"N": chance.randint(1, 2), "C": chance.choice([1, 3, 4, 19])}
+        self.lengths |= {"H": chance.randint(4, 30), "W": chance.randint(4, 140)}
+        self.inputs = [noise(self.in_order(self.lengths), chance.choice(["uint8", "int8", "float32", "float32"]), seed)]
+        if chance.random() < 0.4:
+            self.sizes = {letter: self.lengths[letter] for letter in "HW"}
+        shape = self.in_order(self.lengths | {letter: te.var(letter) for letter in self.sizes})
+        x = y = te.placeholder(shape, self.inputs[0].dtype, "x")
+        for _ in range(chance.randint(2, 4)):
+            y = self.step(y)
+        self.tensors = [x, y]
+
+    def in_order(self, by_letter, default=None):
+        return [by_letter.get(letter, default) for letter in self.layout]
+
+    def step(self, x):
+        chance, layout = self.chance, self.layout
+        channel, side = layout.index("C"), layout.index(chance.choice("HW"))
+        method = chance.choice(["nearest_neighbor", "linear", "cubic"])
+        size = chance.randint(4, 30), chance.randint(4, 140)
+        margins = self.in_order({"H": chance.randint(0, 2), "W": chance.randint(0, 9)}, 0)
+        weights = constant(noise((2, x.shape[channel], 3, 3), x.dtype))
+        steps = [
+            lambda: topi.nn.upsampling(x, chance.choice([1, 2]), chance.choice([2, 3]), layout, method),
+            lambda: topi.image.resize2d(x, None, size, layout, method, chance.choice(["half_pixel", "align_corners"])),
+            lambda: topi.image.resize2d(x, None, size, layout, method) + topi.image.resize2d(x, None, size, layout),
+            lambda: topi.nn.relu(x * 0.5 - 1),
+            lambda: topi.cast(topi.clip(x, 0, 100), chance.choice(["uint8", "float16", "int16"])),
+            lambda: topi.nn.pad(x, margins, pad_value=3),
+            lambda: topi.concatenate([x, topi.nn.relu(x)], chance.choice([channel, side])),
+            lambda: topi.strided_slice(x, [-1], [-(10**6)], [chance.choice([-1, -2])], [side]),
+            lambda: topi.nn.pool2d(x, 3, chance.randint(1, 2), 1, 1, chance.choice(["max", "avg"]), False, layout),
+            lambda: topi.nn.conv2d(
+                x, weights, chance.randint(1, 2), 1, 1, layout, "OIHW", "int32" if x.dtype.is_integer else None
+            ),
+            lambda: chance.choice([topi.argmax, topi.sum, topi.max])(x, channel, keepdims=True),
+            lambda: topi.nn.softmax(x.astype("float32"), chance.choice([channel, side])),
+            lambda: self.other_layout(x),
+        ]
+        return chance.choice(steps)()
+
+    def other_layout(self, x):
+        old, self.layout = self.layout, "NHWC" if self.layout == "NCHW" else "NCHW"
+        return topi.transpose(x, [old.index(letter) for letter in self.layout])

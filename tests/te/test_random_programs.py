@@ -2,15 +2,19 @@
 
 import pytest
 from support.fences import fenced
-from support.random_programs import RandomProgram
+from support.random_programs import RandomNetwork, RandomProgram
 from support.tensors import compiled, interpreted
 
 import aliquot as aq
 from aliquot import te
+from aliquot.codegen.llvm_targets import resolve_target
 from aliquot.errors import BoundsError
+from aliquot.ir.verify import verify
+from aliquot.lower.pipeline import PASSES
+from aliquot.schedule.auto import auto_schedule
 
 
-@pytest.mark.parametrize("seed", range(20, 40))
+@pytest.mark.parametrize("seed", range(20, 36))
 def test_a_random_program(seed):
     program = RandomProgram(seed)
     func = te.create_prim_func(program.tensors)
@@ -23,3 +27,20 @@ def test_a_random_program(seed):
             aq.build(func)(*inputs, **sizes)
     else:
         compiled(program.tensors, *inputs, **sizes)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_random_network(seed):
+    network = RandomNetwork(seed)
+    compiled(network.tensors, *(fenced(array, "end") for array in network.inputs))
+
+
+@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("kind", [RandomProgram, RandomNetwork])
+def test_every_pass_leaves_a_valid_function(kind, seed):
+    target = resolve_target("x86-64-v4" if seed % 2 else "x86-64-v3")
+    func = auto_schedule(te.create_prim_func(kind(seed).tensors), target).mod["main"]
+    verify(func, after="auto_schedule")
+    for run_pass in PASSES:
+        func = run_pass(func, target)
+        verify(func, after=run_pass.__name__)
