@@ -8,13 +8,26 @@ from aliquot.errors import AliquotError
 if TYPE_CHECKING:
     from aliquot import te, tir, topi
     from aliquot.frontend.explain import explain
+    from aliquot.frontend.jit import jit
     from aliquot.frontend.resize import resize
     from aliquot.runtime.cache import cache_info
     from aliquot.runtime.kernel import Kernel, build
     from aliquot.runtime.threads import set_num_threads
 
 __version__ = "0.1.0"
-__all__ = ["AliquotError", "Kernel", "build", "cache_info", "explain", "resize", "set_num_threads", "te", "tir", "topi"]
+__all__ = [
+    "AliquotError",
+    "Kernel",
+    "build",
+    "cache_info",
+    "explain",
+    "jit",
+    "resize",
+    "set_num_threads",
+    "te",
+    "tir",
+    "topi",
+]
 
 # Each name is imported on first use, so a program that finds its kernels on disk never loads the compiler.
 _SUBMODULES = ("te", "tir", "topi")
@@ -23,6 +36,7 @@ _HOMES = {
     "build": "runtime.kernel",
     "cache_info": "runtime.cache",
     "explain": "frontend.explain",
+    "jit": "frontend.jit",
     "resize": "frontend.resize",
     "set_num_threads": "runtime.threads",
 }

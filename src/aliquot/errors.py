@@ -13,6 +13,22 @@ class ArgumentTypeError(AliquotError, TypeError):
     """An argument of the wrong type, dtype or device, or a wrong number of arguments."""
 
 
+class ArgumentOverflowError(ArgumentValueError, OverflowError):
+    """A Python integer that the dtype of the array next to it cannot hold."""
+
+
+class AxisError(ArgumentValueError, IndexError):
+    """The number of an axis that an array does not have."""
+
+
+class TraceError(ArgumentTypeError):
+    """An operation that `jit` cannot put into a kernel."""
+
+
+class RecompileWarning(UserWarning):
+    """A jitted function needs a size or a number that varies as a plain Python value, so each value is compiled."""
+
+
 class BoundsError(AliquotError, ValueError, IndexError):
     """A program that reads outside a tensor, found while building it or before it writes any output."""
 
@@ -23,6 +39,10 @@ class TargetError(AliquotError, ValueError):
 
 class OutOfMemoryError(AliquotError, MemoryError):
     """A kernel could not allocate its scratch memory."""
+
+
+class FileError(AliquotError, OSError):
+    """A file that cannot be found, read, used or written. The message starts with its name."""
 
 
 class ScheduleError(AliquotError, ValueError):

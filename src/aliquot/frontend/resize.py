@@ -67,6 +67,10 @@ def resize(
             x, size, method, scale=scale, like=like, layout=layout,
             antialias=antialias, align_corners=align_corners, box=box, alpha=alpha,
         )  # fmt: skip
+    if hasattr(x, "__tensor_function__"):  # A traced array, which calls again with its tensor.
+        placement = {"scale": scale, "layout": layout, "align_corners": align_corners, "box": box}
+        values = {"like": like, "antialias": antialias, "alpha": alpha, "out": out}
+        return x.__tensor_function__(resize, (x, size, method), placement | values)
     source = x if type(x) is np.ndarray and x.dtype.isnative else _as_source(x)
     shape = source.shape
     if source.size == 0:

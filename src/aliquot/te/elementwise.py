@@ -11,23 +11,28 @@ from aliquot.errors import ArgumentTypeError
 from aliquot.ir.dtype import BOOL, INT32
 from aliquot.ir.expr import ONE, ZERO, Expr, ExprLike
 from aliquot.ir.ops import cast, operate, unify
+from aliquot.te.overriding import overridable
 from aliquot.te.tensor import Tensor, compute, require
 
 Operand: TypeAlias = "Tensor | ExprLike"
 
 
+@overridable
 def add(lhs: Operand, rhs: Operand) -> Tensor:
     return broadcast(lambda a, b: operate("+", a, b), lhs, rhs, "T_add")
 
 
+@overridable
 def subtract(lhs: Operand, rhs: Operand) -> Tensor:
     return broadcast(lambda a, b: operate("-", a, b), lhs, rhs, "T_subtract")
 
 
+@overridable
 def multiply(lhs: Operand, rhs: Operand) -> Tensor:
     return broadcast(lambda a, b: operate("*", a, b), lhs, rhs, "T_multiply")
 
 
+@overridable
 def divide(lhs: Operand, rhs: Operand) -> Tensor:
     """The quotient of integers is truncated, as in C, and is 0 for a divisor of 0."""
     return broadcast(quotient, lhs, rhs, "T_divide")

@@ -7,15 +7,18 @@ from typing import Any
 from aliquot.ir.expr import ExprLike
 from aliquot.ir.ops import clamp
 from aliquot.te import Tensor
+from aliquot.te.overriding import overridable
 from aliquot.te.tensor import as_tensor, map_elements
 from aliquot.topi.arguments import as_value
 
 
+@overridable
 def cast(x: Tensor, dtype: Any) -> Tensor:
     """Integers wrap. A float is truncated and saturates, NaN giving 0."""
     return as_tensor(x, "x").astype(dtype)
 
 
+@overridable
 def clip(x: Tensor, a_min: ExprLike, a_max: ExprLike) -> Tensor:
     """`x` limited to `a_min..a_max`, in its own type. NaN stays NaN."""
     dtype = as_tensor(x, "x").dtype

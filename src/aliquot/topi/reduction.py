@@ -12,6 +12,7 @@ from aliquot.ir.expr import Expr
 from aliquot.ir.ops import cast, clamp, product, select
 from aliquot.resample.arguments import as_flag
 from aliquot.te import Tensor
+from aliquot.te.overriding import overridable
 from aliquot.te.reduction import ReduceAxis
 from aliquot.te.scalar import lowest
 from aliquot.te.tensor import as_tensor, require
@@ -21,16 +22,19 @@ from aliquot.topi.transform import flat_position
 Axes: TypeAlias = int | Sequence[int] | None
 
 
+@overridable
 def sum(data: Tensor, axis: Axes = None, keepdims: bool = False) -> Tensor:
     """Integers wrap, so cast narrow ones first."""
     return reduce(data, axis, keepdims, te.sum)
 
 
+@overridable
 def max(data: Tensor, axis: Axes = None, keepdims: bool = False) -> Tensor:
     """NaN if any element is."""
     return reduce(data, axis, keepdims, te.max)
 
 
+@overridable
 def argmax(data: Tensor, axis: Axes = None, keepdims: bool = False, select_last_index: bool = False) -> Tensor:
     """The int32 position of the first greatest element, flattened over several axes. NaN counts as greatest."""
     last = as_flag(select_last_index, "select_last_index")

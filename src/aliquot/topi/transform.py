@@ -13,10 +13,12 @@ from aliquot.ir.expr import ONE, ZERO, Const, Expr
 from aliquot.ir.ops import as_index, ceil_div, maximum, minimum, product, select
 from aliquot.resample.arguments import one_of
 from aliquot.te import Tensor
+from aliquot.te.overriding import overridable
 from aliquot.te.tensor import as_shape, as_tensor, require
 from aliquot.topi.arguments import as_axes, as_axis, as_integer, as_list
 
 
+@overridable
 def transpose(a: Tensor, axes: Sequence[int] | None = None) -> Tensor:
     """Axis i of the result is axis `axes[i]` of `a`. By default the axes are reversed."""
     rank = as_tensor(a, "a").ndim
@@ -27,6 +29,7 @@ def transpose(a: Tensor, axes: Sequence[int] | None = None) -> Tensor:
     return te.compute(shape, lambda *at: a[[at[order.index(dim)] for dim in range(rank)]], "T_transpose")
 
 
+@overridable
 def reshape(a: Tensor, newshape: Any) -> Tensor:
     """The same elements in row-major order. One length may be -1, and is then whatever fits."""
     old = as_tensor(a, "a").buffer.shape
@@ -70,6 +73,7 @@ def _without_wildcard(newshape: Any, count: Expr) -> tuple[Expr, ...]:
     return as_shape(lengths, "newshape")
 
 
+@overridable
 def concatenate(a_tuple: Sequence[Tensor], axis: int = 0) -> Tensor:
     """Tensors of one type, whose other lengths are equal, joined along `axis`."""
     parts = [as_tensor(part, "a_tuple") for part in as_list(a_tuple, "a_tuple")]
@@ -102,6 +106,7 @@ def concatenate(a_tuple: Sequence[Tensor], axis: int = 0) -> Tensor:
     return result
 
 
+@overridable
 def strided_slice(
     a: Tensor,
     begin: Sequence[int | Expr],

@@ -11,11 +11,13 @@ from aliquot.ir.expr import Const, Expr
 from aliquot.ir.ops import as_index, cast, rounded
 from aliquot.resample.arguments import as_flag, as_items, as_scale, scaled_length
 from aliquot.te import Tensor
+from aliquot.te.overriding import overridable
 from aliquot.te.tensor import as_shape
 from aliquot.topi.image.modes import CROP_MODE
 from aliquot.topi.image.resize import resize2d, resize3d, spatial_dims
 
 
+@overridable
 def upsampling(
     data: Tensor,
     scale_h: float | Expr,
@@ -34,6 +36,7 @@ def upsampling(
     return resize2d(data, None, size, layout, method, mode, output_shape=output_shape)
 
 
+@overridable
 def upsampling3d(
     data: Tensor,
     scale_d: float | Expr,

@@ -11,12 +11,14 @@ from aliquot.ir.expr import Expr
 from aliquot.ir.ops import any_of, as_index, cast, clamp, select
 from aliquot.resample.arguments import layout_axes
 from aliquot.te import Tensor
+from aliquot.te.overriding import overridable
 from aliquot.te.tensor import as_tensor
 from aliquot.topi.image.interpolation import Filter, common_working_type, convert
 from aliquot.topi.image.modes import Sampling, sample_crop
 from aliquot.topi.image.resize import fill_value, method_named, result_type, spatial_axes
 
 
+@overridable
 def crop_and_resize(
     data: Tensor,
     boxes: Tensor,

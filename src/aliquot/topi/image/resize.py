@@ -16,12 +16,14 @@ from aliquot.resample.arguments import as_flag, as_fraction, as_items, layout_ax
 from aliquot.resample.coordinates import ROUNDINGS
 from aliquot.resample.request import Axis
 from aliquot.te import Tensor
+from aliquot.te.overriding import overridable
 from aliquot.te.scalar import element_type
 from aliquot.te.tensor import as_shape, as_tensor
 from aliquot.topi.image.interpolation import METHODS, Filter, convert, interpolate, pick_nearest
 from aliquot.topi.image.modes import CROP_MODE, MODES, Sampling, sample_crop, sample_whole
 
 
+@overridable
 def resize1d(
     data: Tensor,
     roi: Sequence[Any] | Tensor | None,
@@ -44,6 +46,7 @@ def resize1d(
     )  # fmt: skip
 
 
+@overridable
 def resize2d(
     data: Tensor,
     roi: Sequence[Any] | Tensor | None,
@@ -74,6 +77,7 @@ def resize2d(
     )  # fmt: skip
 
 
+@overridable
 def resize3d(
     data: Tensor,
     roi: Sequence[Any] | Tensor | None,

@@ -10,12 +10,14 @@ from aliquot.errors import ArgumentValueError
 from aliquot.ir.expr import Expr
 from aliquot.ir.ops import cast, const
 from aliquot.te import Tensor
+from aliquot.te.overriding import overridable
 from aliquot.te.scalar import element_type
 from aliquot.te.tensor import as_tensor, require
 from aliquot.topi.arguments import as_pair
 from aliquot.topi.nn.sliding import padded, plan_slides
 
 
+@overridable
 def conv2d(
     input: Tensor,
     filter: Tensor,

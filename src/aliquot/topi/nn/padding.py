@@ -10,10 +10,12 @@ from aliquot.errors import ArgumentValueError
 from aliquot.ir.expr import ZERO, Expr, ExprLike
 from aliquot.ir.ops import all_of, as_index, select
 from aliquot.te import Tensor
+from aliquot.te.overriding import overridable
 from aliquot.te.tensor import as_tensor
 from aliquot.topi.arguments import as_integer, as_list, as_value
 
 
+@overridable
 def pad(
     data: Tensor,
     pad_before: Sequence[int | Expr],

@@ -11,6 +11,7 @@ from aliquot.ir.ops import cast, ceil_div, const, maximum, minimum, product
 from aliquot.resample.arguments import as_flag, one_of
 from aliquot.te import Tensor
 from aliquot.te.elementwise import quotient
+from aliquot.te.overriding import overridable
 from aliquot.te.reduction import ReduceAxis
 from aliquot.te.scalar import lowest
 from aliquot.te.tensor import as_tensor
@@ -18,6 +19,7 @@ from aliquot.topi.arguments import as_pair
 from aliquot.topi.nn.sliding import Slide, padded, plan_slides
 
 
+@overridable
 def pool2d(
     data: Tensor,
     kernel: int | Sequence[int],

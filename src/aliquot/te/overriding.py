@@ -1,0 +1,29 @@
+"""Letting a type that wraps tensors, as the arrays of `jit` do, take over the calls of an operator."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterable
+from typing import Any, ParamSpec, TypeVar
+
+_Parameters = ParamSpec("_Parameters")
+_Result = TypeVar("_Result")
+
+
+def overridable(operator: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Result]:
+    """If an argument has `__tensor_function__(operator, args, keywords)`, that is called instead."""
+
+    @functools.wraps(operator)
+    def dispatch(*args: _Parameters.args, **keywords: _Parameters.kwargs) -> _Result:
+        wrapper = _first_wrapper((*args, *keywords.values()))
+        if wrapper is None:
+            return operator(*args, **keywords)
+        result: _Result = wrapper.__tensor_function__(operator, args, keywords)
+        return result
+
+    return dispatch
+
+
+def _first_wrapper(arguments: Iterable[Any]) -> Any:
+    items = (item for each in arguments for item in (each if isinstance(each, list | tuple) else (each,)))
+    return next((item for item in items if hasattr(type(item), "__tensor_function__")), None)
