@@ -23,6 +23,11 @@ class PermuteUnit:
     bytes: int
     granule: int
 
+    @property
+    def clears(self) -> bool:
+        """Whether a pick with its top bit set gives zero."""
+        return self.bytes == CHUNK_BYTES
+
 
 def permute_unit(target: Target, element_bytes: int) -> PermuteUnit | None:
     granule = min(element_bytes, 4)

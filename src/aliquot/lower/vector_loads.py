@@ -13,6 +13,7 @@ that the tables measured picks one.
 from __future__ import annotations
 
 import functools
+from collections.abc import Sequence
 
 from aliquot.ir.dtype import UINT32, DType
 from aliquot.ir.evaluate import evaluate
@@ -131,11 +132,10 @@ class _Planner:
             addresses = [self._address(load) for load in loads]
             distances = distances_from_first(addresses, self.facts)
             if distances and min(distances) == 0:
-                # The zeros that widen bytes into words are picked as copies, then masked off.
-                repeat = len(packed.parts) // len(loads)
-                picked = self._pick(addresses[0], [each for each in distances for _ in range(repeat)], UINT32, hoister)
-                if picked is not None:
-                    return picked if repeat == 1 else picked & const(0x00FF00FF, UINT32)
+                following = iter(distances)
+                picks = [None if isinstance(part, Const) else next(following) for part in packed.parts]
+                if (picked := self._pick(addresses[0], picks, UINT32, hoister)) is not None:
+                    return picked
         parts = [self.plan(part, hoister) for part in packed.parts]
         pairs = zip(packed.parts, parts, strict=True)
         return Packed(tuple(self._gather(old, hoister) if type(new) is Load else new for old, new in pairs))
@@ -145,44 +145,52 @@ class _Planner:
         varying = self.plan(address.varying, hoister) if hoister else address.varying
         return Gather(address.buffer, (*address.row, address.uniform + varying), load.dtype)
 
-    def _pick(self, address: Address, distances: list[int], dtype: DType, hoister: Hoister | None) -> Expr | None:
-        """For each lane, the elements at `distances` from `address` as one value of `dtype`."""
+    def _pick(
+        self, address: Address, picks: Sequence[int | None], dtype: DType, hoister: Hoister | None
+    ) -> Expr | None:
+        """For each lane, the elements at the distances `picks` from `address` as one `dtype`. None stands for a zero."""
         if (buffer := address.buffer) in self.outputs:
             return None
+        distances = [pick or 0 for pick in picks]
+        zeros = sum(0xFF << 8 * number for number, pick in enumerate(picks) if pick is None)
+
+        def cleared(value: Expr) -> Expr:
+            return value & ~const(zeros, dtype) if zeros else value
+
         if (pattern := address.pattern(self.lane, self.loop.width)) is not None:
             least = min(pattern)
             # A lane past the count may point before the row, and nothing may be read there.
             starts_inside = self.loop.is_full or least == pattern[0]
             if starts_inside and (max(pattern) + max(distances) - least) * buffer.dtype.bytes < _MAX_SHUFFLED_BYTES:
-                picks = tuple(offset - least + distance for offset in pattern for distance in distances)
-                return Shuffle(buffer, (*address.row, address.uniform + least), picks, dtype, self.lane)
+                places = tuple(offset - least + distance for offset in pattern for distance in distances)
+                return cleared(Shuffle(buffer, (*address.row, address.uniform + least), places, dtype, self.lane))
         unit = permute_unit(self.target, buffer.dtype.bytes)
         if unit is None or hoister is None or not hoister.can_hoist(address.varying):
             return None
-        if (key := (address.varying.serial, buffer.dtype, *distances)) not in self._windows:
-            self._windows[key] = tabulate_windows(address.varying, distances, buffer.dtype, unit, hoister, buffer.name)
+        if (key := (address.varying.serial, buffer.dtype, *picks)) not in self._windows:
+            self._windows[key] = tabulate_windows(address.varying, picks, buffer.dtype, unit, hoister, buffer.name)
         windows = self._windows[key]
         is_known = all(table.data is not None for table in windows.needed.buffers)
         count = int(evaluate(windows.needed, {})) if is_known else 0
-        gathered = _gathered(address, address.uniform + self.plan(windows.offsets, None), distances, dtype)
+        gathered = _gathered(address, address.uniform + self.plan(windows.offsets, None), picks, dtype)
         if count > MAX_WINDOWS:
             return gathered
         starts = tuple(address.uniform + start for start in windows.starts)
         permute = Permute(buffer, address.row, starts, count, self.plan(windows.control, None), dtype)
         if not is_known:
             self.needed[windows.needed], self._gathers[permute] = None, gathered
-        return permute
+        return permute if unit.clears else cleared(permute)
 
 
-def _gathered(address: Address, offset: Expr, distances: list[int], dtype: DType) -> Expr:
-    """The elements at `distances` from `offset`, side by side. No target gathers less than 32 bits."""
+def _gathered(address: Address, offset: Expr, picks: Sequence[int | None], dtype: DType) -> Expr:
+    """The elements at the distances `picks` from `offset`, side by side. No target gathers less than 32 bits."""
 
     def gather(distance: int, dtype: DType) -> Expr:
         return Gather(address.buffer, (*address.row, offset + distance), dtype)
 
-    if distances == list(range(len(distances))):
+    if list(picks) == list(range(len(picks))):
         return gather(0, dtype)
-    return Packed(tuple(cast(gather(distance, UINT32), address.buffer.dtype) for distance in distances))
+    return Packed(tuple(cast(0 if pick is None else gather(pick, UINT32), address.buffer.dtype) for pick in picks))
 
 
 def _is_slow(node: Expr) -> bool:

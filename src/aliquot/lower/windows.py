@@ -6,7 +6,7 @@ the window is as short as the sizes at hand allow.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from aliquot.ir.dtype import INDEX, DType, integer_type
@@ -29,9 +29,10 @@ class Windows:
 
 
 def tabulate_windows(
-    offset: Expr, distances: list[int], element: DType, unit: PermuteUnit, hoister: Hoister, name: str
+    offset: Expr, picks: Sequence[int | None], element: DType, unit: PermuteUnit, hoister: Hoister, name: str
 ) -> Windows:
-    """For lanes that each read the elements at `offset` plus `distances`, which are not negative."""
+    """For lanes that each read the elements at `offset` plus `picks`, which are not negative. None is a zero."""
+    distances = [pick or 0 for pick in picks]
     loop, tables, domain = hoister.loop, hoister.scope.tables, hoister.domain(offset)
     lane_bytes = len(distances) * element.bytes
     piece_lanes = min(loop.width, unit.bytes // lane_bytes)
@@ -55,6 +56,8 @@ def tabulate_windows(
 
     granules = element.bytes // unit.granule
     fields = [distance * granules + granule for distance in distances for granule in range(granules)]
+    if unit.clears:
+        fields = [0x80 if picks[number // granules] is None else field for number, field in enumerate(fields)]
     places = [1 << 8 * unit.granule * number for number in range(len(fields))]
     dtype = integer_type(8 * lane_bytes, signed=False)
     first = cast((offsets - substitute(start, {piece: loop.lane // piece_lanes})) * granules, dtype)
