@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 
 from aliquot.arith.facts import Facts
-from aliquot.ir.dtype import BOOL, FLOAT16, FLOAT32, FLOAT64, INDEX, DType
+from aliquot.ir.dtype import BOOL, FLOAT16, FLOAT32, FLOAT64, INDEX, INT8, INT32, DType
 from aliquot.ir.evaluate import evaluate
 from aliquot.ir.expr import Binary, Buffer, Call, Cast, Compare, Reduce, Select, Unary, Var
 from aliquot.ir.ops import as_index, const
+from aliquot.ir.visit import substitute
 
 TYPES = [dtype for dtype in DType if dtype not in (BOOL, INDEX)]
 COUNT = 64
@@ -35,6 +36,22 @@ class Generator:
         buffer = Buffer("x", (as_index(COUNT),), dtype, value_range=limits, data=data if rng.random() < 0.2 else None)
         self.memory[buffer] = data
         return buffer[index]
+
+    def formula_in_i(self, dtype):
+        """Steps that rise, fall, turn round or wrap."""
+        value = Cast(dtype, self.i)
+        for _ in range(3):
+            c = const(self.rng.choice((0.0, 0.1, 0.37, -0.5, 1.0, 2.5, -3.0, 20.0, 1e4)), dtype)
+            steps = (value + c, c - value, value * c, value / c, c / value, value * value, -value, abs(value - c))
+            others = (
+                Binary("min", value, c),
+                Call("fma", (value, c, c)),
+                Unary("round", value),
+                Select(value < c, c, -value),
+            )
+            narrow = Cast(dtype, Cast(INT8, value) * const(3, INT8))
+            value = self.rng.choice((*steps, *others, narrow))
+        return value
 
     def value(self, dtype, depth):
         rng = self.rng
@@ -90,6 +107,23 @@ def test_ranges_hold_every_value_and_simplifying_keeps_every_bit(seed):
         assert list(map(repr, before)) == list(map(repr, after)), (number, expr)
         low, high = facts.range(expr)
         assert (low, high) == (-np.inf, np.inf) or all(low <= each <= high for each in before), (number, expr)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_ends_of_an_index_made_from_data_hold_every_value(seed):
+    tile, row, bounded = Var("tile"), Var("row"), 0
+    places = {tile: np.arange(COUNT // 8), row: np.c_[:8]}
+    for number in range(seed * 150, (seed + 1) * 150):
+        generator = Generator(number)
+        value = generator.formula_in_i(generator.rng.choice([FLOAT16, FLOAT32, FLOAT32, FLOAT64]))
+        index = substitute(Cast(INDEX, Cast(INT32, value)), {generator.i: tile * 8 + row})
+        ends = Facts().within(tile, as_index(COUNT // 8)).interval(index, {row: as_index(8)})
+        values = evaluate(index, places, generator.memory)
+        for end, sign in ((ends.low, -1), (ends.high, 1)):
+            if end is not None:
+                bounded += tile in end.variables
+                assert np.all(sign * evaluate(end, places, generator.memory) >= sign * values), (number, index, end)
+    assert bounded > 30
 
 
 @pytest.mark.parametrize("dtype", [FLOAT16, FLOAT32, FLOAT64])
