@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 
 from aliquot.arith.atoms import bounds_of, elimination_order, substitute_bound
 from aliquot.arith.polynomial import Polynomial, polynomial_of
-from aliquot.arith.ranges import Range, intersection, polynomial_range, range_of
+from aliquot.arith.range_arithmetic import Range, intersection
+from aliquot.arith.ranges import polynomial_range, range_of
 from aliquot.ir.dtype import INDEX, UINT64
 from aliquot.ir.expr import Binary, Compare, Expr, Unary, Var
 from aliquot.ir.ops import conjuncts, invert

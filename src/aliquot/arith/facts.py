@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping
 
 from aliquot.arith import assumptions, intervals, prover, ranges, simplify, spans
 from aliquot.arith.polynomial import Polynomial, polynomial_of
-from aliquot.arith.ranges import Range
+from aliquot.arith.range_arithmetic import ANY_FLOAT, Range
 from aliquot.arith.samples import Samples
 from aliquot.ir.dtype import INDEX
 from aliquot.ir.expr import TRUE, Buffer, Expr, Var
@@ -101,7 +101,7 @@ class Facts:
         if expr.dtype is INDEX:
             return prover.proved_range(self, self.polynomial(expr))
         low, high, may_be_nan = ranges.range_of(self, expr)
-        return ranges.ANY_FLOAT[:2] if may_be_nan else (low, high)
+        return ANY_FLOAT[:2] if may_be_nan else (low, high)
 
     def simplify(self, expr: Expr) -> Expr:
         """An expression that has the same value wherever these facts hold."""

@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from aliquot.arith.float_to_division import simplest_between
 from aliquot.arith.polynomial import UNIT, Polynomial, polynomial_of
-from aliquot.arith.ranges import is_finite, polynomial_range, range_of
+from aliquot.arith.range_arithmetic import is_finite
+from aliquot.arith.ranges import polynomial_range, range_of
 from aliquot.ir.dtype import FLOAT16, INDEX, UINT64
 from aliquot.ir.expr import Binary, Call, Cast, Const, Expr, Unary, Var
 from aliquot.ir.ops import as_index, clamp

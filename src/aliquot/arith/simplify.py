@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 from aliquot.arith.division import divide, divide_to_nearest, recombine
 from aliquot.arith.float_to_division import as_division, can_evaluate, sole_argument
 from aliquot.arith.polynomial import Polynomial, is_atom, polynomial_of
-from aliquot.arith.ranges import fits, range_of, unwrapped_range
+from aliquot.arith.range_arithmetic import fits
+from aliquot.arith.ranges import range_of, unwrapped_range
 from aliquot.ir.dtype import BOOL, INDEX, UINT64
 from aliquot.ir.evaluate import evaluate
 from aliquot.ir.expr import FALSE, TRUE, Binary, BinaryOp, Cast, Compare, Const, Expr, Reduce, Select, Unary, Var

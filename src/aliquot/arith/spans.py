@@ -26,7 +26,8 @@ from aliquot.arith.division import divide
 from aliquot.arith.float_errors import with_exact_divisions
 from aliquot.arith.float_to_division import can_evaluate
 from aliquot.arith.polynomial import UNIT, Polynomial, polynomial_of
-from aliquot.arith.ranges import fits, polynomial_range, range_of
+from aliquot.arith.range_arithmetic import fits
+from aliquot.arith.ranges import polynomial_range, range_of
 from aliquot.ir.dtype import INDEX
 from aliquot.ir.evaluate import evaluate
 from aliquot.ir.expr import Const, Expr, Var
