@@ -7,8 +7,10 @@ from aliquot.errors import AliquotError
 
 if TYPE_CHECKING:
     from aliquot import te, tir, topi
+    from aliquot.frontend.batch import batch
     from aliquot.frontend.explain import explain
     from aliquot.frontend.jit import jit
+    from aliquot.frontend.processor.image_processor import ImageProcessor
     from aliquot.frontend.resize import resize
     from aliquot.runtime.cache import cache_info
     from aliquot.runtime.kernel import Kernel, build
@@ -17,7 +19,9 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "AliquotError",
+    "ImageProcessor",
     "Kernel",
+    "batch",
     "build",
     "cache_info",
     "explain",
@@ -32,7 +36,9 @@ __all__ = [
 # Each name is imported on first use, so a program that finds its kernels on disk never loads the compiler.
 _SUBMODULES = ("te", "tir", "topi")
 _HOMES = {
+    "ImageProcessor": "frontend.processor.image_processor",
     "Kernel": "runtime.kernel",
+    "batch": "frontend.batch",
     "build": "runtime.kernel",
     "cache_info": "runtime.cache",
     "explain": "frontend.explain",

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 
 from aliquot.cli.arguments import make_parser
-from aliquot.errors import AliquotError
+from aliquot.errors import AliquotError, FileError
 
 __all__ = ["main"]
 
@@ -22,7 +22,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     # Imported late, so that --help and mistakes in the command are answered at once.
     from aliquot.cli.identify import identify_command
-    from aliquot.cli.pictures import FileError, pixel_limit
+    from aliquot.cli.pictures import pixel_limit
     from aliquot.cli.resize import resize_command
 
     try:

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from aliquot.cli.pictures import FORMATS, FileError, describe
-from aliquot.errors import ArgumentValueError
+from aliquot.cli.pictures import FORMATS, describe
+from aliquot.errors import ArgumentValueError, FileError
 
 _EXTENSIONS = ", ".join(extension[1:] for extension in FORMATS)
 

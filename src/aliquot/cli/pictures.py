@@ -12,7 +12,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from aliquot.cli.deep_colour import decode_low_bytes, has_deep_colour
-from aliquot.errors import AliquotError
+from aliquot.errors import FileError
 from aliquot.ir.evaluate import Array
 
 FORMATS = {
@@ -32,10 +32,6 @@ FORMATS = {
     ".webp": "WEBP",
 }
 """Pillow's name for the format of each extension."""
-
-
-class FileError(AliquotError, OSError):
-    """A file that cannot be read, resized or written. The message starts with its name."""
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,8 @@ import numpy as np
 from PIL import Image
 
 from aliquot.cli.deep_colour import encode_png, encode_tiff
-from aliquot.cli.pictures import FORMATS, FileError, Picture, describe
+from aliquot.cli.pictures import FORMATS, Picture, describe
+from aliquot.errors import FileError
 
 _HOLD_ALPHA = ("AVIF", "GIF", "PNG", "TIFF", "WEBP")
 _HOLD_CMYK = ("JPEG", "TIFF")

@@ -15,6 +15,7 @@
 
 @threads = global i32 1
 @least_nanoseconds = global i32 0
+@alone = internal global ptr null            ; A thread-local key. A thread that sets it does not use the pool.
 @last_return = internal global i64 0
 @name = private constant [7 x i8] c"launch\00"
 @method = internal global { ptr, ptr, i32, ptr } { ptr @name, ptr @launch, i32 128, ptr null }  ; METH_FASTCALL
@@ -28,6 +29,25 @@ declare void @PyBuffer_Release(ptr)
 declare void @PyErr_Clear()
 declare ptr @PyEval_SaveThread()
 declare void @PyEval_RestoreThread(ptr)
+declare ptr @PyThread_tss_alloc()
+declare i32 @PyThread_tss_create(ptr)
+declare ptr @PyThread_tss_get(ptr)
+declare i32 @PyThread_tss_set(ptr, ptr)
+
+define void @make_key() {
+  %key = call ptr @PyThread_tss_alloc()
+  call i32 @PyThread_tss_create(ptr %key)
+  store ptr %key, ptr @alone
+  ret void
+}
+
+; Sets the calling thread's mark, and returns what it was.
+define ptr @swap_alone(ptr %mark) {
+  %key = load ptr, ptr @alone
+  %before = call ptr @PyThread_tss_get(ptr %key)
+  call i32 @PyThread_tss_set(ptr %key, ptr %mark)
+  ret ptr %before
+}
 
 define ptr @make_launch() {
   %function = call ptr @PyCFunction_NewEx(ptr @method, ptr null, ptr null)
@@ -154,7 +174,11 @@ none:
 ; thread is spinning already, or the next calls will gain from it.
 define internal i64 @call_without_gil(ptr %code, ptr %arguments, ptr %runner.argument) {
   %runner = alloca %runner
-  %threads = load i32, ptr @threads
+  %key = load ptr, ptr @alone
+  %mark = call ptr @PyThread_tss_get(ptr %key)
+  %shares = icmp eq ptr %mark, null
+  %allowed = load i32, ptr @threads
+  %threads = select i1 %shares, i32 %allowed, i32 1
   %then = load atomic i64, ptr @last_return monotonic, align 8
   %before = call i64 @now()
   %pause = sub i64 %before, %then

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import numbers
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from aliquot.codegen import llvm
 from aliquot.codegen.entry import shared_entry
@@ -21,6 +22,7 @@ MAX_THREADS = 1024
 _settings = {"least_nanoseconds": 100_000}
 """Values for the globals of entry.ll, kept here so that setting one does not load LLVM."""
 _library: llvm.Library | None = None
+_MARK_SWAPPER = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p)
 
 
 def set_num_threads(n: int) -> None:
@@ -61,19 +63,40 @@ def _set(name: str, value: int) -> None:
             ctypes.c_int32.from_address(_library.addresses[name]).value = value
 
 
+@contextlib.contextmanager
+def working_alone() -> Iterator[bool]:
+    """Keeps this thread's kernel calls off the pool, as its caller has given the other CPUs work of their own.
+
+    It yields whether that was so already.
+    """
+    swap = _MARK_SWAPPER((_library or _load()).addresses["swap_alone"])
+    before = swap(1)
+    try:
+        yield bool(before)
+    finally:
+        swap(before)
+
+
 def launcher() -> Callable[..., int]:
     """A `launch` function of entry.ll."""
+    launch: Callable[..., int] = ctypes.PYFUNCTYPE(ctypes.py_object)(_load().addresses["make_launch"])()
+    return launch
+
+
+def _load() -> llvm.Library:
     global _library
     with llvm.COMPILER_LOCK:
         if _library is None:
             num_threads()
             # Never freed, since a worker may be spinning in it.
-            _library = llvm.Library(_shared_object(), "make_launch", "forget_workers", *_settings)
-            os.register_at_fork(after_in_child=ctypes.PYFUNCTYPE(None)(_library.addresses["forget_workers"]))
+            symbols = "make_key", "swap_alone", "make_launch", "forget_workers"
+            library = llvm.Library(_shared_object(), *symbols, *_settings)
+            ctypes.PYFUNCTYPE(None)(library.addresses["make_key"])()
+            os.register_at_fork(after_in_child=ctypes.PYFUNCTYPE(None)(library.addresses["forget_workers"]))
+            _library = library
             for name, value in _settings.items():
                 _set(name, value)
-    launch: Callable[..., int] = ctypes.PYFUNCTYPE(ctypes.py_object)(_library.addresses["make_launch"])()
-    return launch
+        return _library
 
 
 def _shared_object() -> bytes:

@@ -1,0 +1,87 @@
+"""Finding and reading a preprocessor config, in a folder or on the Hugging Face Hub."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from aliquot.errors import ArgumentTypeError, ArgumentValueError, FileError
+
+_OWN_FILE = "preprocessor_config.json"
+_SHARED_FILE = "processor_config.json"
+"""A model that also takes text may keep its image settings in here."""
+_HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
+
+Finder = Callable[[str], Path | None]
+"""From the name of one of a model's files to where it lies, if the model has it."""
+
+
+def load_config(name_or_folder: object, revision: str | None) -> dict[str, Any]:
+    if not isinstance(name_or_folder, str | os.PathLike):
+        raise ArgumentTypeError(f"name_or_folder: got {type(name_or_folder).__name__}, expected a name or a path")
+    name = os.fspath(name_or_folder)
+    if os.path.exists(name):
+        if revision is not None:
+            raise ArgumentValueError(f"revision: got {revision!r}, but {name} is on disk and has none; leave it out")
+        path = Path(name)
+        find = _in_folder(path if path.is_dir() else path.parent)
+        config = _find_config(find, name) if path.is_dir() else _read_json(path)
+    elif isinstance(name_or_folder, str) and _HUB_NAME.fullmatch(name):
+        find = _on_hub(name, revision)
+        config = _find_config(find, name)
+    else:
+        raise FileError(f"{name}: no such folder or file")
+    config = config.get("image_processor", config)
+    if not isinstance(config, dict):
+        raise FileError(f"{name}: got {config!r} for image_processor, expected a JSON object")
+    names_class = config.get("image_processor_type") or config.get("feature_extractor_type")
+    if not names_class and (model := find("config.json")):
+        config["model_type"] = _read_json(model).get("model_type")
+    return config
+
+
+def _find_config(find: Finder, name: str) -> dict[str, Any]:
+    if (shared := find(_SHARED_FILE)) and "image_processor" in (config := _read_json(shared)):
+        return config
+    if own := find(_OWN_FILE):
+        return _read_json(own)
+    raise FileError(f"{name}: it has no {_OWN_FILE}")
+
+
+def _read_json(path: Path) -> dict[str, Any]:
+    try:
+        config = json.loads(path.read_bytes())  # Given bytes, it finds the encoding and skips a BOM.
+    except (OSError, ValueError) as error:
+        raise FileError(f"{path}: cannot be read as JSON: {error}") from error
+    if not isinstance(config, dict):
+        raise FileError(f"{path}: got a JSON {type(config).__name__}, expected an object")
+    return config
+
+
+def _in_folder(folder: Path) -> Finder:
+    return lambda file: folder / file if (folder / file).is_file() else None
+
+
+def _on_hub(name: str, revision: str | None) -> Finder:
+    try:
+        from huggingface_hub import errors, hf_hub_download
+    except ImportError:
+        raise FileError(
+            f"{name}: no such folder; to fetch it from the Hugging Face Hub, pip install 'aliquot[hub]'"
+        ) from None
+
+    def find(file: str) -> Path | None:
+        try:
+            return Path(hf_hub_download(name, file, revision=revision))
+        except Exception as error:  # Its classes differ between versions, as does the HTTP library under it.
+            # Offline, a file that the model lacks looks like one that was never fetched.
+            is_offline = isinstance(error, errors.LocalEntryNotFoundError)
+            if isinstance(error, errors.EntryNotFoundError) and not (is_offline and file == _OWN_FILE):
+                return None
+            raise FileError(f"{name}: no such folder, and the Hugging Face Hub gave no {file}: {error}") from error
+
+    return find
