@@ -15,6 +15,7 @@ from support.resize_reference import noise
 
 import aliquot as aq
 from aliquot.cli import main
+from aliquot.cli.deep_colour import encode_png
 
 PIXELS = noise((12, 20, 3), "uint8")
 PROFILE = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
@@ -124,6 +125,19 @@ def test_16_bit_colour_keeps_its_low_bytes(source, channels):
     np.testing.assert_array_equal(tifffile.imread("out.tif"), doubled(pixels))
     for name in ("out.png", "out.tif"):
         assert load(name).info.get("icc_profile") == load(source).info.get("icc_profile")
+
+
+def test_16_bit_grey_with_alpha_survives_a_png():
+    pixels = noise((12, 20, 2), "uint16")
+    Path("in.png").write_bytes(encode_png(pixels, "LA", None))
+    assert resize("in.png", "out.png", *DOUBLED) == 0
+    np.testing.assert_array_equal(cv2.imread("out.png", cv2.IMREAD_UNCHANGED)[..., [0, 3]], doubled(pixels))
+
+
+def test_16_bit_planes_are_refused_and_not_misread(capsys):
+    tifffile.imwrite("in.tif", noise((3, 12, 20), "uint16"), photometric="rgb", planarconfig="separate")
+    assert resize("in.tif", "out.tif", *DOUBLED) == 1
+    assert "separate planes" in capsys.readouterr().err
 
 
 def test_nearest_keeps_a_palette_and_filters_blend_its_colours():

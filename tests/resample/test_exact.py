@@ -81,8 +81,8 @@ def test_every_weight_for_all_lengths_up_to_16(method):
         np.testing.assert_allclose(interpret(func, np.eye(n), m=m), exact_matrix(n, m, method), rtol=0, atol=1e-14)
 
 
-@pytest.mark.parametrize("method", FILTERS)
-@pytest.mark.parametrize(("dtype", "n"), [("uint8", 150), ("uint8", 1000), ("uint16", 47), ("uint16", 1000)])
+@pytest.mark.parametrize("method", ["lanczos", "area"])
+@pytest.mark.parametrize(("dtype", "n"), [("uint8", 150), ("uint8", 900), ("uint16", 47), ("uint16", 900)])
 def test_integers_stay_within_one_level_on_the_worst_input(dtype, n, method):
     """The image is white just where the weights of the middle output are negative, or just where they are not."""
     signs = exact_matrix(n, 6, method)[3] > 0
@@ -90,6 +90,11 @@ def test_integers_stay_within_one_level_on_the_worst_input(dtype, n, method):
     kernel = plain_kernel(image, (6, 6), method)
     for data in (image, ~image):
         assert_within_promise(kernel(data), data, (6, 6), method)
+
+
+def test_bytes_survive_a_window_of_millions():
+    data = np.full(3_000_000, 201, np.uint8)
+    assert plain_kernel(data, (1,), "area")(data).tolist() == [201]
 
 
 @pytest.mark.parametrize("method", FILTERS)

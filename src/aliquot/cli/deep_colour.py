@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 from PIL import Image
+from PIL.ExifTags import Base
 
 from aliquot.ir.evaluate import Array
 
@@ -25,6 +26,9 @@ def _raw_mode(tile: Any) -> str:
 
 def has_deep_colour(image: Image.Image) -> bool:
     """For an image that has not been loaded yet."""
+    tags = getattr(image, "tag_v2", {})
+    if tags.get(Base.PlanarConfiguration) == 2 and len(image.getbands()) > 1 and 16 in tags.get(Base.BitsPerSample, ()):
+        raise ValueError("it has 16-bit colour in separate planes, which Pillow misreads; save it interleaved")
     tiles = getattr(image, "tile", ()) if image.format in ("PNG", "TIFF") else ()
     return bool(tiles) and all(re.fullmatch(r"(RGB|RGBA|RGBX|CMYK|LA);16[BLN]", _raw_mode(tile)) for tile in tiles)
 

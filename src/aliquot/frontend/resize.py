@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -177,10 +177,10 @@ def _function(options: Options, dtype: np.dtype[Any], channels: tuple[int, int] 
 
 
 def _scalar_arguments(options: Options, shape: tuple[int, ...], scale: object, box: object) -> dict[str, float]:
-    records: Sequence[Factor | Span]
+    fields = Factor._fields if options.has_scale else Span._fields
     records = read_factors(options, scale) if options.has_scale else read_spans(options, shape, box)
     return {
         f"{field}_{name}": value
         for name, record in zip(options.axis_names, records, strict=True)
-        for field, value in zip(record._fields, record, strict=True)
+        for field, value in zip(fields, record, strict=True)
     }

@@ -12,7 +12,7 @@ from aliquot.errors import ArgumentTypeError, ArgumentValueError
 from aliquot.frontend.resize_options import Options
 from aliquot.ir.dtype import FLOAT64, INT32, MAX_SIZE
 from aliquot.ir.expr import Expr
-from aliquot.ir.ops import as_index, cast, rounded
+from aliquot.ir.ops import as_index, cast, round_half_even, rounded
 from aliquot.resample.arguments import (
     as_fraction,
     as_items,
@@ -26,6 +26,8 @@ from aliquot.te.tensor import as_shape
 # The numerators of a coordinate must leave room in 64 bits for two lengths.
 _FINEST_BOX = 2**24
 _FINEST_SCALE = 2**32
+
+_BOX_FORMS = "((left, right),)", "((top, bottom), (left, right))", "((front, back), (top, bottom), (left, right))"
 
 
 class Factor(NamedTuple):
@@ -103,19 +105,18 @@ def read_factors(options: Options, scale: object) -> list[Factor]:
 
 def read_spans(options: Options, shape: Sequence[Any], box: object) -> list[Span]:
     count = len(options.dims)
-    pairs = ", ".join(("(front, back)", "(top, bottom)", "(left, right)")[-count:])
-    expected = f"({pairs}{',' * (count == 1)})"
+    expected = _BOX_FORMS[count - 1]
     edges = [as_items(pair, 2, "box", expected) for pair in as_items(box, count, "box", expected)]
     return [_span(start, stop, shape[dim]) for dim, (start, stop) in zip(options.dims, edges, strict=True)]
 
 
 def _span(start: Any, stop: Any, n: int | Expr) -> Span:
     low, high = as_fraction(start, "box"), as_fraction(stop, "box")
-    if not 0 <= low < high <= (n if isinstance(n, int) else MAX_SIZE):
+    if not 0 <= start < stop <= (n if isinstance(n, int) else MAX_SIZE):
         raise ArgumentValueError(
             f"box: got ({start}, {stop}) for an axis of length {n}, expected 0 <= start < stop <= {n}"
         )
     parts = min(math.lcm(low.denominator, high.denominator), _FINEST_BOX)
-    last = max(round(high * parts), 1)
-    first = min(round(low * parts), last - 1)
+    last = max(round_half_even(high.numerator * parts, high.denominator), 1)
+    first = min(round_half_even(low.numerator * parts, low.denominator), last - 1)
     return Span(float(start), float(stop), first, last - first, parts)

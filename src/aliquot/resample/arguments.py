@@ -13,7 +13,7 @@ import numpy as np
 from aliquot.errors import ArgumentTypeError, ArgumentValueError
 from aliquot.ir.dtype import MAX_SIZE
 from aliquot.ir.expr import Const, Expr
-from aliquot.ir.ops import as_index, round_div
+from aliquot.ir.ops import as_index, round_div, round_half_even
 from aliquot.resample.coordinates import simplest_fraction
 
 
@@ -30,6 +30,8 @@ def as_flag(value: object, argument: str) -> bool:
 
 
 def is_sequence(value: object) -> bool:
+    if isinstance(value, tuple | list | int | float):  # Several times as quick as asking the abstract class.
+        return isinstance(value, tuple | list)
     if isinstance(value, np.ndarray):
         return value.ndim > 0
     return isinstance(value, Sequence) and not isinstance(value, str | bytes)
@@ -64,20 +66,21 @@ def layout_axes(layout: object, shape: Sequence[object]) -> list[str]:
 def as_fraction(value: object, argument: str) -> Fraction:
     """A finite number. A float stands for the simplest fraction that rounds to it."""
     number = value.type.numpy.type(value.value) if isinstance(value, Const) else value
-    if isinstance(number, bool) or not isinstance(number, int | float | Fraction | np.integer | np.floating):
-        raise ArgumentTypeError(f"{argument}: got {value!r}, expected a number")
-    if isinstance(number, Fraction):
-        return number
-    if isinstance(number, int | np.integer):
+    if isinstance(number, (float, np.floating)):
+        if not math.isfinite(number):
+            raise ArgumentValueError(f"{argument}: got {value}, expected a finite number")
+        return simplest_fraction(number)
+    if isinstance(number, (int, np.integer)) and not isinstance(number, bool):
         return Fraction(int(number))
-    if not math.isfinite(number):
-        raise ArgumentValueError(f"{argument}: got {value}, expected a finite number")
-    return simplest_fraction(number)
+    if not isinstance(number, Fraction):
+        raise ArgumentTypeError(f"{argument}: got {value!r}, expected a number")
+    return number
 
 
 def as_scale(value: object, argument: str) -> Fraction:
     scale = as_fraction(value, argument)
-    if not Fraction(1, 2 * MAX_SIZE) < scale <= MAX_SIZE:
+    numerator, denominator = scale.as_integer_ratio()
+    if not 0 < numerator <= MAX_SIZE * denominator or denominator >= 2 * MAX_SIZE * numerator:
         raise ArgumentValueError(f"{argument}: got {value}, expected a positive factor, between 2**-32 and 2**31")
     return scale
 
@@ -86,12 +89,12 @@ def scaled_length(n: int | Expr, scale: Fraction, argument: str) -> Any:
     """round(n * scale), ties to even: an int for an int."""
     if isinstance(n, Expr):
         return round_div(as_index(n) * scale.numerator, scale.denominator)
-    return checked_scaled_length(round(n * scale), n, float(scale), argument)
+    return checked_scaled_length(round_half_even(n * scale.numerator, scale.denominator), n, scale, argument)
 
 
-def checked_scaled_length(m: int, n: int, scale: float, argument: str) -> int:
+def checked_scaled_length(m: int, n: int, scale: float | Fraction, argument: str) -> int:
     if not 1 <= m <= MAX_SIZE:
         raise ArgumentValueError(
-            f"{argument}: got {scale}, which turns the length {n} into {m}; expected a length in 1..{MAX_SIZE}"
+            f"{argument}: got {float(scale)}, which turns the length {n} into {m}; expected a length in 1..{MAX_SIZE}"
         )
     return m

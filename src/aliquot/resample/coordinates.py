@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -91,6 +92,7 @@ def align_corners(n: Expr, m: Expr) -> Coordinate:
     return in_lowest_terms(n - 1, ZERO, maximum(m - 1, ONE))
 
 
+@functools.lru_cache(maxsize=256, typed=True)
 def simplest_fraction(value: float | np.floating[Any]) -> Fraction:
     """The fraction of least denominator that rounds to the finite `value`: 1/10 for 0.1, and 15/11 for 120/88."""
     if value == int(value):

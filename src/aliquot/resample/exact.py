@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -29,12 +30,12 @@ from aliquot.te import Tensor
 FRACTION_BITS = 5
 """Of the int16 between two passes over uint8. With its overshoot and 17-bit weights, a sum still fits int32."""
 
-# The longest windows with which each arithmetic keeps its promise. Longer ones are summed in float64.
+# The longest windows with which each arithmetic keeps its promise. Longer ones take the next wider.
 # Rounding T weights to b bits moves a sum of bytes by at most 255*T / 2**(b + 1). Two passes with a gain of up to
 # 1.58 (Lanczos) must stay under 1/2 together with the intermediate's rounding, so T <= 154 at 17 bits.
 MOST_FIXED_TAPS = 154
-MOST_FLOAT32_TAPS = 24
-MOST_16_BIT_TAPS = 48
+MOST_FLOAT32_TAPS = {8: 4096, 16: 48, 32: 24}
+"""By the bits of the input."""
 
 
 def resize(x: Tensor, request: Request) -> Tensor:
@@ -78,29 +79,34 @@ def _filter(x: Tensor, request: Request, dtype: DType, name: str) -> Tensor:
     if working_type(x.dtype) is FLOAT64:
         return _float_passes(x, filters, FLOAT64, dtype, outer_first, name)
 
-    is_fixed = x.dtype is dtype is UINT8 and len(request.axes) <= 2
-    most_taps = MOST_FIXED_TAPS if is_fixed else MOST_FLOAT32_TAPS if x.dtype is FLOAT32 else MOST_16_BIT_TAPS
-    if len(request.axes) == 3:  # Three passes share the error that two may make.
-        most_taps = most_taps * 2 // 3
+    def longer_than(most_taps: int) -> Expr:
+        limit = most_taps * 2 // max(len(request.axes), 2)  # Three passes share the error that two may make.
+        return Facts().simplify(any_of(each.windows.taps > limit for each in filters.values()))
 
-    def usual(name: str) -> Tensor:
-        if is_fixed:
-            return _fixed_passes(x, filters, outer_first, name)
-        return _float_passes(x, filters, FLOAT32, dtype, outer_first, name)
+    def floats(order: Expr, name: str) -> Tensor:
+        single = functools.partial(_float_passes, x, filters, FLOAT32, dtype, order)
+        double = functools.partial(_float_passes, x, filters, FLOAT64, dtype, TRUE)
+        return choose(longer_than(MOST_FLOAT32_TAPS[x.dtype.bits]), double, single, name)
 
-    def wide(name: str) -> Tensor:  # It has one order, to be one variant.
-        return _float_passes(x, filters, FLOAT64, dtype, TRUE, name)
-
-    too_long = Facts().simplify(any_of(each.windows.taps > most_taps for each in filters.values()))
-    return choose(too_long, wide, usual, name)
+    # The fallbacks for long windows have one order of passes, so that each is one variant.
+    if x.dtype is dtype is UINT8 and len(request.axes) <= 2:
+        fixed = functools.partial(_fixed_passes, x, filters, outer_first)
+        return choose(longer_than(MOST_FIXED_TAPS), functools.partial(floats, TRUE), fixed, name)
+    return floats(outer_first, name)
 
 
 def _outer_first(axes: Sequence[Axis]) -> Expr:
-    """The pass across rows is the cheap one, so it goes first when that leaves less for the pass along them.
+    """Whether the pass across rows goes first: where it leaves far fewer rows for the pass along them, or fewer rows
+    that are then to grow longer.
 
     An unchanged axis never goes first: the result is then the same whether it is copied or skipped.
     """
-    return Facts().simplify((axes[0].m < axes[0].n) | axes[-1].unchanged)
+
+    def shrinks(axis: Axis, times: int = 1) -> Expr:
+        return axis.centres.slope > times * axis.centres.denominator
+
+    outer, inner = axes[0], axes[-1]
+    return Facts().simplify(shrinks(outer, 4) | (shrinks(outer) & ~shrinks(inner)) | inner.unchanged)
 
 
 def _float_passes(
