@@ -26,6 +26,7 @@ def test_simplifying_keeps_the_value_and_the_range_holds_it(seed):
         for _ in range(4):
             expr = random_index(rng, leaves, 3)
             simple, (low, high) = facts.simplify(expr), facts.range(expr)
+            assert not points or facts.simplify(simple) is simple, (nest, expr)
             for point in points:
                 value = exact_value(expr, point)
                 assert exact_value(simple, point) == value, (nest, expr, simple, point)
