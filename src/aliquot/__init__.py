@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from aliquot.errors import AliquotError
 
 if TYPE_CHECKING:
+    from aliquot import onnx as onnx
     from aliquot import te, tir, topi
     from aliquot.frontend.batch import batch
     from aliquot.frontend.explain import explain
@@ -34,7 +35,7 @@ __all__ = [
 ]
 
 # Each name is imported on first use, so a program that finds its kernels on disk never loads the compiler.
-_SUBMODULES = ("te", "tir", "topi")
+_SUBMODULES = ("onnx", "te", "tir", "topi")
 _HOMES = {
     "ImageProcessor": "frontend.processor.image_processor",
     "Kernel": "runtime.kernel",

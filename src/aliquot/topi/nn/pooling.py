@@ -39,9 +39,16 @@ def pool2d(
     geometry = as_pair(kernel, "kernel", 1), as_pair(stride, "stride", 1), as_pair(dilation, "dilation", 1)
     slides = plan_slides(as_tensor(data, "data"), layout, *geometry, padding, ceil_mode=as_flag(ceil_mode, "ceil_mode"))
     if pool_type == "max":
-        return _pooled(padded(data, slides, lowest(data.dtype)), slides, te.max, "pool_max")
+        return max_pool(data, slides)
+    return average_pool(data, slides, as_flag(count_include_pad, "count_include_pad"))
 
-    wide, include_padding = _summing_type(data.dtype), as_flag(count_include_pad, "count_include_pad")
+
+def max_pool(data: Tensor, slides: Sequence[Slide]) -> Tensor:
+    return _pooled(padded(data, slides, lowest(data.dtype)), slides, te.max, "pool_max")
+
+
+def average_pool(data: Tensor, slides: Sequence[Slide], include_padding: bool) -> Tensor:
+    wide = _summing_type(data.dtype)
     source = padded(data, slides, const(0, data.dtype))
     totals = _pooled(source, slides, lambda element, axes: te.sum(cast(element, wide), axes), "pool_sum")
 

@@ -1,0 +1,169 @@
+"""Operators that move elements without changing them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from aliquot import te, topi
+from aliquot.errors import ArgumentValueError
+from aliquot.ir.dtype import MAX_SIZE
+from aliquot.ir.expr import ZERO, Const, Expr
+from aliquot.ir.ops import as_index, ceil_div, clamp, maximum, minimum, select
+from aliquot.onnx.operators.operands import counted, only_element, require_rank
+from aliquot.onnx.operators.table import Items, operator
+from aliquot.onnx.site import Site
+from aliquot.resample.arguments import one_of
+from aliquot.te import Tensor
+from aliquot.topi.arguments import as_axes, as_axis, as_integer
+
+
+@operator("Transpose")
+def transpose(site: Site, data: Tensor, *, perm: Sequence[int] | None = None) -> Tensor:
+    return topi.transpose(data, perm)
+
+
+@operator("Concat")
+def concat(site: Site, *inputs: Tensor | None, axis: int) -> Tensor | None:
+    parts = [part for part in inputs if part is not None]
+    return topi.concatenate(parts, axis) if parts else None
+
+
+@operator("Slice")
+def slice_(site: Site, data: Tensor, starts: Items, ends: Items, axes: Items = (), steps: Items = ()) -> Tensor | None:
+    count = len(starts)
+    dims = as_axes(counted(site.sizes.integers(axes or range(count), "axes"), count, "axes"), data, "axes")
+    strides = counted(site.sizes.integers(steps or [1] * count, "steps"), count, "steps")
+    if 0 in strides:
+        raise ArgumentValueError(f"steps: got {strides}, expected no step of 0")
+    strides = [max(min(step, MAX_SIZE), -MAX_SIZE) for step in strides]
+    begins, stops = ([_plain(bound) for bound in bounds] for bounds in (starts, counted(ends, count, "ends")))
+    for place, (dim, step) in enumerate(zip(dims, strides, strict=True)):
+        if step < 0:  # Unlike Python's, a backward slice that starts before the axis takes the first element.
+            begins[place] = _plain(maximum(begins[place], -data.shape[dim]))
+        numbers = data.shape[dim], begins[place], stops[place]
+        if all(isinstance(each, int) for each in numbers) and not range(numbers[0])[numbers[1] : numbers[2] : step]:
+            return None
+    return topi.strided_slice(data, begins, stops, strides, dims)
+
+
+def _plain(bound: Expr | int) -> Expr | int:
+    """Exporters write "to the end" as the largest int64, which leaves no room for arithmetic."""
+    return max(min(int(bound), MAX_SIZE), -MAX_SIZE - 1) if isinstance(bound, Const | int) else bound
+
+
+@operator("Split")
+def split_(
+    site: Site, data: Tensor, split: Items = (), *, axis: int = 0, num_outputs: int | None = None
+) -> list[Tensor | None]:
+    dim, count = as_axis(axis, data), site.output_count
+    whole = data.buffer.shape[dim]
+    if num_outputs is not None and (split or num_outputs != count):
+        raise ArgumentValueError(f"num_outputs: got {num_outputs}, expected the node's {count}, and no split")
+    share = whole // count if num_outputs is None else ceil_div(whole, count)
+    equal = [share] * (count - 1) + [share if num_outputs is None else whole - share * (count - 1)]
+    lengths = counted([as_index(length) for length in split] or equal, count, "split")
+    site.sizes.require(sum(lengths, ZERO).equal(whole), f"split: got {lengths}, expected a total of {whole}")
+
+    def part(start: Expr, length: Expr) -> Tensor:
+        shape = (*data.shape[:dim], length, *data.shape[dim + 1 :])
+        return te.compute(shape, lambda *at: data[(*at[:dim], at[dim] + start, *at[dim + 1 :])], "split")
+
+    return [None if n is ZERO else part(sum(lengths[:place], ZERO), n) for place, n in enumerate(lengths)]
+
+
+@operator("Gather")
+def gather(site: Site, data: Tensor, indices: Tensor, *, axis: int = 0) -> Tensor:
+    dim = as_axis(axis, data)
+    length, after = data.buffer.shape[dim], dim + indices.ndim
+
+    def element(*at: Expr) -> Expr:
+        # The clamp leaves a wrong index wrong, so that the kernel reports it, and keeps the sum from overflowing.
+        index = clamp(as_index(indices[at[dim:after]]), -MAX_SIZE - 1, MAX_SIZE)
+        return data[(*at[:dim], select(index < 0, index + length, index), *at[after:])]
+
+    return te.compute((*data.shape[:dim], *indices.shape, *data.shape[dim + 1 :]), element, "gather")
+
+
+@operator("Tile")
+def tile(site: Site, data: Tensor, repeats: Items) -> Tensor:
+    shape = [n * times for n, times in zip(data.shape, counted(repeats, data.ndim, "repeats"), strict=True)]
+    return te.compute(shape, lambda *at: data[[index % n for index, n in zip(at, data.shape, strict=True)]], "tile")
+
+
+def _reflected(index: Expr, length: Expr) -> Expr:
+    period = maximum(2 * (length - 1), 1)
+    return clamp(minimum(index % period, period - index % period), 0, length - 1)
+
+
+_PADDED_INDICES: dict[str, Callable[[Expr, Expr], Expr]] = {
+    "edge": lambda index, length: clamp(index, 0, length - 1),
+    "reflect": _reflected,
+    "wrap": lambda index, length: index % length,
+}
+
+
+@operator("Pad")
+def pad(
+    site: Site,
+    data: Tensor,
+    pads: Items,
+    constant_value: Tensor | None = None,
+    axes: Items = (),
+    *,
+    mode: str = "constant",
+    value: float = 0.0,
+) -> Tensor:
+    """A negative width crops, and the padding repeats only what is left."""
+    dims = as_axes(site.sizes.integers(axes or range(data.ndim), "axes"), data, "axes")
+    widths = [as_index(width) for width in counted(pads, 2 * len(dims), "pads")]
+    befores, afters = (
+        [side[dims.index(dim)] if dim in dims else ZERO for dim in range(data.ndim)]
+        for side in (widths[: len(dims)], widths[len(dims) :])
+    )
+    if one_of(mode, ("constant", *_PADDED_INDICES), "mode") == "constant":
+        filler = value if constant_value is None else only_element(site, constant_value, "constant_value")
+        return topi.nn.pad(data, befores, afters, filler, "pad")
+
+    def source(index: Expr, length: Expr, before: Expr, after: Expr) -> Expr:
+        if before is after is ZERO:
+            return index
+        kept = length + minimum(before, 0) + minimum(after, 0)
+        site.sizes.require(kept >= 1, f"pads: got {widths}, which leave nothing of {list(data.shape)} to repeat")
+        return _PADDED_INDICES[mode](index - maximum(before, 0), kept) - minimum(before, 0)
+
+    shape = [before + n + after for n, before, after in zip(data.shape, befores, afters, strict=True)]
+    return te.compute(shape, lambda *at: data[list(map(source, at, data.buffer.shape, befores, afters))], "pad")
+
+
+def _block_size(data: Tensor, blocksize: int, mode: str) -> int:
+    require_rank(data, "input", 4, exactly=True)
+    one_of(mode, ("DCR", "CRD"), "mode")
+    return as_integer(blocksize, "blocksize", 1)
+
+
+@operator("DepthToSpace")
+def depth_to_space(site: Site, data: Tensor, *, blocksize: int, mode: str = "DCR") -> Tensor:
+    side = _block_size(data, blocksize, mode)
+    batch, depth, height, width = data.buffer.shape
+    channels = depth // side**2
+    site.sizes.require((depth % side**2).equal(0), f"got {depth} channels, expected a multiple of {side**2}")
+
+    def element(n: Expr, c: Expr, y: Expr, x: Expr) -> Expr:
+        place = y % side * side + x % side
+        return data[n, place * channels + c if mode == "DCR" else c * side**2 + place, y // side, x // side]
+
+    return te.compute((batch, channels, height * side, width * side), element, "depth_to_space")
+
+
+@operator("SpaceToDepth")
+def space_to_depth(site: Site, data: Tensor, *, blocksize: int, mode: str = "DCR") -> Tensor:
+    side = _block_size(data, blocksize, mode)
+    batch, channels, height, width = data.buffer.shape
+    fits = (height % side).equal(0) & (width % side).equal(0)
+    site.sizes.require(fits, f"got {height} by {width} pixels, expected multiples of {side}")
+
+    def element(n: Expr, d: Expr, y: Expr, x: Expr) -> Expr:
+        place, c = (d // channels, d % channels) if mode == "DCR" else (d % side**2, d // side**2)
+        return data[n, c, y * side + place // side, x * side + place % side]
+
+    return te.compute((batch, channels * side**2, height // side, width // side), element, "space_to_depth")

@@ -1,0 +1,63 @@
+"""Matrix products."""
+
+from __future__ import annotations
+
+from aliquot import te, topi
+from aliquot.ir.dtype import FLOAT64
+from aliquot.ir.expr import Expr
+from aliquot.ir.ops import cast, const
+from aliquot.onnx.operators.operands import Broadcast, combine, require_rank, require_shape, widened
+from aliquot.onnx.operators.table import operator
+from aliquot.onnx.site import Site
+from aliquot.resample.arguments import as_flag
+from aliquot.te import Tensor
+
+
+@operator("MatMul")
+def matmul(site: Site, a: Tensor, b: Tensor) -> Tensor:
+    """As NumPy's: a vector has no axis in the result, and the axes before the last two are broadcast."""
+    require_rank(a, "a", 1)
+    require_rank(b, "b", 1)
+    left, right = a.buffer.shape, b.buffer.shape
+    rows, columns = left[-2:-1], right[-1:] if b.ndim > 1 else ()
+    inner = right[-2 if columns else -1]
+    site.sizes.require(left[-1].equal(inner), f"got the shapes {list(left)} and {list(right)}, which do not chain")
+    batch = Broadcast(site, left[:-2], right[:-2])
+    rank, k = len(batch.shape), te.reduce_axis((0, inner), "k")
+
+    def element(*at: Expr) -> Expr:
+        row, column = at[rank : rank + len(rows)], at[rank + len(rows) :]
+        first = a[(*batch.indices(left[:-2], at[:rank]), *row, k)]
+        second = b[(*batch.indices(right[:-2], at[:rank]), k, *column)]
+        return cast(te.sum(widened(first) * widened(second), axis=k), a.dtype)
+
+    return te.compute((*batch.shape, *rows, *columns), element, "matmul")
+
+
+@operator("Gemm")
+def gemm(
+    site: Site,
+    a: Tensor,
+    b: Tensor,
+    c: Tensor | None = None,
+    *,
+    alpha: float = 1.0,
+    beta: float = 1.0,
+    transA: int = 0,
+    transB: int = 0,
+) -> Tensor:
+    def matrix(tensor: Tensor, argument: str, transposed: int) -> Tensor:
+        require_rank(tensor, argument, 2, exactly=True)
+        return topi.transpose(tensor) if as_flag(transposed, f"trans{argument}") else tensor
+
+    def scaled(value: Expr, factor: float) -> Expr:
+        if factor == 1:
+            return value
+        return value * const(factor, value.dtype if value.dtype.is_float or factor.is_integer() else FLOAT64)
+
+    product = matmul(site, matrix(a, "A", transA), matrix(b, "B", transB))
+    if c is None or beta == 0:
+        return combine(site, lambda ab: cast(scaled(ab, alpha), a.dtype), [product], "gemm")
+    result = combine(site, lambda ab, c: cast(scaled(ab, alpha) + scaled(c, beta), a.dtype), [product, c], "gemm")
+    require_shape(site, result, "C", product.shape)
+    return result

@@ -1,0 +1,108 @@
+"""Operators that make constants and shapes, or give a tensor another shape."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from aliquot import te, topi
+from aliquot.errors import ArgumentValueError
+from aliquot.ir.dtype import INT64
+from aliquot.ir.evaluate import Array
+from aliquot.ir.expr import ONE, ZERO, Expr
+from aliquot.ir.ops import as_index, const, product
+from aliquot.onnx.folding import tensor_of
+from aliquot.onnx.operators.operands import Broadcast, counted
+from aliquot.onnx.operators.table import Items, operator
+from aliquot.onnx.site import Site
+from aliquot.te import Tensor
+from aliquot.te.tensor import constant
+from aliquot.topi.arguments import as_axes
+
+
+@operator("Constant")
+def make_constant(
+    site: Site,
+    *,
+    value: Array | None = None,
+    value_float: float | None = None,
+    value_floats: Sequence[float] | None = None,
+    value_int: int | None = None,
+    value_ints: Sequence[int] | None = None,
+) -> Tensor | None:
+    forms = ((value, None), (value_float, "f4"), (value_floats, "f4"), (value_int, "i8"), (value_ints, "i8"))
+    arrays = [np.asarray(given, dtype) for given, dtype in forms if given is not None]
+    if len(arrays) != 1:
+        raise ArgumentValueError(f"got {len(arrays)} values, expected one")
+    return constant(arrays[0]) if arrays[0].size else None
+
+
+@operator("ConstantOfShape")
+def constant_of_shape(site: Site, shape: Items, *, value: Array | None = None) -> Tensor | None:
+    (number,) = counted(np.zeros(1, np.float32) if value is None else value.ravel(), 1, "value")
+    if any(length is ZERO for length in shape):
+        return None
+    return te.compute(shape, lambda *at: const(number, number.dtype), "fill")
+
+
+@operator("Shape", reads_values=False)
+def shape_of(site: Site, data: Tensor, *, start: int = 0, end: int | None = None) -> Tensor | None:
+    lengths = data.buffer.shape[start:end]
+    return tensor_of(lengths, [len(lengths)], INT64, "shape") if lengths else None
+
+
+@operator("Size", reads_values=False)
+def size_of(site: Site, data: Tensor) -> Tensor:
+    return tensor_of([product(data.shape)], [], INT64, "size")
+
+
+@operator("Reshape")
+def reshape(site: Site, data: Tensor, shape: Items, *, allowzero: int = 0) -> Tensor:
+    """A length of 0 is that of the input's axis in the same place, and -1 is whatever fits."""
+    lengths: list[Expr | int] = [-1 if length is as_index(-1) else length for length in shape]
+    for dim, length in enumerate(lengths[: data.ndim]):
+        if length is ZERO and not allowzero:
+            lengths[dim] = data.buffer.shape[dim]
+    return topi.reshape(data, lengths)
+
+
+@operator("Flatten")
+def flatten(site: Site, data: Tensor, *, axis: int = 1) -> Tensor:
+    if abs(axis) > data.ndim:
+        raise ArgumentValueError(f"axis: got {axis}, expected {-data.ndim} to {data.ndim}")
+    return topi.reshape(data, [product(data.shape[:axis]), product(data.shape[axis:])])
+
+
+@operator("Squeeze")
+def squeeze(site: Site, data: Tensor, axes: Items = ()) -> Tensor:
+    shape = data.buffer.shape
+    dropped = as_axes(site.sizes.integers(axes, "axes"), data, "axes")
+    if not dropped:
+        dropped = [dim for dim, length in enumerate(shape) if site.sizes.holds(length.equal(1))]
+    for dim in dropped:
+        site.sizes.require(shape[dim].equal(1), f"axes: got {dim}, expected an axis of {list(shape)} of length 1")
+    kept = [dim for dim in range(data.ndim) if dim not in dropped]
+
+    def element(*at: Expr) -> Expr:
+        return data[[at[kept.index(dim)] if dim in kept else 0 for dim in range(data.ndim)]]
+
+    return te.compute([shape[dim] for dim in kept], element, "squeeze")
+
+
+@operator("Unsqueeze")
+def unsqueeze(site: Site, data: Tensor, axes: Items) -> Tensor:
+    numbers = site.sizes.integers(axes, "axes")
+    rank = data.ndim + len(numbers)
+    added = {number % rank for number in numbers if -rank <= number < rank}
+    if len(added) != len(numbers):
+        raise ArgumentValueError(f"axes: got {numbers}, expected different axes of the result's {rank}")
+    kept = [dim for dim in range(rank) if dim not in added]
+    shape = [data.shape[kept.index(dim)] if dim in kept else ONE for dim in range(rank)]
+    return te.compute(shape, lambda *at: data[[at[dim] for dim in kept]], "unsqueeze")
+
+
+@operator("Expand")
+def expand(site: Site, data: Tensor, shape: Items) -> Tensor:
+    common = Broadcast(site, data.buffer.shape, shape)
+    return te.compute(common.shape, lambda *at: data[common.indices(data.buffer.shape, at)], "expand")

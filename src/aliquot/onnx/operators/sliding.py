@@ -1,0 +1,194 @@
+"""Convolutions and pools, over any number of axes after the batch and the channels."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from aliquot import te
+from aliquot.errors import ArgumentValueError
+from aliquot.ir.dtype import MAX_SIZE
+from aliquot.ir.expr import ZERO, Expr
+from aliquot.ir.ops import all_of, as_index, cast, ceil_div, const, maximum, select
+from aliquot.onnx.operators.operands import counted, require_rank, require_shape, widened
+from aliquot.onnx.operators.table import operator
+from aliquot.onnx.site import Site
+from aliquot.resample.arguments import as_flag, one_of
+from aliquot.te import Tensor
+from aliquot.topi.nn.pooling import average_pool, max_pool
+from aliquot.topi.nn.sliding import Slide, padded
+
+
+def _numbers(given: Sequence[int], count: int, least: int, argument: str) -> Sequence[int]:
+    """An attribute that by default holds its `least` value throughout."""
+    if not all(least <= number <= MAX_SIZE for number in given):
+        raise ArgumentValueError(f"{argument}: got {given}, expected numbers from {least} to {MAX_SIZE}")
+    return counted(given or [least] * count, count, argument)
+
+
+def _margins(pads: Sequence[int], auto_pad: str, totals: Sequence[Expr] | None, rank: int) -> list[tuple[Expr, Expr]]:
+    """The padding before and after each axis: the `totals` halved if there are any, or else `pads`."""
+    if one_of(auto_pad, ("NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"), "auto_pad") != "NOTSET" and any(pads):
+        raise ArgumentValueError(f"pads: got {pads}, expected none beside auto_pad={auto_pad!r}")
+    if totals is None:
+        widths = [as_index(width) for width in _numbers(pads, 2 * rank, 0, "pads")]
+        return list(zip(widths[:rank], widths[rank:], strict=True))
+    halves = [(total // 2, total - total // 2) for total in totals]
+    return halves if auto_pad == "SAME_UPPER" else [(larger, smaller) for smaller, larger in halves]
+
+
+def _slides(
+    site: Site,
+    x: Tensor,
+    kernel: Sequence[Expr | int],
+    strides: Sequence[int],
+    dilations: Sequence[int],
+    pads: Sequence[int],
+    auto_pad: str,
+    ceil_mode: bool = False,
+) -> list[Slide]:
+    lengths, rank = x.buffer.shape[2:], x.ndim - 2
+    steps, gaps = _numbers(strides, rank, 1, "strides"), _numbers(dilations, rank, 1, "dilations")
+    axes = list(zip(lengths, map(as_index, kernel), steps, gaps, strict=True))
+    totals = [maximum((ceil_div(n, step) - 1) * step + (taps - 1) * gap + 1 - n, 0) for n, taps, step, gap in axes]
+    margins = _margins(pads, auto_pad, totals if auto_pad.startswith("SAME") else None, rank)
+    overhangs = ceil_mode and auto_pad == "NOTSET"
+    slides = [Slide(2 + side, *axes[side], *margins[side], overhangs) for side in range(rank)]
+    for slide in slides:
+        site.sizes.require(slide.count >= 1, f"x: got the shape {list(x.shape)}, in which the window does not fit")
+    return slides
+
+
+def _check_kernel(site: Site, x: Tensor, w: Tensor, kernel_shape: Sequence[int], group: int) -> None:
+    require_rank(x, "x", 3)
+    require_rank(w, "w", x.ndim, exactly=True)
+    _numbers([group], 1, 1, "group")
+    site.sizes.require((w.buffer.shape[0] % group).equal(0), f"group: got {group}, expected a divisor of {w.shape[0]}")
+    if kernel_shape:
+        require_shape(site, w, "w", (*w.shape[:2], *_numbers(kernel_shape, x.ndim - 2, 1, "kernel_shape")))
+
+
+def _with_bias(site: Site, sums: Tensor, b: Tensor | None, x: Tensor) -> Tensor:
+    if b is None:
+        return sums if sums.dtype is x.dtype else sums.astype(x.dtype)
+    require_shape(site, b, "b", sums.shape[1:2])
+    return te.compute(sums.shape, lambda *at: cast(sums[at] + b[at[1]], x.dtype), "bias")
+
+
+@operator("Conv")
+def conv(
+    site: Site,
+    x: Tensor,
+    w: Tensor,
+    b: Tensor | None = None,
+    *,
+    auto_pad: str = "NOTSET",
+    dilations: Sequence[int] = (),
+    group: int = 1,
+    kernel_shape: Sequence[int] = (),
+    pads: Sequence[int] = (),
+    strides: Sequence[int] = (),
+) -> Tensor:
+    _check_kernel(site, x, w, kernel_shape, group)
+    filters, depth, *kernel = w.buffer.shape
+    site.sizes.require((depth * group).equal(x.shape[1]), f"x: got {x.shape[1]} channels, expected {depth * group}")
+    slides = _slides(site, x, kernel, strides, dilations, pads, auto_pad)
+    source = padded(x, slides, const(0, x.dtype))
+    channel, taps = te.reduce_axis((0, depth), "rc"), [te.reduce_axis((0, length), "r") for length in kernel]
+
+    def element(n: Expr, f: Expr, *at: Expr) -> Expr:
+        first = f // (filters // group) * depth if group > 1 else ZERO
+        value = source[(n, first + channel, *map(Slide.position, slides, at, taps))]
+        total: Expr = te.sum(widened(value) * widened(w[(f, channel, *taps)]), axis=[channel, *taps])
+        return total
+
+    return _with_bias(site, te.compute((x.shape[0], filters, *(each.count for each in slides)), element, "conv"), b, x)
+
+
+@operator("ConvTranspose")
+def conv_transpose(
+    site: Site,
+    x: Tensor,
+    w: Tensor,
+    b: Tensor | None = None,
+    *,
+    auto_pad: str = "NOTSET",
+    dilations: Sequence[int] = (),
+    group: int = 1,
+    kernel_shape: Sequence[int] = (),
+    output_padding: Sequence[int] = (),
+    output_shape: Sequence[int] = (),
+    pads: Sequence[int] = (),
+    strides: Sequence[int] = (),
+) -> Tensor:
+    """Input j adds tap k to output j*stride + k*dilation. So an output meets every stride-th place of the kernel."""
+    _check_kernel(site, x, w, kernel_shape, group)
+    (channels, filters, *kernel), lengths, rank = w.buffer.shape, x.buffer.shape[2:], x.ndim - 2
+    site.sizes.require(channels.equal(x.shape[1]), f"x: got {x.shape[1]} channels, expected {channels}")
+    steps, gaps = _numbers(strides, rank, 1, "strides"), _numbers(dilations, rank, 1, "dilations")
+    spans = [(taps - 1) * gap + 1 for taps, gap in zip(kernel, gaps, strict=True)]
+    extras = _numbers(output_padding, rank, 0, "output_padding")
+    full = [(lengths[side] - 1) * steps[side] + spans[side] + extras[side] for side in range(rank)]
+    totals = None
+    if output_shape:  # What it asks beyond the full result comes after that.
+        wanted = [as_index(length) for length in _numbers(output_shape, rank, 1, "output_shape")]
+        totals = [maximum(whole - length, 0) for whole, length in zip(full, wanted, strict=True)]
+    elif auto_pad.startswith("SAME"):
+        totals = [maximum(whole - n * step, 0) for whole, n, step in zip(full, lengths, steps, strict=True)]
+    margins = _margins(pads, auto_pad, totals, rank)
+    if not output_shape:
+        wanted = [whole - before - after for whole, (before, after) in zip(full, margins, strict=True)]
+    channel = te.reduce_axis((0, channels // group), "rc")
+    rounds = [te.reduce_axis((0, ceil_div(span, step)), "r") for span, step in zip(spans, steps, strict=True)]
+
+    def element(n: Expr, f: Expr, *at: Expr) -> Expr:
+        sources, taps, meets = [], [], []
+        for side, (step, gap) in enumerate(zip(steps, gaps, strict=True)):
+            output = at[side] + margins[side][0]
+            source, place = output // step - rounds[side], output % step + rounds[side] * step
+            meets += [source >= 0, source < lengths[side], place < spans[side], (place % gap).equal(0)]
+            sources.append(source)
+            taps.append(place // gap)
+        c = f // filters * (channels // group) + channel
+        term = widened(x[(n, c, *sources)]) * widened(w[(c, f % filters, *taps)])
+        total: Expr = te.sum(select(all_of(meets), term, const(0, term.dtype)), axis=[channel, *rounds])
+        return total
+
+    return _with_bias(site, te.compute((x.shape[0], filters * group, *wanted), element, "conv_transpose"), b, x)
+
+
+@operator("MaxPool")
+def maximum_pool(
+    site: Site,
+    x: Tensor,
+    *,
+    kernel_shape: Sequence[int],
+    auto_pad: str = "NOTSET",
+    ceil_mode: int = 0,
+    dilations: Sequence[int] = (),
+    pads: Sequence[int] = (),
+    storage_order: int = 0,
+    strides: Sequence[int] = (),
+) -> Tensor:
+    """`storage_order` is for the optional output of indices, which is refused where it is read."""
+    require_rank(x, "x", 3)
+    kernel = _numbers(kernel_shape, x.ndim - 2, 1, "kernel_shape")
+    return max_pool(x, _slides(site, x, kernel, strides, dilations, pads, auto_pad, as_flag(ceil_mode, "ceil_mode")))
+
+
+@operator("AveragePool")
+def mean_pool(
+    site: Site,
+    x: Tensor,
+    *,
+    kernel_shape: Sequence[int],
+    auto_pad: str = "NOTSET",
+    ceil_mode: int = 0,
+    count_include_pad: int = 0,
+    dilations: Sequence[int] = (),
+    pads: Sequence[int] = (),
+    strides: Sequence[int] = (),
+) -> Tensor:
+    require_rank(x, "x", 3)
+    kernel = _numbers(kernel_shape, x.ndim - 2, 1, "kernel_shape")
+    slides = _slides(site, x, kernel, strides, dilations, pads, auto_pad, as_flag(ceil_mode, "ceil_mode"))
+    return average_pool(x, slides, as_flag(count_include_pad, "count_include_pad"))

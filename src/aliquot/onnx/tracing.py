@@ -1,0 +1,191 @@
+"""Writing a whole graph as one function."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from aliquot import te
+from aliquot.errors import AliquotError, ArgumentTypeError, ArgumentValueError
+from aliquot.ir.dtype import INDEX, MAX_SIZE, DType
+from aliquot.ir.evaluate import Array
+from aliquot.ir.expr import Expr, Number, Var
+from aliquot.ir.ops import const
+from aliquot.ir.stmt import Check, PrimFunc
+from aliquot.onnx.folding import MOST_ITEMS, Folder, tensor_of
+from aliquot.onnx.graph import Graph, Input, Node
+from aliquot.onnx.operators import OPERATORS
+from aliquot.onnx.site import ExampleNeededError, RunTimeScale, Site, Sizes, identifier
+from aliquot.runtime.formulas import compile_formula
+from aliquot.te import Tensor
+from aliquot.te.tensor import Computed, constant
+
+Arrays: TypeAlias = Mapping[str, Array]
+"""The inputs of one call, by name."""
+
+
+@dataclass(frozen=True, eq=False)
+class Trace:
+    """A function, and what a call must be like to use it. It takes the inputs that are not settings."""
+
+    func: PrimFunc
+    lengths: Mapping[Var, tuple[str, int]]
+    """The input and the axis that each variable is read from."""
+    settings: Mapping[str, tuple[tuple[int, ...], Sequence[Expr]]]
+    """The shape and the elements of each setting. An element is a variable, or the constant that it must be."""
+    scales: Sequence[RunTimeScale]
+    guards: Sequence[Expr]
+
+    def values_for(self, arrays: Arrays) -> dict[Var, Number] | None:
+        """The value of each variable, or None if the call needs another trace."""
+        values: dict[Var, Number] = {var: arrays[name].shape[axis] for var, (name, axis) in self.lengths.items()}
+        for name, (shape, items) in self.settings.items():
+            if arrays[name].shape != shape:
+                return None
+            for item, number in zip(items, arrays[name].ravel().tolist(), strict=True):
+                if isinstance(item, Var) and _can_vary(number):
+                    values[item] = number
+                elif isinstance(item, Var) or int(item) != number:
+                    return None
+        for scale in self.scales:
+            values |= scale.terms(values)
+        return values if all(compile_formula(guard)(values) for guard in self.guards) else None
+
+
+def _can_vary(number: Number) -> bool:
+    """Integers vary as sizes. The others, 0 and -1 above all, mean something of their own to most operators."""
+    return isinstance(number, float) or 1 <= number <= MAX_SIZE
+
+
+def trace(graph: Graph, settings: frozenset[str], example: Arrays | None) -> Trace:
+    tracer = _Tracer(graph, example)
+    for each in graph.inputs:
+        if each.name in settings:
+            tracer.add_setting(each)
+        else:
+            tracer.add_array(each)
+    for node in _needed(graph):
+        tracer.add_node(node)
+    return tracer.finish()
+
+
+def _needed(graph: Graph) -> list[Node]:
+    names, nodes = {output.name for output in graph.outputs}, []
+    for node in reversed(graph.nodes):
+        if not names.isdisjoint(filter(None, node.outputs)):
+            names.update(node.inputs)
+            nodes.append(node)
+    return nodes[::-1]
+
+
+class _Tracer:
+    def __init__(self, graph: Graph, example: Arrays | None) -> None:
+        self._graph, self._example = graph, example
+        self._sizes = Sizes(None if example is None else {})
+        self._folder = Folder(self._sizes)
+        self._tensors: dict[str, Tensor | None] = {"": None}
+        """None stands for a tensor with no elements, and for an optional input that is left out."""
+        self._placeholders: list[Tensor] = []
+        self._named_lengths: dict[str, Var] = {}
+        self._lengths: dict[Var, tuple[str, int]] = {}
+        self._settings: dict[str, tuple[tuple[int, ...], Sequence[Expr]]] = {}
+
+    def add_array(self, declared: Input) -> None:
+        shape = [
+            n if isinstance(n, int) else self._length(declared.name, axis, n) for axis, n in enumerate(declared.shape)
+        ]
+        self._placeholders.append(te.placeholder(shape, declared.dtype, identifier(declared.name)))
+        self._tensors[declared.name] = self._placeholders[-1]
+
+    def _length(self, name: str, axis: int, symbol: str | None) -> Var:
+        if symbol in self._named_lengths:
+            return self._named_lengths[symbol]
+        var = self._sizes.variable(symbol or f"{name}_length_{axis}")
+        self._lengths[var] = name, axis
+        if symbol is not None:
+            self._named_lengths[symbol] = var
+        if self._example is not None and self._sizes.example is not None:
+            self._sizes.example[var] = self._example[name].shape[axis]
+        return var
+
+    def add_setting(self, declared: Input) -> None:
+        name, dtype = declared.name, declared.dtype
+        if self._example is not None:
+            array = self._example[name]
+        elif all(isinstance(length, int) for length in declared.shape):
+            array = np.ones([int(length or 0) for length in declared.shape], dtype.numpy)
+        else:
+            raise ExampleNeededError(f"{name}: its length is known only in a call; give example inputs")
+        if array.size > MOST_ITEMS:
+            raise ArgumentValueError(
+                f"{name}: got {array.size} numbers, expected at most {MOST_ITEMS}: it sets a shape"
+            )
+        items = [self._item(f"{name}_{place}", number, dtype) for place, number in enumerate(array.ravel().tolist())]
+        self._settings[name] = array.shape, items
+        self._tensors[name] = tensor_of(items, array.shape, dtype, identifier(name)) if items else None
+
+    def _item(self, name: str, number: Number, dtype: DType) -> Expr:
+        if not _can_vary(number):
+            return const(number, dtype)
+        var = self._sizes.variable(name, dtype if dtype.is_float else INDEX)
+        self._sizes.given.add(var)
+        if self._sizes.example is not None:
+            self._sizes.example[var] = number
+        return var
+
+    def _tensor(self, name: str) -> Tensor | None:
+        if name not in self._tensors and name in self._graph.constants:
+            array = self._graph.constants[name]
+            self._tensors[name] = constant(array, identifier(name)) if array.size else None
+        if name not in self._tensors:
+            raise ArgumentValueError(f"{name!r} is an optional output that Aliquot does not compute")
+        return self._tensors[name]
+
+    def add_node(self, node: Node) -> None:
+        checks, site = self._sizes.checks, Site(self._sizes, node.version, len(node.outputs))
+        earlier = len(checks)
+        try:
+            operands = [self._tensor(name) for name in node.inputs]
+            _check_types(node, operands)
+            results = OPERATORS[node.operator].apply(site, self._folder, operands, node.attributes)
+        except AliquotError as error:
+            raise type(error)(f"{node}: {error}") from None
+        checks[earlier:] = [Check(check.condition, f"{node}: {check.message}") for check in checks[earlier:]]
+        self._tensors.update((name, result) for name, result in zip(node.outputs, results, strict=False) if name)
+
+    def finish(self) -> Trace:
+        outputs: list[Tensor] = []
+        for declared in self._graph.outputs:
+            outputs.append(self._output(declared.name, declared.dtype, outputs))
+        sizes = self._sizes
+        # The guards are checks too, for whoever calls the function without the model around it.
+        checks = [*sizes.checks, *(Check(guard, f"the function is for calls with {guard}") for guard in sizes.guards)]
+        assert isinstance(outputs[0].buffer, Computed)
+        outputs[0].buffer.stage.requirements.extend(checks)
+        checked = {var for check in checks for var in check.condition.variables}
+        variables = sorted(checked.union(self._lengths), key=lambda var: var.serial)
+        func = te.create_prim_func([*self._placeholders, *outputs, *variables])
+        return Trace(func, self._lengths, self._settings, sizes.scales, sizes.guards)
+
+    def _output(self, name: str, dtype: DType | None, earlier: Sequence[Tensor]) -> Tensor:
+        tensor = self._tensor(name)
+        if tensor is None:
+            raise ArgumentValueError(f"the output {name!r} has no elements, expected at least one")
+        if dtype not in (None, tensor.dtype):
+            raise ArgumentTypeError(f"the output {name!r} is declared as {dtype}, but comes to {tensor.dtype}")
+        if isinstance(tensor.buffer, Computed) and tensor not in earlier:
+            return tensor
+        return te.compute(tensor.shape, lambda *at: tensor[at], identifier(name))
+
+
+def _check_types(node: Node, operands: Sequence[Tensor | None]) -> None:
+    bound: dict[str, DType] = {}
+    for name, operand, rule in zip(node.inputs, operands, node.type_rules, strict=True):
+        if operand is not None:
+            allowed = (bound[rule.parameter],) if rule.parameter in bound else rule.allowed
+            if operand.dtype not in allowed:
+                raise ArgumentTypeError(f"{name!r} is {operand.dtype}, expected {' or '.join(allowed)}")
+            bound[rule.parameter] = operand.dtype
