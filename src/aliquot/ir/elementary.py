@@ -17,7 +17,7 @@ from aliquot.ir.dtype import FLOAT16, FLOAT32, FLOAT64, DType, integer_type
 from aliquot.ir.expr import Call, Const, Expr
 from aliquot.ir.ops import cast, clamp, const, fma, minimum, reinterpret, select
 
-MOST_ULPS = {"exp": 1, "sin": 2, "tanh": 3, "sigmoid": 3}
+MOST_ULPS = {"exp": 1, "sin": 2, "tanh": 4, "sigmoid": 3}
 LARGEST_SINE_ARGUMENT = 2.0**40
 
 _LN2 = Fraction("0.693147180559945309417232121458176568075500134360255254")
