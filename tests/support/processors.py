@@ -1,5 +1,6 @@
 """Image processors from both libraries, and pictures to give them."""
 
+import os
 from importlib.resources import files
 
 import numpy as np
@@ -41,3 +42,8 @@ def assert_match(family: str, images, *, call=None, **settings: object) -> None:
     call = call or {}
     actual = ours(family, **settings)(images, return_tensors=None, **call)
     assert_same_inputs(actual, theirs(family, **settings)(images, **call))
+
+
+def call_each(processor, jitted, kernel, images):
+    """The process's id, and their results. It is here since a worker can import this file, but not a test's."""
+    return os.getpid(), [*processor(images).values(), aq.batch(jitted, images), kernel(images[0])]
