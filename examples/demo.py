@@ -40,7 +40,6 @@ def show_what_compute_at_saves():
         kibibytes = math.prod(stage.buffer_shape) * 4 / 1024
         print(f"  {step:30}{kibibytes:6.0f} KiB, each pixel computed {stage.recompute:.1f} times")
 
-    sch.parallel(sch.get_loops("resize")[0])
     report("as written")
     sch.compute_at("brightened", sch.get_loops("resize")[2])
     report("compute_at the row loop")
@@ -74,7 +73,8 @@ def resize_a_photo(image, destination):
         gap = np.abs(aq.resize(pixels, (height, width), "lanczos", like=like) - np.int16(by_pillow())).max()
         likeness = f"at most {gap} from Pillow's bytes" if gap else "Pillow's bytes"
         print(f"  {name:30}{ours:7.2f} ms  {pillow_time / ours:5.1f}x  {likeness}")
-    print("  (Aliquot uses every core, and Pillow one. The first call, which compiles, is left out.)")
+    print("\nThe times are medians, so they leave out compiling. Aliquot uses every core, and Pillow one.")
+    print("Exact mode differs because Pillow rounds and clips between its two passes.")
 
     destination.parent.mkdir(parents=True, exist_ok=True)
     Image.fromarray(aq.resize(pixels, (height, width), "lanczos")).save(destination)

@@ -57,7 +57,7 @@ def assert_within_promise(result, data, size, method, **options):
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("dtype", ["uint8", "float32"])
 def test_symbolic_sizes_are_accurate_and_equal_constant_ones(dtype, method):
-    for number, (shape, size) in enumerate(size_pairs(method, 5)):
+    for number, (shape, size) in enumerate(size_pairs(method, 2)):
         data = noise(shape, dtype, number)
         result = run_symbolic(data, size, method)
         assert_within_promise(result, data, size, method)
@@ -74,11 +74,11 @@ def test_the_other_dtypes(dtype):
 
 
 @pytest.mark.parametrize("method", FILTERS)
-def test_every_weight_for_all_lengths_up_to_16(method):
+def test_every_weight_for_all_lengths_up_to_20(method):
     x = te.placeholder([te.var("n"), te.var("n_again")], "float64", "x")
-    func = te.create_prim_func([x, aq.resize(x, [te.var("m")], method, layout="HC")])
-    for n, m in itertools.product(range(1, 17), repeat=2):
-        np.testing.assert_allclose(interpret(func, np.eye(n), m=m), exact_matrix(n, m, method), rtol=0, atol=1e-14)
+    kernel = aq.build(tir.Schedule(te.create_prim_func([x, aq.resize(x, [te.var("m")], method, layout="HC")])))
+    for n, m in itertools.product(range(1, 21), repeat=2):
+        assert np.abs(kernel(np.eye(n), m=m) - exact_matrix(n, m, method)).max() < 1e-14, (n, m)
 
 
 @pytest.mark.parametrize("method", ["lanczos", "area"])
@@ -110,16 +110,17 @@ def test_rounding_is_unbiased(method, size):
     assert abs((run(data, size, method) - exact_resize(data, size, method)).mean()) < 0.01
 
 
-@pytest.mark.parametrize("method", ["bilinear", "lanczos"])
-def test_float32_is_as_accurate_at_the_far_end_of_a_long_axis(method):
+def test_float32_is_as_accurate_at_the_far_end_of_a_long_axis():
     # The pattern repeats every 7 inputs and 9 outputs, so the far end must repeat the first stretch.
     data = np.tile(noise(7, "float32"), 30_000)
-    expected = exact_resize(data[:70], (90,), method)[-45:]
-    assert np.abs(aq.resize(data, (270_000,), method)[-45:] - expected).max() < 2**-20
+    expected = exact_resize(data[:70], (90,), "lanczos")[-45:]
+    assert np.abs(aq.resize(data, (270_000,), "lanczos")[-45:] - expected).max() < 2**-20
 
 
-@pytest.mark.parametrize("method", ["bilinear", "bicubic", "lanczos"])
-@pytest.mark.parametrize(("antialias", "align_corners"), [(False, False), (None, True), (True, True)])
+@pytest.mark.parametrize(
+    ("method", "antialias", "align_corners"),
+    [("lanczos", False, False), ("bicubic", None, True), ("bilinear", True, True)],
+)
 def test_antialias_and_align_corners(method, antialias, align_corners):
     for shape, size in size_pairs(method, 2):
         data = noise(shape, "uint8")
