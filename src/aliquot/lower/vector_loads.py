@@ -148,7 +148,7 @@ class _Planner:
     def _pick(
         self, address: Address, picks: Sequence[int | None], dtype: DType, hoister: Hoister | None
     ) -> Expr | None:
-        """For each lane, the elements at the distances `picks` from `address` as one `dtype`. None stands for a zero."""
+        """For each lane, the elements at the distances `picks` from `address` as one `dtype`. None is a zero."""
         if (buffer := address.buffer) in self.outputs:
             return None
         distances = [pick or 0 for pick in picks]
