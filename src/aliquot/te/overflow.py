@@ -80,7 +80,7 @@ class _Bounds:
         self.extents: dict[Var, Expr] = {}
         self.risky: _Bound = Counter()
         """Above the magnitude of every value that may not fit."""
-        self._arguments: dict[int, Var] = {}
+        self._arguments: dict[int, Expr] = {}
         self._known: dict[Expr, tuple[_Bound, _Bound]] = {}
         self._facts = Facts()
 
@@ -101,8 +101,8 @@ class _Bounds:
                     self.risky |= below | above
 
     def as_expr(self, bound: _Bound) -> Expr:
-        def magnitude(var: Var) -> Expr:
-            return cast(var, FLOAT64) if var.kind == "size" else maximum(abs(cast(var, FLOAT64)), 1.0)
+        def magnitude(var: Expr) -> Expr:
+            return cast(var, FLOAT64) if var.dtype is INDEX else maximum(abs(cast(var, FLOAT64)), 1.0)
 
         terms = (
             functools.reduce(operator.mul, (magnitude(self._arguments[s]) for s in monomial), const(factor, FLOAT64))
@@ -112,8 +112,8 @@ class _Bounds:
         return total
 
     def _at_most(self, bound: _Bound) -> int:
-        def largest(var: Var) -> int:
-            return MAX_SIZE if var.kind == "size" else max(map(abs, var.dtype.limits))
+        def largest(var: Expr) -> int:
+            return MAX_SIZE if var.dtype is INDEX else max(map(abs, var.dtype.limits))
 
         return sum(factor * math.prod(largest(self._arguments[s]) for s in each) for each, factor in bound.items())
 
@@ -131,6 +131,8 @@ class _Bounds:
                 return Counter(), self._argument(expr)
             case Cast(_, Var(kind="scalar") as var) if var.dtype.is_integer:
                 return self._argument(var), self._argument(var)
+            case Cast(_, Cast(_, real) as whole) if whole.dtype.is_integer and real.dtype.is_float and real.is_static:
+                return self._argument(whole), self._argument(whole)  # A length such as round(n * scale).
             case Var() if expr in self.extents:
                 return Counter(), self._of(self.extents[expr])[1]
             case Binary(op, a, b):
@@ -144,7 +146,7 @@ class _Bounds:
         low, high = self._facts.range(expr)
         return _constant(-int(max(low, -_LARGEST - 1))), _constant(int(min(high, _LARGEST)))
 
-    def _argument(self, var: Var) -> _Bound:
+    def _argument(self, var: Expr) -> _Bound:
         self._arguments[var.serial] = var
         return Counter({(var.serial,): 1})
 
