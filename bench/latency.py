@@ -47,11 +47,14 @@ def figures(trials: Sequence[Trial]) -> Iterator[Figure]:
         for like in (None, "pillow"):
             seconds = in_new_process(cache, _resize_call, like)
             yield Figure(f"`resize` of 16x16 to 12x12, bicubic, `like={like!r}`", seconds * 1e6, 30, "µs")
+        yield Figure("The jitted vit_input, 16x16 to 12x12", in_new_process(cache, _jitted_call) * 1e6, 30, "µs")
         yield Figure("Compilations for 1,000 random sizes", in_new_process(cache, _kernels_for_many_sizes), 8, "")
         if _STATUS.exists():
             in_new_process(cache, _thumbnail_megabytes)  # So that no compilation is counted below.
             what = "Memory of thumbnail beyond input and output (the limit is a whole intermediate image)"
             yield Figure(what, in_new_process(cache, _thumbnail_megabytes), _THUMBNAIL_INTERMEDIATE_MB, "MB")
+            what = "Memory of label_map_150 beyond input and output (the enlarged scores would take 629 MB)"
+            yield Figure(what, in_new_process(cache, _label_map_megabytes), 16, "MB")
 
 
 def report(measured: Sequence[Figure]) -> str:
@@ -106,6 +109,14 @@ def _resize_call(like: str | None) -> float:
     return median_seconds(lambda: aq.resize(image, (12, 12), "bicubic", like=like), 0.2)
 
 
+def _jitted_call() -> float:
+    from examples.pipelines import vit_input
+
+    image = photo(16, 16)
+    vit_input(image, (12, 12))
+    return median_seconds(lambda: vit_input(image, (12, 12)), 0.2)
+
+
 def _kernels_for_many_sizes() -> int:
     """A kernel that an earlier figure left in the cache counts too."""
     import aliquot as aq
@@ -120,11 +131,25 @@ def _thumbnail_megabytes() -> float:
     """The growth of the process's peak. A sixteenth of the size loads the kernel first, and needs little scratch."""
     import aliquot as aq
 
-    def peak() -> float:
-        return int(_STATUS.read_text().partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
-
     aq.resize(np.ones((189, 252, 3), np.uint8), (48, 64), "lanczos", like="pillow")
     image, output = np.ones((3024, 4032, 3), np.uint8), np.ones((768, 1024, 3), np.uint8)
-    before = peak()
+    before = _peak_megabytes()
     aq.resize(image, (768, 1024), "lanczos", like="pillow", out=output)
-    return peak() - before
+    return _peak_megabytes() - before
+
+
+def _label_map_megabytes() -> float:
+    """The kernel is built first, and the peak then forgotten, so that the compiler's memory is not counted."""
+    import aliquot as aq
+    from examples.pipelines import label_map
+
+    logits, output = np.ones((1, 150, 128, 128), np.float32), np.ones((1, 1024, 1024), np.int64)
+    kernel = aq.build(aq.jit(lambda x: label_map(x, (1024, 1024))).prim_func(logits))
+    _STATUS.with_name("clear_refs").write_text("5")
+    before = _peak_megabytes()
+    kernel(logits, output)
+    return _peak_megabytes() - before
+
+
+def _peak_megabytes() -> float:
+    return int(_STATUS.read_text().partition("VmHWM:")[2].split()[0]) * 1024 / 1e6

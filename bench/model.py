@@ -19,6 +19,7 @@ OURS = "Aliquot"
 EXACT = "Aliquot, exact"
 FLOOR = "floor"
 NEAR_FLOOR = 1.25
+NO_TARGET = 0.0
 
 
 @dataclass(frozen=True)
@@ -113,6 +114,8 @@ class Result:
         ratio, expert = self.speedup(self.fastest("library")), self.fastest("compiler")
         if ratio is None:
             return None
+        if self.target == NO_TARGET:
+            return "only reported"
         behind_expert = (self.speedup(expert) or 1) < 1
         if self.target is not None and ratio >= self.target:
             return f"met, but behind {expert}" if behind_expert else "met"

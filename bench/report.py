@@ -60,7 +60,7 @@ def _summary(rows: dict[str, Result]) -> str:
             *(milliseconds(result.seconds.get(name)) for name in (OURS, EXACT, FLOOR)),
             *peer(result, "library"),
             *peer(result, "compiler"),
-            "the floor" if result.target is None else f"{result.target:g}x",
+            "the floor" if result.target is None else f"{result.target:g}x" if result.target else MISSING,
             result.verdict() or MISSING,
         ]
         for label, result in rows.items()

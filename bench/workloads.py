@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from functools import partial
 
-from bench import image_cases, tensor_cases
-from bench.model import Workload
+from bench import image_cases, pipeline_cases, processor_cases, tensor_cases
+from bench.model import NO_TARGET, Workload
 
 TENSORS = "Tensor operators"
 IMAGES = "RGB8 images"
+MODEL_INPUTS = "Model inputs"
+PROCESSORS = "Image processors"
+MODEL_OUTPUTS = "Pipelines of tensors"
 
 WORKLOADS = [
     Workload(
@@ -67,5 +70,77 @@ WORKLOADS = [
         image_cases.mitchell,
         ((2560, 1440), (1024, 576)),
         [((1280, 720), (1920, 1080)), ((3001, 2003), (641, 427))],
+    ),
+    Workload(
+        "vit_input",
+        MODEL_INPUTS,
+        1.3,
+        pipeline_cases.vit_input,
+        ((1920, 1080), (224, 224)),
+        [((1280, 960), (224, 224)), ((1333, 2001), (384, 384))],
+    ),
+    Workload(
+        "letterbox",
+        MODEL_INPUTS,
+        2.5,
+        pipeline_cases.letterbox,
+        ((1280, 960), 608),
+        [((1920, 1080), 640), ((1001, 1333), 640)],
+    ),
+    Workload(
+        "nv12_input",
+        MODEL_INPUTS,
+        2.0,
+        pipeline_cases.nv12_input,
+        ((1920, 1080), (640, 360)),
+        [((1920, 1080), (224, 224)), ((1280, 720), (640, 640))],
+    ),
+    Workload(
+        "vit_processor",
+        PROCESSORS,
+        10.0,
+        processor_cases.vit_processor,
+        ((1920, 1080), 224),
+        [((1080, 1920), 384), ((640, 480), 224)],
+    ),
+    Workload(
+        "clip_batch",
+        PROCESSORS,
+        NO_TARGET,
+        processor_cases.clip_batch,
+        (64, 256, 900, 224),
+        [(16, 900, 2000, 336), (128, 150, 400, 224)],
+    ),
+    Workload(
+        "label_map",
+        MODEL_OUTPUTS,
+        20.0,
+        pipeline_cases.label_map,
+        ((1, 21, 65, 65), 513, 513),
+        [((1, 19, 64, 128), 512, 1024), ((2, 27, 47, 63), 375, 500)],
+    ),
+    Workload(
+        "label_map_150",
+        MODEL_OUTPUTS,
+        NO_TARGET,
+        pipeline_cases.label_map,
+        ((1, 150, 128, 128), 1024, 1024),
+        [((1, 171, 80, 120), 640, 960), ((1, 133, 100, 75), 799, 601)],
+    ),
+    Workload(
+        "masks",
+        MODEL_OUTPUTS,
+        15.0,
+        pipeline_cases.masks,
+        ((100, 160, 160), 640, 640),
+        [((37, 120, 160), 480, 640), ((64, 138, 138), 550, 550)],
+    ),
+    Workload(
+        "decoder_step",
+        MODEL_OUTPUTS,
+        NO_TARGET,
+        pipeline_cases.decoder_step,
+        ((1, 64, 64, 64), 32, 32),
+        [((1, 128, 32, 32), 64, 64), ((1, 32, 90, 121), 16, 16)],
     ),
 ]

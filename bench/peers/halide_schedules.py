@@ -63,6 +63,39 @@ def bilinear(tensors: Tensors) -> list[Contender]:
     return [_contender(tensors, partial(define, unrolled=unrolled)) for unrolled in (False, True)]
 
 
+def label_map(tensors: Tensors) -> list[Contender]:
+    """Rows are enlarged first, for all channels. The blend down and the argmax then stay in registers."""
+    (_, channels, height, width), (new_height, new_width) = tensors.inputs[0].shape, tensors.output_shape[-2:]
+
+    def define(hl: Any, inputs: list[Any], *, lanes: int, strip: int) -> Any:
+        x, y, plane, row, lane = map(hl.Var, ("x", "y", "plane", "row", "lane"))
+
+        def taps(i: Any, n: int, m: int) -> tuple[Any, Any]:
+            numerator = hl.clamp((2 * i + 1) * n - m, 0, (n - 1) * 2 * m)
+            left = hl.min(numerator // (2 * m), n - 2)
+            return left, hl.f32(numerator - left * 2 * m) / (2 * m)
+
+        rows, best, result = hl.Func("rows"), hl.Func("best"), hl.Func("result")
+        (left, across), (top, down) = taps(x, width, new_width), taps(y, height, new_height)
+        rows[x, y, plane] = hl.lerp(inputs[0][left, y, plane], inputs[0][left + 1, y, plane], across)
+        label = hl.RDom([hl.Range(0, channels)])
+        source = plane * channels + label.x
+        score = hl.lerp(rows[x, top, source], rows[x, top + 1, source], down)
+        best[x, y, plane] = (hl.i32(0), hl.f32(-1e38))
+        kept, highest = best[x, y, plane][0], best[x, y, plane][1]
+        best[x, y, plane] = (hl.select(score > highest, label.x, kept), hl.max(score, highest))
+        result[x, y, plane] = hl.i64(best[x, y, plane][0])
+        vector = min(lanes, new_width)
+        result.split(y, y, row, min(strip, new_height)).split(x, x, lane, vector).vectorize(lane).reorder(
+            lane, row, x, y
+        )
+        best.compute_at(result, row).vectorize(x).update().vectorize(x)
+        rows.compute_at(result, x).vectorize(x, min(16, vector))
+        return result.parallel(y) if thread_count() > 1 else result
+
+    return [_contender(tensors, partial(define, lanes=lanes, strip=strip)) for lanes in (32, 64) for strip in (64, 256)]
+
+
 def _linear_taps(n: int, m: int) -> tuple[Array, Array]:
     """The left input of each output, and the weight of the right one."""
     positions = np.linspace(0, n - 1, m)

@@ -83,7 +83,7 @@ def fast_image_resize(job: Resize) -> Ways:
 
         element = {"uint8": "U8", "uint16": "U16", "float32": "F32"}[job.dtype]
         pixel = fir.PixelType[element if job.channels == 1 else f"{element}x{job.channels}"]
-        options = fir.ResizeOptions(fir.ResizeAlg.nearest(), use_alpha=False, thread_pool=_rayon_pool())
+        options = fir.ResizeOptions(fir.ResizeAlg.nearest(), use_alpha=False, thread_pool=rayon_pool())
         if filter_name != "nearest":
             # ResizeAlg has no constructor for the algorithm with a fixed kernel.
             algorithm = "convolution" if job.antialias or filter_name == "box" else "interpolation"
@@ -107,7 +107,7 @@ def fast_image_resize(job: Resize) -> Ways:
 
 
 @cache
-def _rayon_pool() -> Any:
+def rayon_pool() -> Any:
     """None for one thread, where handing the work to a pool only costs time."""
     import cykooz_resizer as fir
 

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 from bench.model import Contender, Runner, thread_count
 from bench.peers.runtimes import Tensors
+
+_MOST_UNROLLED_CHANNELS = 32
 
 
 def doubling(tensors: Tensors) -> list[Contender]:
@@ -66,9 +69,47 @@ def bilinear(tensors: Tensors) -> list[Contender]:
     return [_contender(tensors, define, partial(schedule, lanes=lanes)) for lanes in (1, 16)]
 
 
+def label_map(tensors: Tensors) -> list[Contender]:
+    """Rows are enlarged first, for all channels. The blend down is part of the argmax, which runs on vectors."""
+    (batch, channels, height, width), (new_height, new_width) = tensors.inputs[0].shape, tensors.output_shape[-2:]
+
+    def define(te: Any, source: Any) -> Any:
+        def blend(read: Callable[[Any], Any], i: Any, n: int, m: int) -> Any:
+            numerator = te.max(te.min((2 * i + 1) * n - m, (n - 1) * 2 * m), 0)
+            left = te.min(numerator // (2 * m), n - 2)
+            return read(left) + (read(left + 1) - read(left)) * ((numerator - left * 2 * m).astype("float32") / (2 * m))
+
+        def best_label(n: Any, y: Any, x: Any) -> Any:
+            def score(label: int) -> Any:
+                return blend(lambda j: rows[n * channels + label, j, x], y, height, new_height)
+
+            label, highest = te.const(0, "int32"), score(0)
+            for other in range(1, channels):
+                label = te.if_then_else(score(other) > highest, other, label)
+                highest = te.max(score(other), highest)
+            return label.astype("int64")
+
+        rows = te.compute(
+            (batch * channels, height, new_width),
+            lambda p, y, x: blend(lambda j: source[p, y, j], x, width, new_width),
+            "rows",
+        )
+        return te.compute(tensors.output_shape, best_label, "result")
+
+    def schedule(sch: Any) -> None:
+        # LLVM vectorises both stages. One row of the first is unrolled, so its indices and weights are constants.
+        plane, _, along = sch.get_loops(sch.get_sblock("rows"))
+        sch.unroll(along)
+        sch.fuse(*sch.get_loops(sch.get_sblock("result"))[:2])
+        if thread_count() > 1:
+            sch.parallel(plane)
+
+    return [_contender(tensors, define, schedule)] if channels <= _MOST_UNROLLED_CHANNELS else []
+
+
 def _planes(shape: tuple[int, ...]) -> tuple[int, int, int]:
-    batch, channels, height, width = shape
-    return batch * channels, height, width
+    *outer, height, width = shape
+    return math.prod(outer), height, width
 
 
 def _contender(tensors: Tensors, define: Callable[..., Any], schedule: Callable[[Any], None]) -> Contender:

@@ -21,8 +21,17 @@ SMALL = {
     "opencv_linear": (((60, 33), (40, 22)), {EXACT, "OpenCV", "torch"}),
     "mixed_sizes": ((2, 50, 60, (24, 24)), {EXACT, "torch", "Pillow"}),
     "mitchell": (((80, 45), (32, 18)), {EXACT}),
+    "vit_input": (((60, 33), (16, 14)), {"torch", "Pillow + NumPy"}),
+    "letterbox": (((60, 33), 32), {"OpenCV + NumPy", "cv2.dnn"}),
+    "nv12_input": (((60, 32), (20, 12)), {"OpenCV + NumPy", "cv2.dnn"}),
+    "vit_processor": (((60, 33), 16), {"transformers"}),
+    "clip_batch": ((2, 30, 40, 16), {"transformers"}),
+    "label_map": (((1, 5, 6, 7), 21, 33), {"torch"}),
+    "label_map_150": (((1, 5, 6, 7), 21, 33), {"torch"}),
+    "masks": (((3, 6, 7), 24, 28), {"torch"}),
+    "decoder_step": (((1, 3, 4, 5), 2, 4), {"torch"}),
 }
-INSTALLED = {OURS, EXACT, "OpenCV", "torch", "Pillow"}
+INSTALLED = {OURS, EXACT, "OpenCV", "torch", "Pillow", "Pillow + NumPy", "OpenCV + NumPy", "cv2.dnn", "transformers"}
 ONCE = Effort(rounds=1, turn_seconds=0)
 
 
