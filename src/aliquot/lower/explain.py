@@ -84,4 +84,7 @@ def report_on(
 def _placement(program: Program, block: Block) -> str:
     if home := program.home(block):
         return f"at {home[-1].var.name}" + ("" if block.rolling_axis is None else ", rolling")
+    for producer in reversed(program.producers(block)):
+        if producer.region is None and (shared := program.common_loops([producer, block])):
+            return f"after {producer.name}, at {shared[-1].var.name}"
     return "once, in parallel" if is_threaded(program.around(block)) else "once"

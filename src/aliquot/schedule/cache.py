@@ -7,6 +7,7 @@ from dataclasses import replace
 from aliquot.ir.expr import Buffer, Var
 from aliquot.ir.names import unused_name
 from aliquot.ir.stmt import Axis, Block, Stmt, loop_nest, sequence, store
+from aliquot.schedule.checks import require_plain_layout
 from aliquot.schedule.placing import nest_over
 from aliquot.schedule.program import Program, RefusalError, map_blocks, map_values, redirecting
 from aliquot.schedule.regions import Level
@@ -21,6 +22,7 @@ def cache_read(program: Program, block: Block, source: Buffer, scope: str) -> tu
     writer = next(reversed(program.writers(source)), None)
     depth, nest = 0, _over_its_domain(copy)
     if writer is not None and writer.region is not None:
+        require_plain_layout(writer)
         level = Level.of(program, program.home(writer), [writer])
         depth = len(level.loops)
         nest = nest_over(level, replace(copy, region=writer.region), writer.region, keep_unit_loops=False)
