@@ -90,3 +90,13 @@ def test_a_truncated_file_is_named(tmp_path):
 
     with pytest.raises(aq.AliquotError, match=r"cut\.png: .*truncated"):
         SQUARE([IMAGES[0], path])
+    with Image.open(path) as image, pytest.raises(aq.AliquotError, match=r"^images\[1\]: .*truncated"):
+        SQUARE([IMAGES[0], image])
+
+
+def test_one_undecoded_image_many_times(tmp_path):
+    pixels = noise(700, 700, 3)
+    Image.fromarray(pixels).save(tmp_path / "big.png")
+
+    with Image.open(tmp_path / "big.png") as image:
+        assert_same_inputs(SQUARE([image] * 6), SQUARE([pixels] * 6))

@@ -15,7 +15,7 @@ from aliquot.frontend.processor.config import load_config
 from aliquot.frontend.processor.geometry import Geometry, fixed_size, geometry_of
 from aliquot.frontend.processor.pixels import write_mask, write_pixels
 from aliquot.frontend.processor.settings import Size, read_settings
-from aliquot.frontend.processor.sources import list_images, read_image
+from aliquot.frontend.processor.sources import channels_of, list_images, read_image
 from aliquot.ir.evaluate import Array
 from aliquot.runtime.arrays import as_array, to_torch
 
@@ -125,7 +125,7 @@ class ImageProcessor:
         if self._settings.pads:
             largest = max(height for height, _ in sizes), max(width for _, width in sizes)
             sizes = [self._settings.pad_size or largest] * len(sizes)
-        return [(image.shape[2], *size) for (image, _), size in zip(images, sizes, strict=True)]
+        return [(channels_of(image), *size) for (image, _), size in zip(images, sizes, strict=True)]
 
 
 def _check_keywords(return_tensors: Any, input_data_format: Any, out: object, others: Mapping[str, object]) -> None:

@@ -28,6 +28,7 @@ class _Recipe(NamedTuple):
     like: str
     values: Values
     channels: int
+    stored_channels: int
     layout: str
 
 
@@ -36,15 +37,16 @@ _kernels: dict[_Recipe, Kernel] = {}
 
 def write_pixels(settings: Settings, image: Array, geometry: Geometry, out: Array) -> None:
     """Fills the CHW array `out` from the HWC array `image`. What lies beyond `geometry.size` is padding."""
-    (rows, columns), (height, width), channels = geometry, geometry.size, image.shape[2]
+    (rows, columns), (height, width) = geometry, geometry.size
     # Margins are filled apart, so the kernel tests no pixel for being in one.
     if out.shape[1:] != (height, width):
         _fill_around(out, slice(0, height), slice(0, width), 0)
     if (rows.kept, columns.kept) != (height, width):
         _fill_around(out[:, :height, :width], rows.window, columns.window, _black(settings.values))
 
-    is_planar = channels == 1 or image.strides[1] == 1
-    kernel = _kernel(_Recipe(settings.method, settings.like, settings.values, channels, "CHW" if is_planar else "HWC"))
+    is_planar = image.shape[2] == 1 or image.strides[1] == 1
+    layout = "CHW" if is_planar else "HWC"
+    kernel = _kernel(_Recipe(settings.method, settings.like, settings.values, len(out), image.shape[2], layout))
     sizes = {"top": rows.first, "left": columns.first}
     if settings.method is not None:
         sizes.update(RH=rows.resized, RW=columns.resized)
@@ -77,7 +79,7 @@ def _kernel(recipe: _Recipe) -> Kernel:
 
 
 def _function(recipe: _Recipe) -> PrimFunc:
-    lengths = {"H": te.var("H"), "W": te.var("W"), "C": recipe.channels}
+    lengths = {"H": te.var("H"), "W": te.var("W"), "C": recipe.stored_channels}
     image = resized = te.placeholder([lengths[letter] for letter in recipe.layout], UINT8, "image")
     top, left = Var("top", INT64, "scalar"), Var("left", INT64, "scalar")
     if recipe.method is not None:
