@@ -11,7 +11,7 @@ from dataclasses import replace
 from aliquot.codegen.values import Module, Value, bytes_of, literal, vector_literal, vector_type
 from aliquot.ir.dtype import INT64
 
-_FOLDS = {"add": operator.add, "mul": operator.mul, "and": operator.and_}
+_FOLDS = {"add": operator.add, "mul": operator.mul, "and": operator.and_, "or": operator.or_}
 """Strides that are constants must stay so, or a parallel loop's body would get them as arguments."""
 
 
@@ -129,6 +129,8 @@ class Builder:
 
     def opaque(self, value: Value) -> Value:
         """The same vector, but LLVM will not merge the shuffles on its two sides into a longer sequence."""
+        if value.bytes < 8:
+            return value
         fenced = self.intrinsic("arithmetic.fence", self.regroup(value, "float"))
         return replace(self.regroup(fenced, value.element), order=value.order)
 
@@ -180,6 +182,15 @@ class Builder:
         self._start(f"refuse{number}")
         self.line(f"ret i32 {code}")
         self._start(f"fine{number}")
+
+    @contextlib.contextmanager
+    def returning_if(self, condition: Value) -> Iterator[Callable[[Value], None]]:
+        """What is emitted inside runs if `condition` holds, and ends by giving the function's result."""
+        number = next(self._numbers)
+        self.line(f"br {condition}, label %leave{number}, label %stay{number}")
+        self._start(f"leave{number}")
+        yield lambda result: self.line(f"ret {result}")
+        self._start(f"stay{number}")
 
     def loop(
         self,

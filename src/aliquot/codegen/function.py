@@ -21,7 +21,14 @@ from aliquot.target import Target
 
 
 def emit_function(func: PrimFunc, target: Target, name: str) -> str:
-    b = Builder(Module())
+    module = Module()
+    define_function(module, func, target, f"i32 @{name}")
+    return str(module)
+
+
+def define_function(module: Module, func: PrimFunc, target: Target, heading: str, attributes: str = "") -> None:
+    """`heading` is the linkage, the result type and the name."""
+    b = Builder(module)
     arguments = [Value(f"%a{number}", each) for number, each in enumerate(abi.argument_types(func)[:-1])]
     first_scalar = len(arguments) - len(func.scalars)
     views: dict[Buffer, View] = {}
@@ -52,8 +59,9 @@ def emit_function(func: PrimFunc, target: Target, name: str) -> str:
     emit_statement(func.body, emit, workers)
     b.call("free", "void", 0, block)
     b.line(f"ret i32 {abi.OK}")
-    b.finish(f"i32 @{name}({', '.join(map(str, [*arguments, RUNNER]))}) nounwind")
-    return (abi.read_ll("parallel_for") if workers else "") + str(b.module)
+    b.finish(f"{heading}({', '.join(map(str, [*arguments, RUNNER]))}) nounwind{attributes}")
+    if workers:
+        module.include("parallel_for")
 
 
 def _outermost_parallel_loops(stmt: Stmt) -> Iterator[For]:

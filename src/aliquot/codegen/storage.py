@@ -40,18 +40,18 @@ class Storage:
         tag = ", !tbaa " + metadata(f"{kind}, {kind}, i64 0")
         self.views[buffer] = View(pointer, abi.scalar_type(buffer.dtype), tuple(strides), tag)
 
-    def _dense_strides(self, buffer: Buffer, *, aligned: bool = False) -> list[Value]:
-        """The number of elements, then the strides. If `aligned`, each long row starts a cache line."""
+    def _dense_strides(self, buffer: Buffer, *, padded: bool = False) -> list[Value]:
+        """The number of elements, then the strides.
+
+        If `padded`, each long row takes an odd number of cache lines, so rows neither straddle nor evict each other.
+        """
         sizes, line = [literal(1)], LINE_BYTES // buffer.dtype.bytes
         for dimension in reversed(range(len(buffer.shape))):
             size = self.b.op("mul", sizes[0], self.emit(maximum(buffer.shape[dimension], 0)))
-            is_short = (_constant_bytes(buffer, dimension) or math.inf) <= _SHORT_ROW_BYTES
-            sizes.insert(
-                0,
-                self._round_up(size, line)
-                if aligned and dimension == self.row_start.get(buffer) and not is_short
-                else size,
-            )
+            is_long = (_constant_bytes(buffer, dimension) or math.inf) > _SHORT_ROW_BYTES
+            if padded and is_long and dimension <= self.row_start.get(buffer, -1):
+                size = self.b.op("or", self._round_up(size, line), line)
+            sizes.insert(0, size)
         return sizes[:-1] or sizes
 
     def _round_up(self, size: Value, multiple: int) -> Value:
@@ -76,10 +76,8 @@ class Storage:
             buffer = getattr(node, "buffer", None)
             if buffer is None or buffer.data is None or buffer in self.views:
                 continue
-            data, name = buffer.data.astype(buffer.dtype.numpy).tobytes(), self.b.module.fresh_global("table")
-            table, padding, text = f"[{len(data)} x i8]", f"[{OVERREAD} x i8]", data.hex("\\")
-            contents = f'{{ {table}, {padding} }} {{ {table} c"\\{text}", {padding} zeroinitializer }}'
-            self.b.module.definitions.append(f"{name} = private unnamed_addr constant {contents}, align {LINE_BYTES}")
+            data = buffer.data.astype(buffer.dtype.numpy).tobytes()
+            name = self.b.module.table(data, padding=OVERREAD, alignment=LINE_BYTES)
             self._add(buffer, Value(name, "ptr"), self._dense_strides(buffer)[1:])
 
     def allocate(self, workers: Value) -> Value:
@@ -88,7 +86,7 @@ class Storage:
         for buffer in func.buffers:  # In floats, which cannot overflow.
             most = math.prod((cast(extent, FLOAT64) for extent in buffer.shape), start=cast(8, FLOAT64))
             b.return_unless(self.emit(most < _MOST_BYTES), abi.OUT_OF_MEMORY)
-        layouts = {buffer: self._dense_strides(buffer, aligned=True) for buffer in func.buffers}
+        layouts = {buffer: self._dense_strides(buffer, padded=True) for buffer in func.buffers}
         tails = {param: self._tail(param) for param in func.params if param in self.row_start and param not in outputs}
         if not layouts and not tails:
             return Value("null", "ptr")

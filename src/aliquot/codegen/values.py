@@ -6,7 +6,7 @@ import struct
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from aliquot.codegen.abi import scalar_type
+from aliquot.codegen.abi import read_ll, scalar_type
 from aliquot.ir.dtype import BOOL, FLOAT16, DType
 from aliquot.ir.expr import Number
 
@@ -83,6 +83,7 @@ class Module:
     definitions: list[str] = field(default_factory=list)
     declarations: dict[str, str] = field(default_factory=dict)
     _metadata: dict[str, str] = field(default_factory=dict)
+    _tables: dict[bytes, str] = field(default_factory=dict)
 
     def metadata(self, fields: str) -> str:
         """The name of the node with these fields."""
@@ -92,6 +93,20 @@ class Module:
         """A name for the next definition. No user's name reaches the text."""
         self.definitions.append("")
         return f"@aq.{kind}.{len(self.definitions)}"
+
+    def table(self, data: bytes, *, padding: int, alignment: int) -> str:
+        """The name of a constant, followed by `padding` zeros. Functions that need the same data share it."""
+        if data not in self._tables:
+            name = self._tables[data] = self.fresh_global("table")
+            array, zeros, text = f"[{len(data)} x i8]", f"[{padding} x i8]", data.hex("\\")
+            contents = f'{{ {array}, {zeros} }} {{ {array} c"\\{text}", {zeros} zeroinitializer }}'
+            self.definitions.append(f"{name} = private unnamed_addr constant {contents}, align {alignment}")
+        return self._tables[data]
+
+    def include(self, name: str) -> None:
+        """Adds one of this package's LLVM files, once."""
+        if (text := read_ll(name)) not in self.definitions:
+            self.definitions.insert(0, text)
 
     def __str__(self) -> str:
         metadata = (f"{name} = !{{{fields}}}" for fields, name in self._metadata.items())

@@ -31,14 +31,16 @@ class Lanes:
     def valid(self) -> Value:
         return literal(self.width) if self.count is None else self.b.intrinsic("smin", self.count, self.width)
 
-    def _mask(self, per_lane: int = 1) -> Value:
-        numbers = vector_literal([lane for lane in range(self.width) for _ in range(per_lane)], "i32")
-        return self.b.compare("slt", numbers, self.b.convert("trunc", self.valid, "i32"))
+    def _mask(self, lanes: Sequence[int]) -> Value:
+        """Whether each of `lanes` is valid."""
+        return self.b.compare("ult", vector_literal(lanes, "i8"), self.b.convert("trunc", self.valid, "i8"))
 
     def _masked_read(self, name: str, view: View, pointer: Value) -> Value:
         zeros = Value("zeroinitializer", view.element, self.width)
         name = f"llvm.masked.{name}.{zeros.suffix}.{pointer.suffix}"
-        return self.b.call(name, view.element, self.width, pointer, literal(1, "i32"), self._mask(), zeros)
+        return self.b.call(
+            name, view.element, self.width, pointer, literal(1, "i32"), self._mask(range(self.width)), zeros
+        )
 
     def read_run(self, view: View, pointer: Value) -> Value:
         if self.is_full or view.is_padded:
@@ -101,49 +103,70 @@ class Lanes:
             even, odd = self.interleave(parts[::2]), self.interleave(parts[1::2])
             both = self.b.shuffle(even, [lane + side for lane in range(even.lanes) for side in (0, even.lanes)], odd)
             return self.b.opaque(both)
-        joined = self.b.join([self.b.spread(part, self.width) for part in parts])
-        return self.b.shuffle(
-            joined, [part * self.width + lane for lane in range(self.width) for part in range(len(parts))]
-        )
+        registers = (self.b.split(self.b.spread(part, self.width), self.isa.target.vector_bytes) for part in parts)
+        groups = zip(*registers, strict=True)
+        return self.b.join([self._woven(group, number) for group in groups for number in range(len(parts))])
+
+    def _woven(self, parts: Sequence[Value], number: int) -> Value:
+        """Register `number` of those that the parts fill, taking turns. LLVM goes scalar if asked for all at once."""
+        result, lanes = parts[0], parts[0].lanes
+        places = [divmod(number * lanes + position, len(parts)) for position in range(lanes)]
+        for turn, part in enumerate(parts[1:], 1):
+            kept = [lane for lane, _ in places] if turn == 1 else range(lanes)
+            picks = [lanes + lane if owner == turn else old for (lane, owner), old in zip(places, kept, strict=True)]
+            result = self.b.opaque(self.b.shuffle(result, picks, part))
+        return result
 
     def write(self, writes: Sequence[tuple[View, Value, Value]]) -> None:
         """Stores each value at its pointer, or at its vector of pointers."""
         b = self.b
-        writes = [(view, pointer, b.spread(value, value.lanes or self.width)) for view, pointer, value in writes]
-        runs = [each for each in writes if not each[1].lanes]
+        runs, scatters = [], []
+        for view, pointer, value in writes:
+            value = b.spread(value, value.lanes or self.width)
+            # Cut up here, since LLVM carries a vector of an odd length across a branch one lane at a time.
+            pieces = b.split(value, value.bytes & -value.bytes)
+            (scatters if pointer.lanes else runs).append((view, pointer, pieces))
 
         def whole() -> None:
-            for view, pointer, value in runs:
-                b.store(value, pointer, view.tag)
+            for view, pointer, pieces in runs:
+                self._write_whole(view, pointer, pieces)
 
         def partly() -> None:
-            for view, pointer, value in runs:
-                self._write_valid(view, pointer, value)
+            for view, pointer, pieces in runs:
+                self._write_valid(view, pointer, pieces)
 
         if self.count is None:
             whole()
         elif runs:
             b.branch(b.compare("sge", self.count, self.width), whole, partly, likely=True)
-        for view, pointers, value in writes:
-            if pointers.lanes:
-                self._scatter(view, pointers, value)
+        for view, pointers, pieces in scatters:
+            self._scatter(view, pointers, pieces)
 
-    def _write_valid(self, view: View, pointer: Value, value: Value) -> None:
+    def _write_whole(self, view: View, pointer: Value, pieces: Sequence[Value]) -> None:
+        for number, piece in enumerate(pieces):
+            self.b.store(piece, self.b.offset(pointer, number * piece.bytes), view.tag)
+
+    def _spill(self, view: View, pieces: Sequence[Value]) -> tuple[Value, int]:
+        """A copy on the stack, and the bytes that each lane has in it."""
+        size = len(pieces) * pieces[0].bytes
+        spilled = self.b.on_stack(size)
+        self._write_whole(view, spilled, pieces)
+        return spilled, size // self.width
+
+    def _write_valid(self, view: View, pointer: Value, pieces: Sequence[Value]) -> None:
         b = self.b
-        if self.isa.can_mask(value.element):
-            mask = self._mask(value.lanes // self.width)
-            b.call(
-                f"llvm.masked.store.{value.suffix}.p0", "void", 0, value, pointer, literal(1, "i32"), mask, tag=view.tag
-            )
-        else:
-            spilled = b.on_stack(value.bytes)
-            b.store(value, spilled, view.tag)
-            b.copy(pointer, spilled, b.op("mul", self.valid, value.bytes // self.width), view.tag)
+        if not self.isa.can_mask(view.element):
+            spilled, size = self._spill(view, pieces)
+            return b.copy(pointer, spilled, b.op("mul", self.valid, size), view.tag)
+        per_lane = len(pieces) * pieces[0].lanes // self.width
+        for number, piece in enumerate(pieces):
+            mask = self._mask([(number * piece.lanes + each) // per_lane for each in range(piece.lanes)])
+            arguments = piece, b.offset(pointer, number * piece.bytes), literal(1, "i32"), mask
+            b.call(f"llvm.masked.store.{piece.suffix}.p0", "void", 0, *arguments, tag=view.tag)
 
-    def _scatter(self, view: View, pointers: Value, value: Value) -> None:
-        b, size = self.b, value.bytes // self.width
-        pointer_of, spilled = self._lane_of(pointers), b.on_stack(value.bytes)
-        b.store(value, spilled, view.tag)
+    def _scatter(self, view: View, pointers: Value, pieces: Sequence[Value]) -> None:
+        b, pointer_of = self.b, self._lane_of(pointers)
+        spilled, size = self._spill(view, pieces)
 
         def copy(lane: Value, _: object) -> None:
             b.copy(pointer_of(lane), b.offset(spilled, b.op("mul", lane, size)), literal(size), view.tag)

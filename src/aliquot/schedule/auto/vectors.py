@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from aliquot.arith.facts import Facts
@@ -12,7 +12,7 @@ from aliquot.ir.dtype import BOOL, INDEX
 from aliquot.ir.expr import Expr, Load, Var
 from aliquot.ir.ops import constant_value
 from aliquot.ir.visit import substitute
-from aliquot.schedule.auto.stages import Stage
+from aliquot.schedule.auto.stages import Stage, reads_each_once
 from aliquot.target import Target
 
 _MAX_CHANNELS = 15
@@ -33,7 +33,7 @@ class Vectors:
     uses_tables: bool = False
     """Whether the lanes pick their inputs through tables."""
     rows: int = 1
-    """How many rows are computed side by side, to share those tables."""
+    """How many rows are computed side by side, to share those tables or their reads."""
     lanes_are: Literal["columns", "rows", "channels"] = "columns"
     """With the last two, the first of `axes` is walked in order, and a vector spans `rows` or the other axes."""
 
@@ -45,18 +45,24 @@ class Vectors:
 def choose_vectors(stage: Stage, target: Target) -> Vectors:
     if not stage.axes:
         return Vectors((), 1)
-    axes, channel = stage.axes[-1:], None
+    axes, channel = lane_axes(stage)
+    uses_tables = any(_is_irregular(index, stage, axes) for read in stage.data_reads for index in read.indices)
+    is_jammed = channel is None and (uses_tables or _rows_share_reads(stage, axes))
+    vectors = Vectors(tuple(axes), 1, channel, uses_tables, _JAMMED_ROWS if is_jammed else 1)
+    return replace(vectors, lanes=_lanes(stage, vectors, target))
+
+
+def lane_axes(stage: Stage) -> tuple[list[int], int | None]:
+    """The axes that are fused into lanes, and the channel axis after them if there is one."""
+    axes = stage.axes[-1:]
     while len(axes) < len(stage.axes) and (length := _length(stage, axes)) <= _MAX_CHANNELS:
         wider = stage.axes[-len(axes) - 1 :]
-        if all(_stays_in_row(read, stage, wider) for read in stage.data_reads):
-            axes = wider
-        else:
+        if not all(_stays_in_row(read, stage, wider) for read in stage.data_reads):
             if len(axes) == 1 and length <= _MAX_JAMMED_CHANNELS and _length(stage, wider[:1]) > _MAX_CHANNELS:
-                axes, channel = wider[:1], axes[0]
+                return wider[:1], axes[0]
             break
-    uses_tables = any(_is_irregular(index, stage, axes) for read in stage.data_reads for index in read.indices)
-    rows = _JAMMED_ROWS if uses_tables and channel is None else 1
-    return Vectors(tuple(axes), _lanes(stage, axes, channel, uses_tables, target), channel, uses_tables, rows)
+        axes = wider
+    return axes, None
 
 
 def _length(stage: Stage, axes: list[int]) -> float:
@@ -64,13 +70,21 @@ def _length(stage: Stage, axes: list[int]) -> float:
 
 
 def _stays_in_row(read: Load, stage: Stage, axes: list[int]) -> bool:
-    """Whether the elements that `axes` reach lie close together: only short dimensions follow the first they index."""
+    """Whether `axes` walk the end of the buffer in their own order: only short dimensions follow the first's."""
     variables = {stage.var(axis) for axis in axes}
     moving = [number for number, index in enumerate(read.indices) if not variables.isdisjoint(index.variables)]
     if not moving:
         return True
     following = math.prod(constant_value(extent) or math.inf for extent in read.buffer.shape[moving[0] + 1 :])
-    return following <= _MAX_CHANNELS
+    return following <= _MAX_CHANNELS and (len(moving) > 1 or stage.var(axes[-1]) in read.variables)
+
+
+def _rows_share_reads(stage: Stage, axes: list[int]) -> bool:
+    """Whether it reduces across whole planes, as a convolution or an argmax does, and neighbours read the same rows."""
+    outer = [stage.var(axis) for axis in stage.axes if axis not in axes]
+    steps = {axis for reduction in stage.reductions for axis in reduction.axes}
+    across_planes = [read for read in stage.data_reads if any(index in steps for index in read.indices)]
+    return bool(across_planes) and not all(reads_each_once(var, across_planes) for var in outer)
 
 
 def _is_irregular(index: Expr, stage: Stage, axes: list[int]) -> bool:
@@ -84,19 +98,20 @@ def _is_irregular(index: Expr, stage: Stage, axes: list[int]) -> bool:
     return not is_linear and (bool(varying.variables - {lane}) or _length(stage, axes[1:]) not in (1, 2, 4, 8))
 
 
-def _lanes(stage: Stage, axes: list[int], channel: int | None, uses_tables: bool, target: Target) -> int:
-    stored = [buffer.dtype.bytes for buffer in stage.block.outputs]
-    narrowest = min(stored + [read.dtype.bytes for read in stage.data_reads])
-    computed = (
-        node for node in stage.nodes if node.dtype not in (INDEX, BOOL) and stage.var(axes[0]) in node.variables
-    )
+def _lanes(stage: Stage, vectors: Vectors, target: Target) -> int:
+    narrowest = min(each.dtype.bytes for each in (*stage.block.outputs, *stage.data_reads))
+    along = stage.var(vectors.axes[0])
+    computed = (node for node in stage.nodes if node.dtype not in (INDEX, BOOL) and along in node.variables)
     widest = max([narrowest, *(node.dtype.bytes for node in computed)])
-    if uses_tables or channel is not None:
-        # A permute fills one register, and rows or channels give the CPU enough to overlap.
-        lanes = target.vector_bytes // min(widest, 4) if uses_tables else target.vector_bytes // narrowest
-    elif stage.reductions:
+    totals = {total for reduction in stage.reductions for total in reduction.accumulators}
+    if vectors.uses_tables:  # A permute fills one register, and rows give the CPU enough to overlap.
+        lanes = target.vector_bytes // min(widest, 4)
+    elif vectors.rows > 1:  # The totals may take half of the registers.
+        room = target.vector_registers // 2 * target.vector_bytes
+        lanes = max(room // vectors.rows // sum(total.dtype.bytes for total in totals), target.vector_bytes // 4)
+    elif totals and vectors.channel is None:
         lanes = _REGISTERS_PER_VALUE * target.vector_bytes // widest
     else:
         lanes = min(target.vector_bytes // narrowest, _REGISTERS_PER_VALUE * target.vector_bytes // widest)
-    length = min(_length(stage, axes), lanes, _MAX_LANES)
-    return 1 << (int(length) - 1).bit_length()
+    most = min(1 << lanes.bit_length() - 1, _MAX_LANES)
+    return 1 << (int(min(_length(stage, list(vectors.axes)), most)) - 1).bit_length()
