@@ -22,6 +22,8 @@ def make_parser() -> argparse.ArgumentParser:
     identify = commands.add_parser("identify", help=summary, description=summary.capitalize() + ".")
     identify.add_argument("original", metavar="ORIGINAL", type=Path, help="the image before it was resized")
     identify.add_argument("resized", metavar="RESIZED", type=Path, help="the result, best in a lossless format")
+    summary = "compile a model, a processor or a function to an object file and a C header"
+    _add_export_options(commands.add_parser("export", help=summary, description=f"C{summary[1:]}."))
 
     for command in (resize, identify):
         command.add_argument(
@@ -53,6 +55,25 @@ def _add_resize_options(parser: argparse.ArgumentParser) -> None:
     add("--quality", type=_whole_number(1, 100), default=90, metavar="Q", help="of JPEG, WebP and AVIF (default: 90)")
     add("--jobs", type=_whole_number(1, 1024), metavar="N", help="images at a time (default: one for each CPU)")
     add("--quiet", action="store_true", help="print nothing but failures")
+
+
+def _add_export_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("source", metavar="SOURCE", help="an .onnx file; a processor's config, folder or Hub name; or module:function")
+    add("destination", metavar="OUT", help="such as build/name, for name.o and name.h with the function `name`")
+    add(
+        "--target",
+        default="native",
+        metavar="T",
+        help="native (the default), x86-64, x86-64-v2, x86-64-v3, x86-64-v4, aarch64, or LLVM's name for a CPU",
+    )
+    add(
+        "--input",
+        action="append",
+        default=[],
+        metavar="ARGUMENT",
+        help="once for each argument of a NumPy function: an array like 'uint8[H,W,3]', or an example of a number",
+    )
 
 
 def _whole_number(low: int, high: int) -> Callable[[str], int]:

@@ -26,6 +26,8 @@ OTHER_VARIANT = 2
 """One of the function's assumptions is false."""
 BAD_SIZE = 3
 """A size is outside 1..MAX_SIZE."""
+NULL_POINTER = 4
+"""Only an exported function looks for one."""
 BAD_STRIDES = 1000
 """Plus a parameter's position: the code cannot walk that array, so the caller copies it and calls again."""
 FAILED_CHECK = 2000

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
@@ -151,6 +152,12 @@ class Kernel:
         for position in outputs:
             if passed[position] is not arrays[position]:
                 np.copyto(arrays[position], passed[position])
+
+    def export(self, path: str | os.PathLike[str]) -> None:
+        """Writes `path`.o and `path`.h, which offer this kernel to C as a function named after the file."""
+        from aliquot.runtime.export import export_function
+
+        export_function(self._func, path, self._target)
 
     def get_source(self, kind: Literal["tir", "ll", "asm"] = "ll", /, *arguments: Any, **keywords: object) -> str:
         """The lowered function, its LLVM text, or its assembly.

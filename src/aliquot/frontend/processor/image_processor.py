@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from aliquot.codegen.llvm_targets import resolve_target
 from aliquot.errors import ArgumentTypeError, ArgumentValueError
 from aliquot.frontend.batch import across_threads, new_batch, require_batch_of_its_own
 from aliquot.frontend.processor.config import load_config
@@ -18,6 +19,7 @@ from aliquot.frontend.processor.settings import Size, read_settings
 from aliquot.frontend.processor.sources import channels_of, list_images, read_image
 from aliquot.ir.evaluate import Array
 from aliquot.runtime.arrays import as_array, to_torch
+from aliquot.target import Target
 
 _CONVERTERS: dict[str | None, Callable[[Any], Any]] = {"np": np.asarray, "pt": to_torch, None: list}
 _CHANNELS_FIRST = {None: None, "channels_first": True, "channels_last": False}
@@ -119,6 +121,12 @@ class ImageProcessor:
         if masks is not None:
             result["pixel_mask"] = convert(masks)
         return result
+
+    def export(self, path: str | os.PathLike[str], target: str | Target = "native") -> None:
+        """Writes `path`.o and `path`.h: a C function from one HWC image of any size to its `pixel_values`."""
+        from aliquot.frontend.processor.export import export_processor
+
+        export_processor(self._settings, path, resolve_target(target))
 
     def _shapes(self, images: Sequence[_Placed]) -> list[tuple[int, int, int]]:
         sizes = [geometry.size for _, geometry in images]

@@ -71,6 +71,12 @@ def _black(values: Values) -> Array | int:
     return ((0 - np.array(values.mean, np.float32)) / np.array(values.std, np.float32))[:, None, None]
 
 
+def interleaved_function(settings: Settings) -> PrimFunc:
+    """What `write_pixels` runs for an HWC image with three channels, or as many as the statistics have."""
+    channels = settings.values.channels or 3
+    return _function(_Recipe(settings.method, settings.like, settings.values, channels, channels, "HWC"))
+
+
 def _kernel(recipe: _Recipe) -> Kernel:
     if (kernel := _kernels.get(recipe)) is None:
         with COMPILER_LOCK:  # Threads that start together then share one kernel, and so its compilations.

@@ -1,0 +1,57 @@
+"""A processor as a C function of one image. The object works out the geometry, which Python does outside the kernel."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+
+from aliquot.errors import ArgumentValueError
+from aliquot.frontend.processor.geometry import geometry_of
+from aliquot.frontend.processor.pixels import interleaved_function
+from aliquot.frontend.processor.settings import Settings
+from aliquot.ir.dtype import FLOAT64, INDEX
+from aliquot.ir.expr import Expr
+from aliquot.ir.ops import as_index, cast, const, maximum, minimum, rounded, select
+from aliquot.runtime.export import export_function
+from aliquot.target import Target
+
+_LARGE = 1 << 16
+
+
+def export_processor(settings: Settings, path: str | os.PathLike[str], target: Target) -> None:
+    if settings.pad_size is not None:
+        raise ArgumentValueError(
+            f"pad_size: got {settings.pad_size}, but an exported processor does not pad; make it with do_pad=False, "
+            "and let its strided function write into the corner of an array of zeros"
+        )
+    if any(extent.kept < extent.length for extent in geometry_of(settings, _LARGE, _LARGE, "image")):
+        raise ArgumentValueError(
+            f"crop_size: got {settings.crop}, which is more than size={settings.size}, "
+            "but an exported processor does not pad"
+        )
+    func = interleaved_function(settings)
+    height, width, _ = func.params[0].shape
+    resized = (height, width) if settings.size is None else resized_formulas(settings.size, height, width)
+    formulas = {}
+    for axis, length, kept in zip(("H", "W"), resized, settings.crop or resized, strict=True):
+        first = "top" if axis == "H" else "left"
+        formulas |= {f"R{axis}": length, f"O{axis}": as_index(kept), first: maximum((length - kept) // 2, 0)}
+    export_function(func, path, target, {var: formulas[var.name] for var in func.scalars if var.name in formulas})
+
+
+def resized_formulas(size: Mapping[str, int], height: Expr, width: Expr) -> tuple[Expr, Expr]:
+    """The lengths that `geometry` resizes to, with the same roundings."""
+    if "height" in size:
+        return as_index(size["height"]), as_index(size["width"])
+    limits = {name: const(value, FLOAT64) for name, value in size.items()}
+    h, w = cast(height, FLOAT64), cast(width, FLOAT64)
+    if "max_height" in size:
+        scale = minimum(limits["max_height"] / h, limits["max_width"] / w)
+        return cast(h * scale, INDEX), cast(w * scale, INDEX)
+    short, long = minimum(h, w), maximum(h, w)
+    wanted: Expr = limits["shortest_edge"]
+    if (longest := limits.get("longest_edge")) is not None:
+        wanted = select(long / short * wanted > longest, longest * short / long, wanted)
+    new_short = rounded("round", wanted)
+    new_long = select(new_short.equal(short), long, wanted * long / short)
+    return cast(select(h <= w, new_short, new_long), INDEX), cast(select(h <= w, new_long, new_short), INDEX)

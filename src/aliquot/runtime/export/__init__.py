@@ -1,0 +1,48 @@
+"""Writing a function as an object file and a C header."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from aliquot.codegen import llvm
+from aliquot.codegen.exported import Interface, emit_exported
+from aliquot.errors import ArgumentTypeError, FileError
+from aliquot.ir.expr import Expr, Var
+from aliquot.ir.stmt import PrimFunc
+from aliquot.runtime.export.choices import choose_variants
+from aliquot.runtime.export.header import write_header
+from aliquot.runtime.export.names import function_name
+from aliquot.target import Target
+
+
+def export_function(
+    func: PrimFunc, path: str | os.PathLike[str], target: Target, derived: Mapping[Var, Expr] | None = None
+) -> None:
+    """Writes `path`.o and `path`.h. The object computes the `derived` scalars from the others."""
+    if not isinstance(path, str | os.PathLike):
+        raise ArgumentTypeError(f'path: got {type(path).__name__}, expected a path such as "folder/name"')
+    folder, name = os.path.split(path)
+    interface = Interface(function_name(name), func, derived or {})
+    with llvm.COMPILER_LOCK:
+        choices = choose_variants(interface, target)
+        code = llvm.compile_object(emit_exported(interface, choices, target), target)
+    _write_together({Path(folder, f"{name}.o"): code, Path(folder, f"{name}.h"): write_header(interface, target)})
+
+
+def _write_together(files: Mapping[Path, bytes]) -> None:
+    """Neither replaces an older file until both are whole, so a full disk leaves no header with another's object."""
+    partial = {path: path.with_name(f".{path.name}.{os.getpid()}") for path in files}
+    try:
+        for path, content in files.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            partial[path].write_bytes(content)
+        for path in files:
+            partial[path].replace(path)
+    except (OSError, ValueError) as error:
+        for each in partial.values():
+            with contextlib.suppress(OSError, ValueError):
+                each.unlink()
+        raise FileError(f"{path}: cannot be written: {getattr(error, 'strerror', error)}") from error
