@@ -120,7 +120,8 @@ class Lanes:
     def write(self, writes: Sequence[tuple[View, Value, Value]]) -> None:
         """Stores each value at its pointer, or at its vector of pointers."""
         b = self.b
-        runs, scatters = [], []
+        runs: list[tuple[View, Value, list[Value]]] = []
+        scatters: list[tuple[View, Value, list[Value]]] = []
         for view, pointer, value in writes:
             value = b.spread(value, value.lanes or self.width)
             # Cut up here, since LLVM carries a vector of an odd length across a branch one lane at a time.

@@ -42,9 +42,12 @@ def permute_unit(target: Target, element_bytes: int) -> PermuteUnit | None:
 
 def has_byte_dot(target: Target) -> bool:
     """Four products of unsigned and signed bytes, summed in 32 bits."""
-    return target.has("avx512vnni", "avx512vl") or target.has("avxvnni") or target.has("i8mm")
+    return target.has("avx512vnni", "avx512vl") or any(map(target.has, ("avxvnni", "i8mm", "dotprod")))
 
 
-def has_word_dot(target: Target) -> bool:
-    """Two products of signed 16-bit words, summed in 32 bits."""
-    return target.architecture == "x86_64"
+def word_dot_digits(target: Target) -> int:
+    """Every target sums two products of signed 16-bit words in 32 bits. This is how many words a weight may take.
+
+    NEON has a fast 32-bit multiply-add, which needs fewer instructions than two digits would.
+    """
+    return 2 if target.architecture == "x86_64" else 1

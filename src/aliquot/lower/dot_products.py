@@ -16,7 +16,7 @@ from aliquot.ir.ops import cast, ceil_div, const, constant_value, minimum, reint
 from aliquot.ir.stmt import PrimFunc, Stmt
 from aliquot.ir.visit import loads_in, rewriter, substitute
 from aliquot.lower.addresses import address_of, first_varying_dimension
-from aliquot.lower.capabilities import has_byte_dot, has_word_dot
+from aliquot.lower.capabilities import has_byte_dot, word_dot_digits
 from aliquot.lower.scope import Scope, rewrite_vector_loops
 from aliquot.lower.vector_ir import Dot, Packed, VectorLoop
 from aliquot.target import Target
@@ -119,9 +119,12 @@ class _Rewriter:
         return weight.buffer not in self.scope.unfinished and len(using_tap) == 1 and using_tap[0] is tap
 
     def _choose(self, products: list[_Product], taps: Expr) -> _Form | None:
-        forms = [_Form(2, digits) for digits in (1, 2) if has_word_dot(self.target)]
-        if has_byte_dot(self.target) and all(product.data.dtype is UINT8 for product in products):
-            forms = [*(_Form(4, digits) for digits in (1, 2, 3, 4)), *forms]  # First, to win ties.
+        forms = [_Form(2, digits + 1) for digits in range(word_dot_digits(self.target))]
+        if all(product.data.dtype is UINT8 for product in products):
+            if has_byte_dot(self.target):
+                forms = [*(_Form(4, digits) for digits in (1, 2, 3, 4)), *forms]  # First, to win ties.
+            elif word_dot_digits(self.target) == 1:
+                forms.append(_Form(1, 1))  # A plain multiply-add, but the permute that picks a byte widens it too.
         ranges = [self.facts.range(product.weight) for product in products]
         count = constant_value(taps) or 8
 
@@ -141,8 +144,7 @@ class _Rewriter:
             if term and not self._may_overread(data, tap):
                 position = minimum(position, taps - 1)
             parts.append(substitute(data, {tap: facts.simplify(position)}))
-            if 8 * data.dtype.bytes < form.bits:
-                parts.append(const(0, data.dtype))
+            parts += [const(0, data.dtype)] * (form.bits // data.dtype.bits - 1)
         return Packed(tuple(parts))
 
     def _may_overread(self, data: Expr, tap: Var) -> bool:

@@ -125,6 +125,7 @@ class Dot(Node):
     """`total` plus the products of the `terms` packed parts of `data` and `weights`.
 
     Four terms are unsigned bytes of data and signed bytes of weights. Two terms are all signed 16-bit words.
+    One term is an ordinary product.
     """
 
     total: Expr
