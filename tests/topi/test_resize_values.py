@@ -206,7 +206,9 @@ def test_a_tap_of_no_weight_spreads_no_infinity(method):
 def test_an_unchanged_size_keeps_64_bit_integers_also_when_it_is_symbolic():
     data = np.array([[[2**53 + 1, -(2**63) + 1, 5]]])
     func = function(topi.image.resize1d, data, None, [te.var("m")], shape=[1, 1, te.var("n")])
-    np.testing.assert_array_equal(aq.build(func)(data, m=3), data)
+    kernel = aq.build(func)
+    np.testing.assert_array_equal(kernel(data, m=3), data)
+    assert_close(kernel(data, m=5), reference(data, {2: 5}, "linear", "half_pixel"))
 
 
 def test_out_dtype_keeps_fractions_or_saturates():

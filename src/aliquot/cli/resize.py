@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import sys
 import time
 from argparse import Namespace
@@ -19,7 +20,7 @@ from aliquot.cli.writing import holds_palette, write_picture
 from aliquot.errors import AliquotError, ArgumentValueError, FileError
 from aliquot.frontend.resize import resize
 from aliquot.resample.profiles import profile_named
-from aliquot.runtime.threads import num_threads
+from aliquot.runtime.threads import num_threads, working_alone
 
 
 class _Resized(NamedTuple):
@@ -51,9 +52,15 @@ def _resize_folder(plan: Plan, arguments: Namespace) -> int:
         print(f"skipped {failure}", file=sys.stderr)
     started, done = time.perf_counter(), 0
     # Threads are enough: decoding, resizing and encoding all release the GIL.
-    pool = ThreadPoolExecutor(arguments.jobs or num_threads())
+    workers = arguments.jobs or num_threads()
+    pool = ThreadPoolExecutor(workers)
+
+    def work(job: Job) -> _Resized:
+        with working_alone() if min(workers, len(plan.jobs)) >= num_threads() else contextlib.nullcontext():
+            return _resize_file(job, arguments)
+
     try:
-        futures = {pool.submit(_resize_file, job, arguments): job for job in plan.jobs}
+        futures = {pool.submit(work, job): job for job in plan.jobs}
         hidden = True if arguments.quiet else None  # None hides the bar unless it is on a terminal.
         for future in tqdm(as_completed(futures), total=len(futures), unit="image", leave=False, disable=hidden):
             try:

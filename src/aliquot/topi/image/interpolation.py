@@ -115,8 +115,12 @@ def interpolate(data: Tensor, samplings: Sequence[Sampling], taps: Filter, dtype
         return te.compute(_resized_shape(source, [axis]), element, name)
 
     def copy(name: str) -> Tensor:
-        shape = _resized_shape(data, [each.axis for each in samplings])
-        return te.compute(shape, lambda *indices: convert(data[indices], dtype), name)
+        """Its reads are checked for all sizes, even those that take the other variant, so they are clamped."""
+
+        def element(*indices: Expr) -> Expr:
+            return convert(data[[minimum(i, n - 1) for i, n in zip(indices, data.shape, strict=True)]], dtype)
+
+        return te.compute(_resized_shape(data, [each.axis for each in samplings]), element, name)
 
     def blend(name: str) -> Tensor:
         return separable(data, list(changing), apply, name=name)
