@@ -1,0 +1,25 @@
+"""The processor's kernel stores a few rows, and computes nothing that the crop drops."""
+
+import pytest
+
+import aliquot as aq
+from aliquot.frontend.processor.pixels import _function, _Recipe
+from aliquot.frontend.processor.settings import Values
+
+
+@pytest.mark.parametrize(
+    ("first_pass", "sizes"),
+    [
+        ("resize_w", {"H": 3024, "W": 4032, "RH": 256, "RW": 341, "top": 16, "left": 58}),
+        ("resize_h", {"H": 4032, "W": 1500, "RH": 688, "RW": 256, "top": 232, "left": 16}),
+    ],
+)
+def test_no_whole_intermediate_in_either_order_of_passes(first_pass, sizes):
+    func = _function(_Recipe("bilinear", "pillow", Values(1 / 255, (0.5,), (0.5,)), 3, 3, "HWC"))
+
+    stages = aq.explain(func, OH=224, OW=224, **sizes).stages
+
+    for name in (first_pass, "resize"):
+        assert stages[name].recompute < 1.05
+        assert stages[name].buffer_shape[0] <= 64
+        assert stages[name].vectorized
