@@ -45,9 +45,6 @@ def has_byte_dot(target: Target) -> bool:
     return target.has("avx512vnni", "avx512vl") or any(map(target.has, ("avxvnni", "i8mm", "dotprod")))
 
 
-def word_dot_digits(target: Target) -> int:
-    """Every target sums two products of signed 16-bit words in 32 bits. This is how many words a weight may take.
-
-    NEON has a fast 32-bit multiply-add, which needs fewer instructions than two digits would.
-    """
-    return 2 if target.architecture == "x86_64" else 1
+def has_word_dot(target: Target) -> bool:
+    """Two products of signed 16-bit words, summed in 32 bits by one instruction. NEON takes three."""
+    return target.architecture == "x86_64"

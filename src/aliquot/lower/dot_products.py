@@ -16,7 +16,7 @@ from aliquot.ir.ops import cast, ceil_div, const, constant_value, minimum, reint
 from aliquot.ir.stmt import PrimFunc, Stmt
 from aliquot.ir.visit import loads_in, rewriter, substitute
 from aliquot.lower.addresses import address_of, first_varying_dimension
-from aliquot.lower.capabilities import has_byte_dot, word_dot_digits
+from aliquot.lower.capabilities import has_byte_dot, has_word_dot
 from aliquot.lower.scope import Scope, rewrite_vector_loops
 from aliquot.lower.vector_ir import Dot, Packed, VectorLoop
 from aliquot.target import Target
@@ -118,13 +118,20 @@ class _Rewriter:
         using_tap = [index for index in weight.indices if tap in index.variables]
         return weight.buffer not in self.scope.unfinished and len(using_tap) == 1 and using_tap[0] is tap
 
+    def _forms(self, products: list[_Product]) -> list[_Form]:
+        """The first wins a tie."""
+        are_bytes = all(product.data.dtype is UINT8 for product in products)
+        forms = [_Form(4, digits) for digits in (1, 2, 3, 4) if are_bytes and has_byte_dot(self.target)]
+        if has_word_dot(self.target):
+            return [*forms, _Form(2, 1), _Form(2, 2)]
+        if all(self.lane in product.weight.variables for product in products):
+            # These pay only where a permute picks the data, since it then widens them too. Whole rows are left to
+            # the plain multiply-adds.
+            return [*forms, _Form(2, 1), *[_Form(1, 1)] * are_bytes]
+        return forms
+
     def _choose(self, products: list[_Product], taps: Expr) -> _Form | None:
-        forms = [_Form(2, digits + 1) for digits in range(word_dot_digits(self.target))]
-        if all(product.data.dtype is UINT8 for product in products):
-            if has_byte_dot(self.target):
-                forms = [*(_Form(4, digits) for digits in (1, 2, 3, 4)), *forms]  # First, to win ties.
-            elif word_dot_digits(self.target) == 1:
-                forms.append(_Form(1, 1))  # A plain multiply-add, but the permute that picks a byte widens it too.
+        forms = self._forms(products)
         ranges = [self.facts.range(product.weight) for product in products]
         count = constant_value(taps) or 8
 

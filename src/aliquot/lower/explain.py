@@ -62,7 +62,8 @@ def report_on(
 ) -> Report:
     """`func` is `original` once it is scheduled. Each of its sizes is either `given` or in `examples`."""
     program, sizes, lowered = Program(func), {**given, **examples}, lower(func, target)
-    storage, factors, loads = plan_storage(program), recompute_factors(program, sizes), describe_loads(lowered)
+    storage, factors = plan_storage(program), recompute_factors(program, sizes)
+    loads = describe_loads(lowered, {buffer.name for buffer in (*func.params, *func.buffers)})
     scratch = {buffer.name for buffer in (*lowered.params, *lowered.buffers)}
     stages = {}
     for name, block in program.blocks.items():

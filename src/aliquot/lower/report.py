@@ -2,32 +2,37 @@
 
 from __future__ import annotations
 
+from collections.abc import Container
+
 from aliquot.ir.expr import Expr, Load, Var
 from aliquot.ir.stmt import PrimFunc
 from aliquot.ir.visit import walk, walk_statements
 from aliquot.lower.vector_ir import Dot, Gather, Permute, Run, Shuffle, VectorLoop
 
 
-def describe_loads(lowered: PrimFunc) -> dict[str, list[str]]:
-    """For each buffer that vector code writes, by name: a phrase for each buffer that it reads."""
-    phrases: dict[str, dict[str, None]] = {}
+def describe_loads(lowered: PrimFunc, names: Container[str]) -> dict[str, list[str]]:
+    """For each buffer that vector code writes, by name: a phrase for each of the buffers `names` that it reads.
+
+    Where the loop has versions for different sizes or places, the ways are listed with the preferred one first.
+    """
+    ways: dict[str, dict[str, dict[str, None]]] = {}
     for loop in filter(None, map(VectorLoop.of, walk_statements(lowered.body))):
-        found = dict.fromkeys(filter(None, (_describe(node, loop.lane) for node in walk(*loop.store.values))))
         for target in loop.store.targets:
-            phrases.setdefault(target.buffer.name, {}).update(found)
-    return {name: list(found) for name, found in phrases.items()}
+            own = ways.setdefault(target.buffer.name, {})
+            for node in walk(*loop.store.values):
+                if isinstance(node, Dot):
+                    own.setdefault("taps", {})[f"dot products of {node.terms}"] = None
+                elif isinstance(node, Load | Shuffle | Permute | Gather) and node.buffer.name in names:
+                    own.setdefault(node.buffer.name, {})[_way(node, loop.lane)] = None
+    return {written: [f"{name}: {' or '.join(way)}" for name, way in own.items()] for written, own in ways.items()}
 
 
-def _describe(node: Expr, lane: Var) -> str | None:
+def _way(node: Expr, lane: Var) -> str:
     match node:
-        case Run(buffer):
-            return f"{buffer.name}: contiguous"
-        case Shuffle(buffer):
-            return f"{buffer.name}: constant shuffle"
-        case Permute(buffer):
-            return f"{buffer.name}: window and permute"
-        case Load(buffer) | Gather(buffer):
-            return f"{buffer.name}: {'gather' if lane in node.variables else 'broadcast'}"
-        case Dot():
-            return f"dot products of {node.terms} taps"
-    return None
+        case Run():
+            return "contiguous"
+        case Shuffle():
+            return "constant shuffle"
+        case Permute():
+            return "window and permute"
+    return "gather" if lane in node.variables else "broadcast"

@@ -30,11 +30,7 @@ class Arm(InstructionSet):
     def dot(self, total: Value, data: Value, weights: Value, terms: int) -> Value:
         if not data.lanes or terms == 1:
             return super().dot(total, data, weights, terms)
-        if terms == 4:
-            return self.by_register(self._byte_dot, data, total, weights)
-        if weights.lanes:
-            return self.by_register(self._word_dot, data, total, weights)
-        return self._shared_word_dot(data, total, weights)
+        return self.by_register(self._byte_dot if terms == 4 else self._word_dot, data, total, weights)
 
     def _byte_dot(self, data: Value, total: Value, weights: Value) -> Value:
         b = self.b
@@ -51,17 +47,3 @@ class Arm(InstructionSet):
         halves = (self.b.split(self.b.regroup(each, "i16"), 8) for each in (data, weights))
         products = [self._call("smull.v4i32", "i32", 4, *pair) for pair in zip(*halves, strict=True)]
         return self.b.op("add", total, self._call("addp.v4i32", "i32", 4, *products))
-
-    def _shared_word_dot(self, data: Value, total: Value, weights: Value) -> Value:
-        """One smlal for each term. Lanes that share weights mostly read whole rows, whose pairing LLVM then undoes."""
-        b, words = self.b, self.b.regroup(data, "i16")
-        for term in (0, 1):
-            weight = b.convert("trunc", b.op("lshr", weights, 16 * term), "i16")
-            factors = (b.shuffle(words, range(term, words.lanes, 2)), b.spread(weight, data.lanes))
-            products = self.by_register(self._widening_product, *factors)
-            total = b.op("add", total, products)
-        return total
-
-    def _widening_product(self, x: Value, weight: Value) -> Value:
-        halves = zip(self.b.split(x, 8), self.b.split(weight, 8), strict=True)
-        return self.b.join([self._call("smull.v4i32", "i32", 4, *pair) for pair in halves])
