@@ -1,13 +1,16 @@
 # Each command makes its own virtual environment, and makes it again when pyproject.toml changes.
 PYTHON ?= python3
 
-.PHONY: test demo bench
+.PHONY: fuzz test demo bench
 
 test: .venv-test/installed
 	.venv-test/bin/ruff check .
 	.venv-test/bin/ruff format --check .
 	.venv-test/bin/mypy
 	.venv-test/bin/pytest -q -n auto
+
+fuzz: .venv-test/installed
+	PYTHONPATH=tests .venv-test/bin/python -m fuzz $(ARGS)
 
 demo: .venv-demo/installed
 	.venv-demo/bin/python examples/demo.py

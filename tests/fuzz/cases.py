@@ -1,0 +1,153 @@
+"""Each kind of case is a function of a seed. It prints what it tries, and raises or crashes on a fault."""
+
+import math
+import os
+import random
+from unittest import mock
+
+import numpy as np
+from arith import test_index_soundness, test_value_soundness
+from support.fenced_scratch import fenced_scratch
+from support.fences import fenced
+from support.machines import TARGETS, as_list
+from support.random_programs import RandomNetwork, RandomProgram
+from support.random_schedules import Pipeline, Scheduler
+from support.tensors import assert_same, like, noise
+
+import aliquot as aq
+from aliquot import te
+from aliquot.frontend import resize as resize_module
+from aliquot.ir.interpreter import interpret
+from aliquot.ir.sizes import concrete_shape
+from aliquot.ir.visit import outputs_of
+from aliquot.runtime import threads
+from fuzz.random_images import DTYPES, RandomImagePipeline, random_options, random_placement, random_sides
+
+_MOST_ELEMENTS = 1_500_000
+"""In one stage. The interpreter would spend the run on larger ones."""
+
+
+def expressions(seed):
+    test_index_soundness.test_simplifying_keeps_the_value_and_the_range_holds_it(seed)
+    test_index_soundness.test_intervals_and_static_bounds_hold_every_value(seed)
+    test_value_soundness.test_ranges_hold_every_value_and_simplifying_keeps_every_bit(seed)
+
+
+def program(seed):
+    _check_tensors(RandomProgram(seed), seed, by_hand=seed % 4 == 0)
+
+
+def network(seed):
+    _check_tensors(RandomNetwork(seed), seed, by_hand=seed % 4 == 0)
+
+
+def images(seed):
+    _check_tensors(RandomImagePipeline(seed), seed, by_hand=seed % 5 == 0)
+
+
+def stages(seed):
+    pipeline = Pipeline(seed)
+    _check_function(pipeline.func, pipeline.inputs, pipeline.sizes, seed, by_hand=seed % 3 != 0)
+
+
+def resize(seed):
+    """`resize` on arrays, whose kernel is symbolic, against the interpreter on constant sizes."""
+    chance = random.Random(seed)
+    target, arrangement = _setting(chance)
+    options = random_options(chance) | {"layout": chance.choice(["HWC", "HWC", "HW", "CHW"])}
+    dtype, channels = chance.choice(DTYPES), 4 if "alpha" in options else chance.choice([1, 2, 3, 3, 3, 4, 6])
+    kind = chance.choice(["size"] * 3 + ["box", "scale"])
+    with (
+        fenced_scratch(arrangement) as heap,
+        mock.patch.dict(os.environ, {} if target == "native" else {"ALIQUOT_TARGET": target}),
+        mock.patch.object(resize_module, "_kernels", {}),
+    ):
+        for _ in range(4):
+            sides = random_sides(chance)
+            lengths = {"H": sides[0], "W": sides[1], "C": channels}
+            x = noise([lengths[letter] for letter in options["layout"]], dtype, seed)
+            arguments = options | random_placement(chance, kind, sides)
+            print(f"resize({dtype}{list(x.shape)}, **{arguments})")
+            try:
+                func = te.create_prim_func([source := like(x), aq.resize(source, **arguments)])
+                expected = interpret(func, x)
+            except aq.AliquotError:
+                continue
+            _check_call(lambda x, out, given=arguments: aq.resize(x, out=out, **given), heap, [x], [expected], chance)
+
+
+KINDS = {kind.__name__: kind for kind in (expressions, program, network, images, stages, resize)}
+
+
+def _setting(chance):
+    target, arrangement = chance.choice(TARGETS), chance.choice(["apart", "apart", "together", "plain"])
+    print(f"Target {target}, scratch buffers {arrangement}")
+    return target, arrangement
+
+
+def _check_tensors(case, seed, *, by_hand):
+    _check_function(te.create_prim_func(case.tensors), case.inputs, case.sizes, seed, by_hand=by_hand)
+
+
+def _check_function(func, inputs, sizes, seed, *, by_hand):
+    """At the given sizes and, if they are symbolic, at others."""
+    chance = random.Random(f"calls {seed}")
+    target, arrangement = _setting(chance)
+    print(func)
+    source = Scheduler(func, seed).sch if by_hand else func
+    print(source.trace if by_hand else "Scheduled automatically")
+    outputs, kernel = outputs_of(func), None
+    values = {var: sizes[var.name] for var in func.scalars}
+    with fenced_scratch(arrangement) as heap:
+        for attempt in range(4 if values else 1):
+            if attempt:
+                values = {var: _other_length(chance, sizes[var.name]) for var in values}
+            named = {var.name: value for var, value in values.items()}
+            print("Sizes", named)
+            try:
+                shapes = {buffer: concrete_shape(buffer, values) for buffer in (*func.params, *func.buffers)}
+            except aq.AliquotError:
+                continue
+            if max(map(math.prod, shapes.values())) > _MOST_ELEMENTS:
+                continue
+            read = [param for param in func.params if param not in outputs]
+            arrays = [np.resize(array, shapes[param]) for array, param in zip(inputs, read, strict=True)]
+            expected = _refusal_or(lambda: interpret(func, *arrays, **named))  # noqa: B023
+            kernel = kernel or _refusal_or(lambda: aq.build(source, target))
+            if isinstance(expected, type):
+                refusal = kernel if isinstance(kernel, type) else _refusal_or(lambda: kernel(*arrays, **named))  # noqa: B023
+                assert refusal is expected, f"only the interpreter raised {expected}"
+            else:
+                assert not isinstance(kernel, type), f"only build raised {kernel}"
+                _check_call(kernel, heap, arrays, as_list(expected), chance, **named)
+
+
+def _other_length(chance, usual):
+    return chance.choice([usual, chance.randint(1, 4), chance.randint(1, 2 * usual), chance.randint(1, 130)])
+
+
+def _refusal_or(action):
+    try:
+        return action()
+    except aq.AliquotError as error:
+        print("Refused:", error)
+        return type(error)
+
+
+def _check_call(call, heap, inputs, expected, chance, **sizes):
+    threads.set_least_nanoseconds(0)
+    for side in ("start", "end"):
+        heap.prepare(side)
+        threads.set_num_threads(chance.choice([1, 2, 3, 7]))
+        outputs = [fenced(np.full_like(each, 111), side) for each in expected]
+        call(*(_laid_out(array, side, chance) for array in inputs), *outputs, **sizes)
+        for actual, wanted in zip(outputs, expected, strict=True):
+            assert_same(actual, wanted)
+
+
+def _laid_out(array, side, chance):
+    """A fenced copy, some of the time with one of its outer axes backwards in memory."""
+    if array.ndim < 2 or chance.random() < 0.8:
+        return fenced(array, side)
+    axis = chance.randrange(array.ndim - 1)
+    return np.flip(fenced(np.flip(array, axis), side), axis)
