@@ -25,7 +25,7 @@ def create_prim_func(ops: Sequence[Tensor | Var]) -> PrimFunc:
     Every other compute that they depend on becomes an intermediate buffer. A te.var need not be listed.
     """
     given, listed = _parameters(ops)
-    stages = _stages_behind(given)
+    stages = stages_behind(given)
     _require_listed(given, stages)
     arguments = _arguments(given, listed, stages)
     rebuilder = _Rebuilder(arguments)
@@ -37,7 +37,7 @@ def create_prim_func(ops: Sequence[Tensor | Var]) -> PrimFunc:
         rebuilder.add_stage(stage)
     required = [check for stage in stages for check in map(rebuilder.restated, stage.requirements)]
     params = tuple(rebuilder.buffers[buffer] for buffer in given)
-    stages = _stages_behind(params, rebuilder.stages.get)  # Simplifying may have left some stages unread.
+    stages = stages_behind(params, rebuilder.stages.get)  # Simplifying may have left some stages unread.
     stages = _tables_first(stages)
     buffers = tuple(output for stage in stages for output in stage.outputs if output not in params)
 
@@ -83,7 +83,7 @@ def _own_stage(buffer: Buffer) -> Stage | None:
     return buffer.stage if isinstance(buffer, Computed) else None
 
 
-def _stages_behind(buffers: Iterable[Buffer], stage_of: Callable[[Buffer], Stage | None] = _own_stage) -> list[Stage]:
+def stages_behind(buffers: Iterable[Buffer], stage_of: Callable[[Buffer], Stage | None] = _own_stage) -> list[Stage]:
     """The stages that `buffers` depend on, each after those that it reads. A chain may be too long for recursion."""
     order: list[Stage] = []
     entered: set[Stage] = set()

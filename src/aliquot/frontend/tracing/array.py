@@ -11,7 +11,7 @@ import numpy as np
 
 from aliquot.frontend.tracing import functions, indexing, operators, ufuncs
 from aliquot.frontend.tracing.operands import Operand, Traced, as_tensor, dtype_of, require_castable
-from aliquot.frontend.tracing.scalar import Scalar, as_length
+from aliquot.frontend.tracing.scalar import Scalar, as_length, as_scalar, is_number
 from aliquot.frontend.tracing.trace import current, escaped, pin, unsupported, users_line
 from aliquot.ir.dtype import as_dtype
 from aliquot.ir.ops import product
@@ -27,7 +27,7 @@ class _Memory:
     last_write: str = ""
 
 
-def _method(function: Callable[..., Any]) -> Callable[..., Any]:
+def _method(function: Any) -> Callable[..., Any]:
     return lambda self, *args, **keywords: apply_function(function, (self, *args), keywords)
 
 
@@ -97,6 +97,11 @@ class Array(Traced, np.lib.mixins.NDArrayOperatorsMixin):
 
     def flatten(self, order: str = "C") -> Any:
         return self.ravel(order).copy()
+
+    def __pow__(self, exponent: Any) -> Any:
+        """NumPy's operator squares by np.square, which gives bools another dtype than np.power does."""
+        is_int = is_number(exponent) and as_scalar(exponent).kind is int
+        return np.square(self) if self.dtype == bool and is_int and exponent == 2 else np.power(self, exponent)
 
     def __getitem__(self, key: Any) -> Array:
         item = indexing.getitem(self.tensor, key)

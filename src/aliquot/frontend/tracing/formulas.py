@@ -65,9 +65,20 @@ def divmod_of(a: Expr, b: Expr) -> tuple[Expr, Expr]:
     rest = _truncated_remainder(a, b)
     too_far = rest.not_equal(zero) & ((b < zero) ^ (rest < zero))
     steps = (a - rest) / b
-    quotient = ops.rounded("floor", steps := select(too_far, steps - one, steps))
+    steps = select(too_far, steps - one, steps)
+    quotient = ops.rounded("floor", steps)
     quotient = select(steps - quotient > const(0.5, dtype), quotient + one, quotient)
-    return select(b.equal(zero), a / b, quotient), select(too_far, rest + b, rest)
+    quotient = select(steps.equal(zero), _zero_signed_as(a / b), quotient)
+    remainder = select(rest.equal(zero), _zero_signed_as(b), select(too_far, rest + b, rest))
+    return select(b.equal(zero), a / b, quotient), remainder
+
+
+def _zero_signed_as(a: Expr) -> Expr:
+    return select(_sign_bit(a), const(-0.0, a.dtype), const(0.0, a.dtype))
+
+
+def _sign_bit(a: Expr) -> Expr:
+    return ops.reinterpret(a, integer_type(a.dtype.bits, signed=True)) < 0
 
 
 def _truncated_remainder(a: Expr, b: Expr) -> Expr:
@@ -94,7 +105,7 @@ def power(base: Expr, exponent: Expr) -> Expr:
     magnitude = select(abs(x).equal(1.0), const(1, FLOAT64), ops.call("exp", y * log(abs(x), math.e)))
     is_whole = ops.rounded("floor", y).equal(y)
     is_odd = is_whole & ops.rounded("floor", y * 0.5).not_equal(y * 0.5)
-    signed = select(is_odd & (ops.reinterpret(x, INT64) < 0), -magnitude, magnitude)
+    signed = select(is_odd & _sign_bit(x), -magnitude, magnitude)
     result = select((x < 0.0) & (x > -math.inf) & ~is_whole, const(math.nan, FLOAT64), signed)
     return cast(select(y.equal(0.0), const(1, FLOAT64), result), dtype)
 

@@ -1,42 +1,36 @@
-"""Running a user's function over stand-ins, and what comes of it: a PrimFunc, and the calls that it serves."""
+"""Running a user's function over stand-ins, and what comes of it: a kernel, and the calls that it serves."""
 
 from __future__ import annotations
 
 import functools
+import hashlib
+import pickle
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from aliquot import te
 from aliquot.errors import ArgumentTypeError
+from aliquot.frontend.tracing.arguments import scalar_type
 from aliquot.frontend.tracing.array import Array
 from aliquot.frontend.tracing.operands import as_tensor
 from aliquot.frontend.tracing.scalar import Scalar
 from aliquot.frontend.tracing.trace import Trace
 from aliquot.frontend.tracing.trees import flatten
-from aliquot.ir.dtype import INT32, INT64, DType, as_dtype
+from aliquot.ir.dtype import INDEX, DType, as_dtype
 from aliquot.ir.expr import Var
 from aliquot.ir.names import claim_name
 from aliquot.ir.ops import as_index
 from aliquot.ir.stmt import PrimFunc
-from aliquot.runtime.formulas import Values, compile_formula
-from aliquot.runtime.kernel import Kernel, build
+from aliquot.runtime.formulas import Formula, Values, compile_formula
+from aliquot.runtime.kernel import Kernel
+from aliquot.runtime.recipes import build_recipe
+from aliquot.te.create import stages_behind
 from aliquot.te.tensor import Computed, require
 
-Pattern = tuple[int | None, ...]
+Pattern: TypeAlias = tuple[int | None, ...]
 """A shape with None for each symbolic length."""
-
-
-def scalar_type(value: object) -> DType | None:
-    """The type in which a kernel takes this argument as a run-time scalar. None if it is no such number."""
-    if isinstance(value, bool) or not isinstance(value, int | float | np.integer | np.floating):
-        return None
-    if isinstance(value, float | np.floating):
-        return as_dtype(type(value) if isinstance(value, np.floating) else float, "the dtype of a number")
-    if type(value) is not int and not isinstance(value, np.integer):  # An enum's member is more than its number.
-        return None
-    return next((dtype for dtype in (INT32, INT64) if dtype.limits[0] <= int(value) <= dtype.limits[1]), None)
 
 
 class Program:
@@ -48,43 +42,40 @@ class Program:
         self._trace = trace = Trace()
         self._inputs: list[te.Tensor] = []
         self._scalars: dict[int, Var] = {}
+        """By their positions among the leaves."""
         self._names: set[str] = set()
+        self.outputs: list[te.Tensor] = []
+        results: list[Any] = []
         with trace.running():
-            stand_ins = [
-                self._stand_in(position, *each)
-                for position, each in enumerate(zip(leaves, names, patterns, strict=True))
-            ]
-            results: list[Any] = []
+            stand_ins = list(map(self._stand_in, range(len(leaves)), leaves, names, patterns))
             self.structure = flatten(run(stand_ins), results)
-            self._outputs: list[te.Tensor] = []
-            self.results = [self._result(each) for each in results]
-            """For each leaf of the result: None for an array that the kernel fills, or else a function of the values."""
+            self.results = list(map(self._result, results))
+            """For each leaf of the result, None if the kernel fills it, and else how to find it from the values."""
         self.pinned = trace.pinned
-        self._guards = [compile_formula(guard) for guard in trace.guards]
-        self.func = self._function() if self._outputs else None
+        self._guards = list(map(compile_formula, trace.guards))
+        self._shapes = [list(map(compile_formula, output.buffer.shape)) for output in self.outputs]
+        # As checks the guards are known to the analysis, and they make the function safe to build by itself.
+        for guard in trace.guards if self.outputs else ():
+            require(self.outputs[0], guard, f"this function was traced for calls with `{guard}`")
 
     def _stand_in(self, position: int, leaf: Any, name: str, pattern: Pattern) -> Any:
         if isinstance(leaf, np.ndarray):
             axes = enumerate(zip(pattern, leaf.shape, strict=True))
-            shape = [
-                fixed or self._variable(Var(self._claim(f"{name}_n{dim}"), kind="size"), n) for dim, (fixed, n) in axes
-            ]
-            self._inputs.append(te.placeholder(shape, as_dtype(leaf.dtype, f"the dtype of {name}"), self._claim(name)))
+            shape = [fixed or self._variable(f"{name}_n{dim}", INDEX, length) for dim, (fixed, length) in axes]
+            element_type = as_dtype(leaf.dtype, f"the dtype of {name}")
+            self._inputs.append(te.placeholder(shape, element_type, claim_name(name, self._names)))
             return Array.argument(self._inputs[-1])
         if (dtype := scalar_type(leaf)) is None:
             return leaf
-        var = self._scalars[position] = self._variable(Var(self._claim(name), dtype, "scalar"), _plain(leaf))
-        kind = type(leaf) if isinstance(leaf, np.generic) else float if dtype.is_float else int
-        return Scalar(var if dtype.is_float else as_index(var), kind)
+        var = self._scalars[position] = self._variable(name, dtype, _plain(leaf))
+        return Scalar(var if dtype.is_float else as_index(var), type(leaf))
 
-    def _claim(self, name: str) -> str:
-        return claim_name(name, self._names)
-
-    def _variable(self, var: Var, value: Any) -> Var:
+    def _variable(self, name: str, dtype: DType, value: Any) -> Var:
+        var = Var(claim_name(name, self._names), dtype, "size" if dtype is INDEX else "scalar")
         self._trace.values[var] = value
         return var
 
-    def _result(self, value: Any) -> Callable[[Values], Any] | None:
+    def _result(self, value: Any) -> Formula | None:
         if isinstance(value, Scalar):
             formula, kind = compile_formula(value.expr), value.kind
             return lambda values: kind(formula(values))
@@ -99,16 +90,9 @@ class Program:
                 "or tuples, lists and dicts of them"
             )
         tensor = as_tensor(value)
-        if not isinstance(tensor.buffer, Computed) or any(tensor.buffer is each.buffer for each in self._outputs):
-            tensor = te.compute(tensor.shape, lambda *at: tensor[at], "copy")
-        self._outputs.append(tensor)
+        is_taken = not isinstance(tensor.buffer, Computed) or any(tensor.buffer is each.buffer for each in self.outputs)
+        self.outputs.append(te.compute(tensor.shape, lambda *at: tensor[at], "copy") if is_taken else tensor)
         return None
-
-    def _function(self) -> PrimFunc:
-        """The guards become checks, so that the analysis knows them, and the function is safe to build by itself."""
-        for guard in self._trace.guards:
-            require(self._outputs[0], guard, f"this function was traced for calls with `{guard}`")
-        return te.create_prim_func([*self._inputs, *self._outputs, *self._scalars.values()])
 
     def values_for(self, leaves: Sequence[Any]) -> Values | None:
         """The sizes and scalars of a call, if this program serves it."""
@@ -125,9 +109,18 @@ class Program:
     def keywords(self, values: Values) -> dict[str, Any]:
         return {var.name: values[var] for var in self._scalars.values()}
 
+    def output_shapes(self, values: Values) -> list[tuple[int, ...]]:
+        return [tuple([length(values) for length in shape]) for shape in self._shapes]
+
+    def prim_func(self) -> PrimFunc:
+        return te.create_prim_func([*self._inputs, *self.outputs, *self._scalars.values()])
+
     @functools.cached_property
-    def kernel(self) -> Kernel | None:
-        return None if self.func is None else build(self.func)
+    def kernel(self) -> Kernel:
+        """It is found on disk by its stages, as proving their reads in bounds costs more than tracing them."""
+        outputs = [output.buffer for output in self.outputs]
+        graph = stages_behind(outputs), [each.buffer for each in self._inputs], outputs, [*self._scalars.values()]
+        return build_recipe(hashlib.sha256(pickle.dumps(graph, protocol=5)).hexdigest(), self.prim_func)
 
 
 def _plain(number: Any) -> Any:

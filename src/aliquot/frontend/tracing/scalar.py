@@ -11,7 +11,7 @@ import numpy as np
 
 from aliquot.arith.facts import Facts
 from aliquot.errors import ArgumentTypeError
-from aliquot.frontend.tracing.trace import example, holds, pin
+from aliquot.frontend.tracing.trace import holds, pin
 from aliquot.ir import ops
 from aliquot.ir.dtype import BOOL, FLOAT64, INDEX, INT32, DType, as_dtype
 from aliquot.ir.expr import Const, Expr, UnaryOp
@@ -57,9 +57,10 @@ class Scalar:
     def fits(self, dtype: DType) -> bool:
         """Whether an integer type holds this integer."""
         low, high = dtype.limits
-        least, most = Facts().range(self.expr)
-        limits = [self.expr >= low] * (least < low > -(2**63)) + [self.expr <= high] * (most > high < 2**63 - 1)
-        return low <= example(self.expr) <= high if isinstance(self.expr, Const) else holds(ops.all_of(limits))
+        if isinstance(self.expr, Const):
+            return low <= self.expr.value <= high
+        limits = [limit for limit in (low, high) if abs(limit) < INDEX.limits[1]]  # No INDEX passes the others.
+        return holds(ops.all_of(self.expr <= limit if limit > 0 else self.expr >= limit for limit in limits))
 
     __add__, __radd__ = _binary(operator.add, np.add), _binary(operator.add, np.add, swap=True)
     __sub__, __rsub__ = _binary(operator.sub, np.subtract), _binary(operator.sub, np.subtract, swap=True)
@@ -80,7 +81,7 @@ class Scalar:
     __rrshift__ = _binary(operator.rshift, np.right_shift, swap=True)
     __lt__, __le__ = _binary(operator.lt, np.less), _binary(operator.le, np.less_equal)
     __gt__, __ge__ = _binary(operator.gt, np.greater), _binary(operator.ge, np.greater_equal)
-    __eq__, __ne__ = _binary(operator.eq, np.equal), _binary(operator.ne, np.not_equal)  # type: ignore[assignment]
+    __eq__, __ne__ = _binary(operator.eq, np.equal), _binary(operator.ne, np.not_equal)
 
     def __divmod__(self, other: Any) -> tuple[Any, Any]:
         return self // other, self % other

@@ -94,7 +94,7 @@ def apply(ufunc: np.ufunc, inputs: Sequence[Any], dtype: Any = None) -> Operand:
         given = [np.dtype(each) for each in given]
     chosen = {} if dtype is None else {"signature": (*[None] * len(given), as_dtype(dtype).numpy)}
     try:
-        *dtypes, _ = map(as_dtype, ufunc.resolve_dtypes((*given, None), **chosen))  # type: ignore[arg-type]
+        *dtypes, _ = map(as_dtype, ufunc.resolve_dtypes((*given, None), **chosen))
     except TypeError as error:
         raise ArgumentTypeError(f"np.{name}: got {' and '.join(map(dtype_of, operands))}: {error}") from None
     if name == "power" and not dtypes[1].is_float:

@@ -1,0 +1,48 @@
+"""A jitted function returns what the plain one does, and fails where it fails."""
+
+import numpy as np
+import pytest
+from support.jitting import assert_same_results, interpreting  # noqa: F401
+from support.random_numpy import random_function
+
+import aliquot as aq
+from aliquot.errors import TraceError
+
+
+def check(seed, calls=3):
+    case = random_function(seed)
+    print(case.source)
+    function = case.load()
+    jitted = aq.jit(function)
+    for number, arguments in enumerate(case.calls[:calls]):
+        print(
+            [getattr(each, "dtype", "") for each in arguments[:2]],
+            [each.shape for each in arguments[:2]],
+            arguments[2:],
+        )
+        try:
+            with np.errstate(all="ignore"):
+                expected = function(*arguments)
+        except (TypeError, ValueError, IndexError, OverflowError):
+            with pytest.raises(aq.AliquotError):
+                jitted(*arguments)
+            continue
+        try:
+            actual = jitted(*arguments)
+        except TraceError as error:
+            assert number > 0 and "an empty slice" in str(error)
+        else:
+            assert_same_results(actual, expected)
+
+
+@pytest.mark.filterwarnings("ignore:Mean of empty slice")
+@pytest.mark.usefixtures("interpreting")
+@pytest.mark.parametrize("seed", range(120))
+def test_random_functions(seed):
+    check(seed)
+
+
+@pytest.mark.filterwarnings("ignore:Mean of empty slice")
+@pytest.mark.parametrize("seed", range(1000, 1010))
+def test_random_functions_compiled(seed):
+    check(seed, calls=2)
