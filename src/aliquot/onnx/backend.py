@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -55,10 +55,11 @@ class Backend(base.Backend):
         arrays = inputs if isinstance(inputs, Mapping) else dict(zip(names, inputs, strict=True))
         opset = onnx.helper.make_opsetid("", kwargs.get("opset_version", onnx.defs.onnx_opset_version()))
         declared = [_declared(name, np.asarray(array)) for name, array in arrays.items()]
-        outputs: Sequence[onnx.ValueInfoProto] = [
-            onnx.helper.make_tensor_value_info(name, onnx.TensorProto.UNDEFINED, []) for name in node.output if name
-        ]
+        outputs = [onnx.helper.make_empty_tensor_value_info(name) for name in node.output if name]
         model = onnx.helper.make_model(onnx.helper.make_graph([node], "node", declared, outputs), opset_imports=[opset])
+        model = onnx.shape_inference.infer_shapes(model)
+        for output in model.graph.output:  # A valid model has shapes here, even where none can be inferred.
+            output.type.tensor_type.shape.SetInParent()
         return cls.prepare(model, device).run(arrays)
 
 

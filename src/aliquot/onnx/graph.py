@@ -41,7 +41,7 @@ class Input:
 @dataclass(frozen=True)
 class Output:
     name: str
-    dtype: DType | None
+    dtype: DType
 
 
 @dataclass(frozen=True)

@@ -89,7 +89,7 @@ class Model:
     def _by_name(self, inputs: Sequence[Any], named: Mapping[str, Any]) -> dict[str, Any]:
         """In the order of the graph's inputs."""
         if len(inputs) == 1 and isinstance(inputs[0], Mapping):
-            inputs, named = (), {**inputs[0], **named}
+            named, inputs = {**inputs[0], **named}, ()
         names = self.input_names
         if len(inputs) > len(names) or named.keys() != set(names[len(inputs) :]):
             got = " and ".join([f"{len(inputs)} in order"] + [f"{list(named)} by name"] * bool(named))

@@ -11,7 +11,7 @@ import onnx
 import onnx.inliner
 from google.protobuf.message import Error as ProtobufError
 
-from aliquot.errors import AliquotError, ArgumentTypeError, ArgumentValueError
+from aliquot.errors import AliquotError, ArgumentTypeError, ArgumentValueError, FileError
 from aliquot.ir.dtype import INDEX, DType
 from aliquot.ir.evaluate import Array
 from aliquot.onnx.graph import Graph, Input, Node, Output, TypeRule, element_type
@@ -41,7 +41,7 @@ def read_graph(source: object) -> Graph:
     except AliquotError as error:
         raise type(error)(f"{label}: {error}") from None
     except OSError as error:
-        raise ArgumentValueError(f"{label}: cannot be read: {error.strerror or error}") from error
+        raise FileError(f"{label}: cannot be read: {error.strerror or error}") from error
     except _PACKAGE_ERRORS as error:
         cause = " ".join(str(error).split())[:300]
         raise ArgumentValueError(f"{label}: is truncated, malformed or not an ONNX model: {cause}") from error
@@ -125,8 +125,7 @@ def _input(value: onnx.ValueInfoProto) -> Input:
 
 
 def _output(value: onnx.ValueInfoProto) -> Output:
-    code = _tensor_type(value).elem_type
-    return Output(_text(value.name), element_type(code, f"the output {value.name!r}") if code else None)
+    return Output(_text(value.name), element_type(_tensor_type(value).elem_type, f"the output {value.name!r}"))
 
 
 def _tensor_type(value: onnx.ValueInfoProto) -> Any:

@@ -82,7 +82,7 @@ class Sizes:
         return [int(self.number(item, argument)) for item in items]
 
     def ratio(self, scale: Expr, name: str) -> Ratio:
-        """A float as a fraction. The quotient of two lengths is those lengths, so it gives the length that was meant."""
+        """A float as a fraction. A quotient of lengths stays exact, so that it gives the length that was meant."""
         match scale:
             case Binary("/", a, b) if (top := _whole(a)) is not None and (bottom := _whole(b)) is not None:
                 self.require((top >= 1) & (bottom >= 1), f"scales: got {top} / {bottom}, expected a positive factor")
@@ -110,6 +110,7 @@ class Site:
 
     sizes: Sizes
     version: int
+    input_types: tuple[DType | None, ...]
     output_count: int
 
 

@@ -38,6 +38,8 @@ class Trace:
     """The shape and the elements of each setting. An element is a variable, or the constant that it must be."""
     scales: Sequence[RunTimeScale]
     guards: Sequence[Expr]
+    checks: Sequence[Check]
+    """The function has them too, but would first blame a shape, and name a stage in place of the node."""
 
     def values_for(self, arrays: Arrays) -> dict[Var, Number] | None:
         """The value of each variable, or None if the call needs another trace."""
@@ -52,7 +54,13 @@ class Trace:
                     return None
         for scale in self.scales:
             values |= scale.terms(values)
-        return values if all(compile_formula(guard)(values) for guard in self.guards) else None
+        if not all(compile_formula(guard)(values) for guard in self.guards):
+            return None
+        for check in self.checks:
+            if not compile_formula(check.condition)(values):
+                used = [f"{var.name} = {value}" for var, value in values.items() if var in check.condition.variables]
+                raise ArgumentValueError(f"{check.message} (here {', '.join(used)})")
+        return values
 
 
 def _can_vary(number: Number) -> bool:
@@ -67,9 +75,14 @@ def trace(graph: Graph, settings: frozenset[str], example: Arrays | None) -> Tra
             tracer.add_setting(each)
         else:
             tracer.add_array(each)
-    for node in _needed(graph):
-        tracer.add_node(node)
-    return tracer.finish()
+    try:
+        for node in _needed(graph):
+            tracer.add_node(node)
+        return tracer.finish()
+    except AliquotError as error:
+        if example is None and tracer.has_guessed and not isinstance(error, ExampleNeededError):
+            raise ExampleNeededError(f"{error}; if some calls avoid that, give one as example inputs") from None
+        raise
 
 
 def _needed(graph: Graph) -> list[Node]:
@@ -92,6 +105,11 @@ class _Tracer:
         self._named_lengths: dict[str, Var] = {}
         self._lengths: dict[Var, tuple[str, int]] = {}
         self._settings: dict[str, tuple[tuple[int, ...], Sequence[Expr]]] = {}
+
+    @property
+    def has_guessed(self) -> bool:
+        """Whether it took the general case of a question, or an integer setting for positive."""
+        return bool(self._sizes.guards) or any(var.dtype is INDEX for var in self._sizes.given)
 
     def add_array(self, declared: Input) -> None:
         shape = [
@@ -145,11 +163,12 @@ class _Tracer:
         return self._tensors[name]
 
     def add_node(self, node: Node) -> None:
-        checks, site = self._sizes.checks, Site(self._sizes, node.version, len(node.outputs))
-        earlier = len(checks)
+        checks, earlier = self._sizes.checks, len(self._sizes.checks)
         try:
             operands = [self._tensor(name) for name in node.inputs]
-            _check_types(node, operands)
+            types = tuple(None if each is None else each.dtype for each in operands)
+            _check_types(node, types)
+            site = Site(self._sizes, node.version, types, len(node.outputs))
             results = OPERATORS[node.operator].apply(site, self._folder, operands, node.attributes)
         except AliquotError as error:
             raise type(error)(f"{node}: {error}") from None
@@ -168,24 +187,24 @@ class _Tracer:
         checked = {var for check in checks for var in check.condition.variables}
         variables = sorted(checked.union(self._lengths), key=lambda var: var.serial)
         func = te.create_prim_func([*self._placeholders, *outputs, *variables])
-        return Trace(func, self._lengths, self._settings, sizes.scales, sizes.guards)
+        return Trace(func, self._lengths, self._settings, sizes.scales, sizes.guards, sizes.checks)
 
-    def _output(self, name: str, dtype: DType | None, earlier: Sequence[Tensor]) -> Tensor:
+    def _output(self, name: str, dtype: DType, earlier: Sequence[Tensor]) -> Tensor:
         tensor = self._tensor(name)
         if tensor is None:
             raise ArgumentValueError(f"the output {name!r} has no elements, expected at least one")
-        if dtype not in (None, tensor.dtype):
+        if dtype is not tensor.dtype:
             raise ArgumentTypeError(f"the output {name!r} is declared as {dtype}, but comes to {tensor.dtype}")
         if isinstance(tensor.buffer, Computed) and tensor not in earlier:
             return tensor
         return te.compute(tensor.shape, lambda *at: tensor[at], identifier(name))
 
 
-def _check_types(node: Node, operands: Sequence[Tensor | None]) -> None:
+def _check_types(node: Node, types: Sequence[DType | None]) -> None:
     bound: dict[str, DType] = {}
-    for name, operand, rule in zip(node.inputs, operands, node.type_rules, strict=True):
-        if operand is not None:
+    for name, dtype, rule in zip(node.inputs, types, node.type_rules, strict=True):
+        if dtype is not None:
             allowed = (bound[rule.parameter],) if rule.parameter in bound else rule.allowed
-            if operand.dtype not in allowed:
-                raise ArgumentTypeError(f"{name!r} is {operand.dtype}, expected {' or '.join(allowed)}")
-            bound[rule.parameter] = operand.dtype
+            if dtype not in allowed:
+                raise ArgumentTypeError(f"{name!r} is {dtype}, expected {' or '.join(allowed)}")
+            bound[rule.parameter] = dtype

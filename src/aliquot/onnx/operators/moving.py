@@ -40,9 +40,9 @@ def slice_(site: Site, data: Tensor, starts: Items, ends: Items, axes: Items = (
     for place, (dim, step) in enumerate(zip(dims, strides, strict=True)):
         if step < 0:  # Unlike Python's, a backward slice that starts before the axis takes the first element.
             begins[place] = _plain(maximum(begins[place], -data.shape[dim]))
-        numbers = data.shape[dim], begins[place], stops[place]
-        if all(isinstance(each, int) for each in numbers) and not range(numbers[0])[numbers[1] : numbers[2] : step]:
-            return None
+        match data.shape[dim], begins[place], stops[place]:
+            case int(length), int(begin), int(stop) if not range(length)[begin:stop:step]:
+                return None
     return topi.strided_slice(data, begins, stops, strides, dims)
 
 

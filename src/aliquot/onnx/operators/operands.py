@@ -46,7 +46,7 @@ def widened(value: Expr) -> Expr:
 
 
 class Broadcast:
-    """Shapes aligned at their last axes, as in NumPy. Whether a symbolic length is a repeated 1 is asked of the call."""
+    """Shapes aligned at their last axes, as in NumPy. The call says whether a symbolic length is a repeated 1."""
 
     def __init__(self, site: Site, *shapes: Sequence[Expr]) -> None:
         rank = max(map(len, shapes))

@@ -3,23 +3,22 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable
 
 from aliquot import te
 from aliquot.errors import ArgumentValueError
-from aliquot.ir import ops
+from aliquot.frontend.tracing import formulas
 from aliquot.ir.dtype import FLOAT64
 from aliquot.ir.expr import Expr
-from aliquot.ir.ops import cast, clamp, const, maximum, minimum, select
+from aliquot.ir.ops import any_of, clamp, const, maximum, minimum, select
 from aliquot.onnx.graph import element_type
-from aliquot.onnx.operators.operands import combine, counted, only_element, require_rank, require_shape, widened
+from aliquot.onnx.operators.operands import combine, only_element
 from aliquot.onnx.operators.table import Items, operator
 from aliquot.onnx.site import Site
-from aliquot.resample.arguments import as_flag
+from aliquot.resample.arguments import as_flag, one_of
 from aliquot.te import Tensor
 from aliquot.te.elementwise import quotient
-
-_LARGEST_EXPONENT = 64
 
 
 def _like(x: Expr, number: float) -> Expr:
@@ -43,6 +42,7 @@ _FORMULAS: dict[str, Callable[..., Expr]] = {
     "BitwiseOr": lambda a, b: a | b,
     "BitwiseXor": lambda a, b: a ^ b,
     "Ceil": te.ceil,
+    "Cos": formulas.cos,
     "Div": quotient,
     "Equal": lambda a, b: a.equal(b),
     "Exp": te.exp,
@@ -50,9 +50,10 @@ _FORMULAS: dict[str, Callable[..., Expr]] = {
     "Greater": lambda a, b: a > b,
     "GreaterOrEqual": lambda a, b: a >= b,
     "HardSwish": lambda x: x * _hard_sigmoid(x, 1 / 6, 0.5),
-    "IsNaN": lambda x: x.not_equal(x),
+    "IsNaN": formulas.is_nan,
     "Less": lambda a, b: a < b,
     "LessOrEqual": lambda a, b: a <= b,
+    "Log": lambda x: formulas.log(x, math.e),
     "Max": lambda *values: functools.reduce(maximum, values),
     "Mean": lambda *terms: _total(*terms) / _like(terms[0], len(terms)),
     "Min": lambda *values: functools.reduce(minimum, values),
@@ -65,7 +66,7 @@ _FORMULAS: dict[str, Callable[..., Expr]] = {
     "Relu": lambda x: maximum(x, _like(x, 0)),
     "Round": te.round,
     "Sigmoid": te.sigmoid,
-    "Sign": lambda x: select(x > _like(x, 0), _like(x, 1), select(x < _like(x, 0), _like(x, -1), x)),
+    "Sign": formulas.sign,
     "Sin": te.sin,
     "Sqrt": te.sqrt,
     "Sub": lambda a, b: a - b,
@@ -118,29 +119,41 @@ def clip(site: Site, x: Tensor, min: Tensor | float | None = None, max: Tensor |
 
 @operator("Mod")
 def mod(site: Site, a: Tensor, b: Tensor, *, fmod: int = 0) -> Tensor:
-    if a.dtype.is_float:
-        raise ArgumentValueError(f"got {a.dtype}, expected integers: the exact remainder of floats is not supported")
-    if as_flag(fmod, "fmod"):
-        return combine(site, lambda a, b: a - quotient(a, b) * b, [a, b], "mod")
-    return combine(site, lambda a, b: a % b, [a, b], "mod")
+    """The result has the sign of `b`, or with `fmod` that of `a`."""
+
+    def remainder(a: Expr, b: Expr) -> Expr:
+        if not as_flag(fmod, "fmod"):
+            return formulas.divmod_of(a, b)[1]
+        if not a.dtype.is_float:
+            return a - quotient(a, b) * b
+        magnitude = formulas.divmod_of(abs(a), abs(b))[1]
+        return select(a < _like(a, 0), -magnitude, magnitude)
+
+    return combine(site, remainder, [a, b], "mod")
 
 
 @operator("Pow")
-def power(site: Site, x: Tensor, exponent: Items) -> Tensor:
-    """By multiplying, as the IR has no logarithm."""
-    number = site.sizes.number(counted(exponent, 1, "exponent")[0], "exponent")
-    least = -_LARGEST_EXPONENT if x.dtype.is_float else 0
-    if not least <= number <= _LARGEST_EXPONENT or number % (0.5 if x.dtype.is_float else 1):
-        kind = "a multiple of 0.5" if x.dtype.is_float else "an integer"
-        raise ArgumentValueError(f"exponent: got {number}, expected {kind} from {least} to {_LARGEST_EXPONENT}")
+def power(site: Site, x: Tensor, y: Tensor) -> Tensor:
+    fixed = y.buffer.data.item() if y.buffer.data is not None and y.buffer.data.size == 1 else None
+    if not x.dtype.is_float and (fixed is None or not 0 <= fixed < 64 or fixed % 1):
+        raise ArgumentValueError(f"y: expected one constant whole number from 0 to 63, as x is {x.dtype}")
 
-    def raised(value: Expr) -> Expr:
-        base = cast(value, FLOAT64) if value.dtype.is_float and number not in (0.5, 1, 2) else value
-        factors = [base] * int(abs(number)) + ([te.sqrt(base)] if number % 1 else [])
-        result = functools.reduce(Expr.__mul__, factors) if factors else _like(base, 1)
-        return cast(_like(base, 1) / result if number < 0 else result, value.dtype)
+    def raised(base: Expr, exponent: Expr) -> Expr:
+        return formulas.power(base, exponent if fixed is None else const(fixed, FLOAT64))
 
-    return combine(site, raised, [x], "pow")
+    return combine(site, raised, [x, y], "pow")
+
+
+@operator("BitShift")
+def bit_shift(site: Site, x: Tensor, y: Tensor, *, direction: str) -> Tensor:
+    is_left = one_of(direction, ("LEFT", "RIGHT"), "direction") == "LEFT"
+    return combine(site, formulas.left_shift if is_left else formulas.right_shift, [x, y], "shift")
+
+
+@operator("IsInf")
+def is_inf(site: Site, x: Tensor, *, detect_negative: int = 1, detect_positive: int = 1) -> Tensor:
+    sought = [-math.inf] * bool(detect_negative) + [math.inf] * bool(detect_positive)
+    return combine(site, lambda x: any_of(x.equal(_like(x, each)) for each in sought), [x], "is_inf")
 
 
 @operator("Cast")
@@ -166,37 +179,3 @@ def dropout(site: Site, x: Tensor, ratio: object = None, training_mode: Items = 
     if any(site.sizes.integers(training_mode, "training_mode")):
         raise ArgumentValueError("training_mode: got True, expected False; export the model for inference")
     return [x, te.compute(x.shape, lambda *at: const(1, "bool" if site.version >= 10 else x.dtype), "mask")]
-
-
-@operator("BatchNormalization")
-def batch_normalization(
-    site: Site,
-    x: Tensor,
-    scale: Tensor,
-    bias: Tensor,
-    mean: Tensor,
-    variance: Tensor,
-    *,
-    epsilon: float = 1e-5,
-    momentum: float = 0.9,
-    spatial: int = 1,
-    training_mode: int = 0,
-) -> Tensor:
-    """`momentum` only updates the statistics in training."""
-    if training_mode or site.output_count > 1:
-        raise ArgumentValueError("training_mode: got 1, expected 0; export the model for inference")
-    require_rank(x, "x", 2)
-    shape = x.shape[1:2] if as_flag(spatial, "spatial") else x.shape[1:]
-    for argument, tensor in {"scale": scale, "bias": bias, "mean": mean, "variance": variance}.items():
-        require_shape(site, tensor, argument, shape)
-
-    def factor(*at: Expr) -> Expr:
-        return widened(scale[at]) / te.sqrt(ops.operate("+", widened(variance[at]), epsilon))
-
-    factors = te.compute(shape, factor, "factors")
-
-    def element(*at: Expr) -> Expr:
-        channel = at[1 : 1 + len(shape)]
-        return cast((widened(x[at]) - mean[channel]) * factors[channel] + bias[channel], x.dtype)
-
-    return te.compute(x.shape, element, "batch_norm")

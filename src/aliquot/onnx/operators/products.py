@@ -46,18 +46,20 @@ def gemm(
     transA: int = 0,
     transB: int = 0,
 ) -> Tensor:
-    def matrix(tensor: Tensor, argument: str, transposed: int) -> Tensor:
-        require_rank(tensor, argument, 2, exactly=True)
-        return topi.transpose(tensor) if as_flag(transposed, f"trans{argument}") else tensor
+    def swapped(tensor: Tensor, flag: int, argument: str) -> Tensor:
+        if not as_flag(flag, argument) or tensor.ndim < 2:
+            return tensor
+        return topi.transpose(tensor, [*range(tensor.ndim - 2), -1, -2])
 
     def scaled(value: Expr, factor: float) -> Expr:
         if factor == 1:
             return value
         return value * const(factor, value.dtype if value.dtype.is_float or factor.is_integer() else FLOAT64)
 
-    product = matmul(site, matrix(a, "A", transA), matrix(b, "B", transB))
+    require_rank(b, "b", 2, exactly=True)
+    product = matmul(site, swapped(a, transA, "transA"), swapped(b, transB, "transB"))
     if c is None or beta == 0:
         return combine(site, lambda ab: cast(scaled(ab, alpha), a.dtype), [product], "gemm")
     result = combine(site, lambda ab, c: cast(scaled(ab, alpha) + scaled(c, beta), a.dtype), [product, c], "gemm")
-    require_shape(site, result, "C", product.shape)
+    require_shape(site, result, "c", product.shape)
     return result

@@ -10,7 +10,6 @@ from aliquot.ir.dtype import INT64
 from aliquot.ir.expr import Expr
 from aliquot.ir.ops import cast, const, product
 from aliquot.onnx.operators.operands import require_rank, widened
-from aliquot.onnx.operators.shapes import flatten
 from aliquot.onnx.operators.table import Items, operator
 from aliquot.onnx.site import Site
 from aliquot.resample.arguments import as_flag
@@ -18,7 +17,6 @@ from aliquot.te import Tensor
 from aliquot.te.elementwise import quotient
 from aliquot.te.reduction import ReduceAxis
 from aliquot.te.tensor import map_elements
-from aliquot.topi.arguments import as_axis
 from aliquot.topi.reduction import reduce
 
 Fold: TypeAlias = Callable[[Expr, list[ReduceAxis]], Any]
@@ -77,15 +75,3 @@ def argmax(site: Site, data: Tensor, *, axis: int = 0, keepdims: int = 1, select
 def argmin(site: Site, data: Tensor, *, axis: int = 0, keepdims: int = 1, select_last_index: int = 0) -> Tensor:
     flipped = map_elements(data, lambda x: -x if x.dtype.is_float else ~x)  # Negating the least integer would wrap.
     return argmax(site, flipped, axis=axis, keepdims=keepdims, select_last_index=select_last_index)
-
-
-@operator("Softmax")
-def softmax(site: Site, data: Tensor, *, axis: int | None = None) -> Tensor:
-    """Before opset 13 it is over all the axes from `axis` on."""
-    dim = as_axis((-1 if site.version >= 13 else 1) if axis is None else axis, data)
-    wide = map_elements(data, widened) if data.dtype.bits < 32 else data
-    if site.version >= 13 or dim == data.ndim - 1:
-        result = topi.nn.softmax(wide, dim)
-    else:
-        result = topi.reshape(topi.nn.softmax(flatten(site, wide, axis=dim)), data.shape)
-    return result if wide is data else result.astype(data.dtype)

@@ -63,6 +63,8 @@ def resize(
     nearest_mode: str = "round_prefer_floor",
 ) -> Tensor:
     if site.version == 10:  # Its second input is the scales.
+        if not all(scale.is_static for scale in roi):
+            raise ArgumentValueError("scales: depend on the elements of a large input, expected constants or shapes")
         return upsample(site, x, roi, mode=mode)
     one_of(mode, ("nearest", "linear", "cubic"), "mode")
     one_of(nearest_mode, _ROUNDINGS, "nearest_mode")
@@ -102,8 +104,6 @@ def _blendable(x: Tensor, mode: str) -> Tensor:
 def _by_scales(site: Site, x: Tensor, dims: Sequence[int], scales: Items) -> list[tuple[Axis, Ratio]]:
     resized = []
     for dim, given in zip(dims, counted(scales, len(dims), "scales"), strict=True):
-        if not given.is_static:
-            raise ArgumentValueError("scales: depend on the elements of an input array, expected a small input")
         scale = site.sizes.ratio(given, f"scale_{dim}")
         if _settled(site, scale.numerator.equal(scale.denominator)) is TRUE:
             scale = Ratio(ONE, ONE)

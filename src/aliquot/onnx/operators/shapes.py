@@ -8,12 +8,12 @@ import numpy as np
 
 from aliquot import te, topi
 from aliquot.errors import ArgumentValueError
-from aliquot.ir.dtype import INT64
+from aliquot.ir.dtype import FLOAT64, INT32, INT64, MAX_SIZE
 from aliquot.ir.evaluate import Array
 from aliquot.ir.expr import ONE, ZERO, Expr
-from aliquot.ir.ops import as_index, const, product
+from aliquot.ir.ops import as_index, cast, ceil_div, const, product
 from aliquot.onnx.folding import tensor_of
-from aliquot.onnx.operators.operands import Broadcast, counted
+from aliquot.onnx.operators.operands import Broadcast, counted, widened
 from aliquot.onnx.operators.table import Items, operator
 from aliquot.onnx.site import Site
 from aliquot.te import Tensor
@@ -55,6 +55,23 @@ def shape_of(site: Site, data: Tensor, *, start: int = 0, end: int | None = None
 @operator("Size", reads_values=False)
 def size_of(site: Site, data: Tensor) -> Tensor:
     return tensor_of([product(data.shape)], [], INT64, "size")
+
+
+@operator("Range")
+def make_range(site: Site, start: Items, limit: Items, delta: Items, *, stash_type: int = 1) -> Tensor | None:
+    """float16 is counted in float32, which is the one `stash_type` that is supported."""
+    (first,), (stop,), (step,) = counted(start, 1, "start"), counted(limit, 1, "limit"), counted(delta, 1, "delta")
+    number, dtype = site.sizes.number(step, "delta"), site.input_types[0]
+    if not 0 < abs(number) <= MAX_SIZE or stash_type != 1:
+        raise ArgumentValueError(f"delta and stash_type: got {number} and {stash_type}, expected a step, and 1")
+    if first.dtype.is_float:
+        count = as_index(cast(te.ceil((cast(stop, FLOAT64) - first) / float(number)), INT32))
+    else:
+        first, stop = as_index(first), as_index(stop)
+        count = ceil_div(stop - first if number > 0 else first - stop, abs(int(number)))
+    if not count.variables and (count := as_index(max(site.sizes.number(count, "limit"), 0))) is ZERO:
+        return None
+    return te.compute([count], lambda i: cast(widened(first) + i * const(number, widened(first).dtype), dtype), "range")
 
 
 @operator("Reshape")

@@ -18,7 +18,7 @@ from aliquot.onnx.site import Site
 from aliquot.te import Tensor
 
 Items: TypeAlias = Sequence[Expr]
-"""An input with this annotation is folded to its elements: none if it is empty or left out. An attribute has numbers."""
+"""An input with this annotation is folded to its elements, if it has any. As an attribute it holds plain numbers."""
 ItemsOrReads: TypeAlias = Sequence[Expr]
 """The same, except that elements which depend on an input array are reads of their tensor."""
 
