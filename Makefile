@@ -1,7 +1,7 @@
 # Each command makes its own virtual environment, and makes it again when pyproject.toml changes.
 PYTHON ?= python3
 
-.PHONY: fuzz test demo bench
+.PHONY: fuzz test test-cross demo bench
 
 test: .venv-test/installed
 	.venv-test/bin/ruff check .
@@ -11,6 +11,10 @@ test: .venv-test/installed
 
 fuzz: .venv-test/installed
 	PYTHONPATH=tests .venv-test/bin/python -m fuzz $(ARGS)
+
+# Needs Debian's qemu-user, gcc-aarch64-linux-gnu and libc6-dev-arm64-cross.
+test-cross: .venv-test/installed
+	.venv-test/bin/pytest -q -n auto tests/cross
 
 demo: .venv-demo/installed
 	.venv-demo/bin/python examples/demo.py
