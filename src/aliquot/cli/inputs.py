@@ -6,6 +6,7 @@ import ast
 import contextlib
 import inspect
 import re
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -31,10 +32,13 @@ def trace_for_inputs(function: Callable[..., Any], inputs: Sequence[str]) -> tup
         for leaf, names in zip(leaves, named_axes, strict=True)
     ]
     parameters = [*inspect.signature(function).parameters, *(f"arg{n}" for n in range(len(inputs)))][: len(inputs)]
-    func = Program(lambda stand_ins: function(*stand_ins), leaves, parameters, patterns).func
-    if func is None:
+    program = Program(lambda stand_ins: function(*stand_ins), leaves, parameters, patterns)
+    if not program.outputs:
         raise ArgumentValueError("SOURCE: the function computes no array from these inputs, so there is no kernel")
+    for line, ((formula, number), *_) in program.pinned.items():
+        print(f"aliquot export: {line} needs a plain number, so `{formula}` must be {number}", file=sys.stderr)
 
+    func = program.prim_func()
     sizes = {name: Var(name, kind="size") for name in examples}
     derived: dict[Var, Expr] = {}
     arrays = [names for leaf, names in zip(leaves, named_axes, strict=True) if isinstance(leaf, np.ndarray)]

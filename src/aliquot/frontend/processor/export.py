@@ -32,10 +32,9 @@ def export_processor(settings: Settings, path: str | os.PathLike[str], target: T
     func = interleaved_function(settings)
     height, width, _ = func.params[0].shape
     resized = (height, width) if settings.size is None else resized_formulas(settings.size, height, width)
-    formulas = {}
-    for axis, length, kept in zip(("H", "W"), resized, settings.crop or resized, strict=True):
-        first = "top" if axis == "H" else "left"
-        formulas |= {f"R{axis}": length, f"O{axis}": as_index(kept), first: maximum((length - kept) // 2, 0)}
+    kept = resized if settings.crop is None else tuple(map(as_index, settings.crop))
+    firsts = [maximum((length - inside) // 2, 0) for length, inside in zip(resized, kept, strict=True)]
+    formulas = dict(zip(("RH", "RW", "OH", "OW", "top", "left"), (*resized, *kept, *firsts), strict=True))
     export_function(func, path, target, {var: formulas[var.name] for var in func.scalars if var.name in formulas})
 
 

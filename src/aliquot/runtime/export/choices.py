@@ -18,7 +18,7 @@ from aliquot.target import Target
 
 MOST_VARIANTS = 8
 _CALLS = 4096
-_USUAL_SIZES = (32, 4096)
+_LEAST_USUAL_SIZE, _MOST_USUAL_SIZE = 32, 4096
 _NEGLIGIBLE_SHARE = 0.01
 
 
@@ -58,9 +58,9 @@ def _plausible_calls(interface: Interface) -> dict[Var, Array]:
     random = np.random.default_rng(0)
     calls = {}
     for var in interface.scalars:
-        values = np.exp(random.uniform(*np.log(_USUAL_SIZES), _CALLS))
+        values = np.exp(random.uniform(np.log(_LEAST_USUAL_SIZE), np.log(_MOST_USUAL_SIZE), _CALLS))
         if var.dtype.is_float:
-            values /= np.sqrt(np.prod(_USUAL_SIZES))  # Around 1, like a scale.
+            values /= np.sqrt(_LEAST_USUAL_SIZE * _MOST_USUAL_SIZE)  # Around 1, like a scale.
         elif var.kind != "size":  # It may be a length, but also an offset or a flag.
             values = np.minimum(values * random.integers(0, 2, _CALLS), var.dtype.limits[1])
         calls[var] = values.astype(var.dtype.numpy)

@@ -97,7 +97,8 @@ def _about_the_function(interface: Interface) -> Iterator[str]:
     yield ""
     for position, param in enumerate(func.params):
         role = "output" if param in outputs_of(func) else "input"
-        yield f"  {position}. {param.name}: {role}, {param.dtype}{_shape(interface, param)}{_NOTES.get(param.dtype, '')}"
+        note = _NOTES.get(param.dtype, "")
+        yield f"  {position}. {param.name}: {role}, {param.dtype}{_shape(interface, param)}{note}"
     yield ""
     yield (
         "With a null runner, all the work is done on the caller's thread. The result is the same either way. The "

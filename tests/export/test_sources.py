@@ -1,0 +1,137 @@
+"""`aliquot export`, from each kind of source."""
+
+import json
+import sys
+
+import numpy as np
+import onnx
+import pytest
+from support.c_programs import CProgram
+from support.tensors import assert_same, noise
+
+import aliquot as aq
+import aliquot.onnx
+from aliquot.cli import main
+from aliquot.codegen import abi
+from aliquot.frontend.processor.export import resized_formulas
+from aliquot.frontend.processor.geometry import geometry_of
+from aliquot.frontend.processor.settings import read_settings
+from aliquot.ir.evaluate import evaluate
+from aliquot.ir.expr import Var
+
+MODULE = """
+import aliquot as aq
+from support import programs
+
+kernel = aq.build(programs.upsample_add())
+make = programs.upsample_add
+number = 3
+
+@aq.jit
+def blend(a, b, weight):
+    return (a * weight + b)[::2].transpose(2, 0, 1)
+
+def mean(x):
+    return x.sum(0) / len(x)
+"""
+MODEL = """<ir_version: 9, opset_import: ["": 19]>
+net (float[1, 2, H, W] x) => (float[1, 2, A, B] y) <float[4] scales = {1, 1, 2, 1.5}> {
+    large = Resize <mode = "linear"> (x, , scales)
+    y = Relu (large)
+}"""
+DETR = {"image_processor_type": "DetrImageProcessor"}
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "users_module.py").write_text(MODULE)
+    yield
+    sys.modules.pop("users_module", None)
+
+
+def exported(tmp_path, arrays, numbers, source, *options):
+    assert main(["export", source, "out/kernel", *options]) == 0
+    return CProgram(tmp_path / "out", arrays, numbers)
+
+
+@pytest.mark.parametrize("name", ["kernel", "make"])
+def test_a_kernel_or_what_makes_one(name, tmp_path):
+    x, y = noise((2, 3, 5), "int32"), noise((2, 6, 10), "int32")
+    program = exported(tmp_path, 3, 3, f"users_module:{name}", "--target", "x86-64")
+    assert_same(program.outputs([x, y], [y], x.shape)[0], x.repeat(2, 1).repeat(2, 2) + y)
+    assert "avx" not in (tmp_path / "out" / "kernel.h").read_text()
+
+
+def test_a_numpy_function(tmp_path):
+    inputs = ["--input", "float32[H,W,3]", "--input", "uint8[H, W, 3]", "--input", "0.5"]
+    program = exported(tmp_path, 3, 3, "users_module:blend", *inputs)
+    for h, w in [(7, 33), (2, 2)]:
+        a, b = noise((h, w, 3)), noise((h, w, 3), "uint8")
+        expected = (a * 0.3 + b)[::2].transpose(2, 0, 1)
+        assert_same(program.outputs([a, b], [expected], [h, w, 0.3])[0], expected)
+
+
+def test_a_size_that_the_function_pins_is_reported_and_checked(tmp_path, capsys):
+    program = exported(tmp_path, 2, 2, "users_module:mean", "--input", "float32[N=4,M]")
+    assert "must be 4" in capsys.readouterr().err
+    x, ones = np.ones((5, 3), np.float32), np.ones(3, np.float32)
+    assert_same(program.outputs([x[:4]], [ones], [4, 3])[0], ones)
+    assert program.call([x, ones], [5, 3])[0] >= abi.FAILED_CHECK
+
+
+def test_an_onnx_model(tmp_path):
+    onnx.save(onnx.parser.parse_model(MODEL), "net.onnx")
+    program, model = exported(tmp_path, 2, 2, "net.onnx"), aliquot.onnx.load("net.onnx")
+    for h, w in [(5, 21), (1, 1)]:
+        x = noise((1, 2, h, w))
+        assert_same(program.outputs([x], model(x), [h, w])[0], model(x)[0])
+
+
+def test_a_processor_whose_output_follows_the_image(tmp_path):
+    config = {**DETR, "size": {"shortest_edge": 40, "longest_edge": 67}}
+    (tmp_path / "preprocessor_config.json").write_text(json.dumps(config))
+    program = exported(tmp_path, 2, 2, ".")
+    for h, w in [(30, 41), (200, 70), (40, 60), (9, 300)]:
+        image = noise((h, w, 3), "uint8")
+        expected = aq.ImageProcessor(config)(image).pixel_values[0]
+        assert_same(program.outputs([image], [expected], [h, w])[0], expected)
+
+
+@pytest.mark.parametrize(
+    "size",
+    [{"shortest_edge": 224}, {"shortest_edge": 800, "longest_edge": 1333}, {"max_height": 640, "max_width": 333}],
+)
+def test_the_objects_geometry_is_pythons(size):
+    settings, height, width = read_settings({**DETR, "size": size}, {}, "pillow"), Var("H"), Var("W")
+    sides = np.random.default_rng(0).integers(20, 2000, (2, 20_000))
+    actual = [evaluate(each, {height: sides[0], width: sides[1]}) for each in resized_formulas(size, height, width)]
+    expected = [geometry_of(settings, h, w, "image").size for h, w in sides.T.tolist()]
+    assert_same(np.transpose(actual), np.array(expected))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "complaint"),
+    [
+        (["users_module:kernel", "my-name"], 2, "C identifier"),
+        (["users_module:kernel", "name", "--target", "z80"], 2, "target: got 'z80'"),
+        (["users_module:kernel", "name", "--input", "1"], 2, "only for a function"),
+        (["users_module:nothing", "name"], 2, "has no nothing"),
+        (["users_module:number", "name"], 2, "got int"),
+        (["users_module:blend", "name"], 2, "--input: got 0"),
+        (["users_module:blend", "name", *["--input", "uint8[H,-1]"] * 3], 2, "an array like"),
+        (["users_module:blend", "name", *["--input", "uint7[H]"] * 3], 2, "got 'uint7'"),
+        (["users_module:blend", "name", *["--input", "uint8[0]"] * 3], 2, "every length"),
+        (["no_such_module:f", "name"], 1, "cannot be imported"),
+        (["missing.onnx", "name"], 1, "missing.onnx"),
+        (["users_module.py", "name"], 1, "cannot be read as JSON"),
+        (["pads.json", "name"], 2, "pad_size"),
+        (["crops.json", "name"], 2, "crop_size"),
+    ],
+)
+def test_mistakes_get_one_line(arguments, status, complaint, tmp_path, capsys):
+    (tmp_path / "pads.json").write_text(json.dumps({**DETR, "pad_size": {"height": 1400, "width": 1400}}))
+    (tmp_path / "crops.json").write_text(json.dumps({"image_processor_type": "CLIPImageProcessor", "size": 100}))
+    assert main(["export", *arguments]) == status
+    (line,) = capsys.readouterr().err.splitlines()
+    assert complaint in line and not list(tmp_path.glob("name.*"))
