@@ -68,7 +68,8 @@ def test_bad_calls_are_refused(merge, inputs, named, message):
 
 
 def test_outputs_may_be_inputs_constants_or_each_other():
-    text = """g (int32[2] x, float[3] unused) => (int32[2] x, int32[2] k, int32[2] y, int32[2] z) <int32[2] k = {4, 5}> {
+    text = """g (int32[2] x, float[3] unused)
+        => (int32[2] x, int32[2] k, int32[2] y, int32[2] z) <int32[2] k = {4, 5}> {
         y = Add(x, k) z = Identity(y) }"""
     outputs = aq.onnx.load(parsed(text))(np.int32([1, 2]), np.ones(3, np.float32))
     assert as_lists(outputs) == [[1, 2], [4, 5], [5, 7], [5, 7]]

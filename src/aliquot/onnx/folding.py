@@ -6,8 +6,6 @@ import itertools
 import math
 from collections.abc import Sequence
 
-import numpy as np
-
 from aliquot import te
 from aliquot.arith.facts import Facts
 from aliquot.errors import ArgumentValueError
@@ -57,7 +55,7 @@ class Folder:
             raise ArgumentValueError(f"{argument}: got the shape {shape}, expected at most {MOST_ITEMS} numbers")
         self._steps = 0
         try:
-            return [self._element(tensor.buffer, at) for at in np.ndindex(*shape)]
+            return [self._element(tensor.buffer, at) for at in itertools.product(*map(range, shape))]
         except ReadsDataError as error:
             raise ReadsDataError(
                 f"{argument}: depends on the elements of the input {error}, expected constants, shapes, "

@@ -22,6 +22,7 @@ OLDEST_OPSET = 7
 NEWEST_OPSET = 29
 """An operator that has changed since may mean something else than it does here."""
 
+_MOST_AXES = 64  # Of a NumPy array.
 _STANDARD_DOMAINS = ("", "ai.onnx")
 _TYPE_NAMES = {
     f"tensor({ {'float32': 'float', 'float64': 'double'}.get(dtype, dtype) })": dtype
@@ -120,8 +121,10 @@ def _input(value: onnx.ValueInfoProto) -> Input:
             return int(dim.dim_value) if dim.dim_value >= 0 else None
         return None if dim.dim_param in ("", "?") else _text(dim.dim_param)
 
-    dtype = element_type(_tensor_type(value).elem_type, f"the input {value.name!r}")
-    return Input(_text(value.name), dtype, tuple(map(length, _tensor_type(value).shape.dim)))
+    argument, dims = f"the input {value.name!r}", _tensor_type(value).shape.dim
+    if len(dims) > _MOST_AXES:
+        raise ArgumentValueError(f"{argument}: got {len(dims)} axes, expected at most {_MOST_AXES}")
+    return Input(_text(value.name), element_type(_tensor_type(value).elem_type, argument), tuple(map(length, dims)))
 
 
 def _output(value: onnx.ValueInfoProto) -> Output:

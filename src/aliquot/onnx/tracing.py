@@ -133,8 +133,10 @@ class _Tracer:
         name, dtype = declared.name, declared.dtype
         if self._example is not None:
             array = self._example[name]
-        elif all(isinstance(length, int) for length in declared.shape):
-            array = np.ones([int(length or 0) for length in declared.shape], dtype.numpy)
+        elif 0 in declared.shape:
+            array = np.ones(0, dtype.numpy)
+        elif len(lengths := [length for length in declared.shape if isinstance(length, int)]) == len(declared.shape):
+            array = np.ones(lengths, dtype.numpy)
         else:
             raise ExampleNeededError(f"{name}: its length is known only in a call; give example inputs")
         if array.size > MOST_ITEMS:
