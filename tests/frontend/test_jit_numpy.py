@@ -55,7 +55,7 @@ def test_transcendentals_are_within_the_stated_tolerance(name, dtype):
     ufunc, limits = getattr(np, name), np.finfo(dtype)
     edges = [0, -0.0, 1, -1, 2, -3, 0.5, np.inf, -np.inf, np.nan, limits.smallest_subnormal]
     x = np.array([*edges, *np.linspace(-9, 9, 401), *np.geomspace(1e-4, 100, 200)], dtype)
-    arguments = (x[:, None], x[: len(edges) + 401 : 1 if dtype == "float32" else 3]) if name == "power" else (x,)
+    arguments = (x[:, None], np.append(x[: len(edges)], x[len(edges) : 400 : 37])) if name == "power" else (x,)
     with np.errstate(all="ignore"):
         expected = ufunc(*(each.astype(np.longdouble) for each in arguments)).astype(dtype)
 

@@ -180,4 +180,4 @@ def round_(a: Any, decimals: int = 0) -> Operand:
     scale, unscale = (np.multiply, np.divide) if decimals > 0 else (np.divide, np.multiply)
     factor = 10.0 ** abs(decimals)
     rounded = apply(unscale, [apply(np.rint, [apply(scale, [x, factor])]), factor])
-    return rounded if dtype.is_float else astype(rounded, dtype)
+    return rounded if dtype.is_float else astype(astype(rounded, dtype if dtype.bits == 64 else "int64"), dtype)
