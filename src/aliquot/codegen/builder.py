@@ -24,6 +24,7 @@ class Builder:
         self._allocations: list[str] = []
         self._numbers = itertools.count()
         self._block = "entry"
+        self.is_on_trial = False
 
     def finish(self, header: str) -> None:
         body = "\n".join(line if line.endswith(":") else f"  {line}" for line in self._allocations + self._lines)
@@ -106,7 +107,7 @@ class Builder:
         return self.emit(text, a.element, len(picks))
 
     def split(self, value: Value, most_bytes: int) -> list[Value]:
-        lanes = min(value.lanes, most_bytes // bytes_of(value.element))
+        lanes = min(value.lanes, most_bytes // max(bytes_of(value.element), 1))  # A bool counts as a byte.
         return [
             self.shuffle(value, range(first, min(first + lanes, value.lanes))) for first in range(0, value.lanes, lanes)
         ]
@@ -222,6 +223,7 @@ class Builder:
     def trial(self) -> Iterator[None]:
         """Discards whatever is emitted inside."""
         lines, allocations, block = len(self._lines), len(self._allocations), self._block
+        self.is_on_trial, before = True, self.is_on_trial
         yield
         del self._lines[lines:], self._allocations[allocations:]
-        self._block = block
+        self._block, self.is_on_trial = block, before
