@@ -12,6 +12,7 @@ from support.tensors import assert_same, noise
 
 import aliquot as aq
 from aliquot import te
+from aliquot.codegen.exported import Interface
 
 PREFIX = "aarch64-linux-gnu-"
 
@@ -47,7 +48,7 @@ def vector_instructions(folder):
 
 def check(program, func, inputs, **sizes):
     expected = as_list(aq.build(func)(*inputs, **sizes))
-    actual = program.outputs(inputs, expected, [sizes[var.name] for var in func.scalars])
+    actual = program.outputs(inputs, expected, [sizes[var.name] for var in Interface(func).scalars])
     for got, wanted in zip(actual, expected, strict=True):
         assert_same(got, wanted)
 

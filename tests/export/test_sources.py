@@ -31,6 +31,9 @@ number = 3
 def blend(a, b, weight):
     return (a * weight + b)[::2].transpose(2, 0, 1)
 
+def upright(x):
+    return x.T if x.shape[0] < x.shape[1] else x + 1
+
 def mean(x):
     return x.sum(0) / len(x)
 """
@@ -70,6 +73,15 @@ def test_a_numpy_function(tmp_path):
         a, b = noise((h, w, 3)), noise((h, w, 3), "uint8")
         expected = (a * 0.3 + b)[::2].transpose(2, 0, 1)
         assert_same(program.outputs([a, b], [expected], [h, w, 0.3])[0], expected)
+
+
+def test_a_function_that_branches_on_sizes_is_traced_for_each_branch(tmp_path):
+    program = exported(tmp_path, 2, 2, "users_module:upright", "--input", "int16[H,W]")
+    for shape in [(5, 9), (9, 5), (6, 6)]:
+        x = noise(shape, "int16")
+        expected = x.T if shape[0] < shape[1] else x + 1
+        assert_same(program.outputs([x], [expected], shape)[0], expected)
+    assert "int16[see kernel_shape, see kernel_shape]" in (tmp_path / "out" / "kernel.h").read_text()
 
 
 def test_a_size_that_the_function_pins_is_reported_and_checked(tmp_path, capsys):

@@ -13,13 +13,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from aliquot.cli.inputs import trace_for_inputs
+from aliquot.cli.inputs import traces_for_inputs
 from aliquot.codegen.llvm_targets import resolve_target
 from aliquot.errors import ArgumentTypeError, ArgumentValueError, FileError
 from aliquot.frontend.jit import Jitted
 from aliquot.frontend.processor.image_processor import ImageProcessor
-from aliquot.runtime.export import export_function
-from aliquot.runtime.export.names import function_name
+from aliquot.runtime.export import export_functions
+from aliquot.runtime.export.names import require_function_name
 from aliquot.runtime.kernel import Kernel, build, function_of
 from aliquot.target import Target
 
@@ -28,7 +28,7 @@ _REFERENCE = re.compile(r"(\w+(?:\.\w+)*):(\w+(?:\.\w+)*)")
 
 def export_command(arguments: argparse.Namespace) -> int:
     path, target = arguments.destination, resolve_target(arguments.target)
-    function_name(os.path.basename(path))  # A bad name is refused before the slow part.
+    require_function_name(os.path.basename(path))  # A bad name is refused before the slow part.
     _export(_find(arguments.source, target), arguments.input, path, target)
     print(f"wrote {path}.o and {path}.h for {target.name}")
     return 0
@@ -73,8 +73,7 @@ def _export(source: Any, inputs: Sequence[str], path: str, target: Target) -> No
                 f"--input: got {len(inputs)}, expected one for each argument of {inspect.signature(function)}, "
                 "as in --input 'uint8[H,W,3]'"
             )
-        func, derived = trace_for_inputs(function, inputs)
-        export_function(func, path, target, derived)
+        export_functions(traces_for_inputs(function, inputs), path, target)
     elif inputs:
         raise ArgumentValueError(f"--input: got it for a {type(source).__name__}, but it is only for a function")
     elif isinstance(source, ImageProcessor):

@@ -4,14 +4,16 @@
     name_strided    checks the sizes, and calls the variant that suits them
     name_shape      the shape of an array, from the sizes
 
-Every other symbol is internal, and no name but `name` comes from a user.
+Behind them may be several functions with one signature, such as the traces of a NumPy function for wide and for tall
+images. They are tried in order until one passes its checks. Every other symbol is internal, and no name but `name`
+comes from a user.
 """
 
 from __future__ import annotations
 
 import itertools
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from aliquot.codegen import abi
@@ -28,20 +30,20 @@ from aliquot.ir.stmt import PrimFunc
 from aliquot.target import Target
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Interface:
     """A function as C sees it."""
 
-    name: str
     func: PrimFunc
-    derived: Mapping[Var, Expr]
+    derived: Mapping[Var, Expr] = field(default_factory=dict)
     """Those of `func.scalars` that the caller does not pass, as formulas in those that it does."""
 
     @property
     def scalars(self) -> list[Var]:
-        """What the caller passes."""
+        """What the caller passes: the sizes, then the others."""
         used = (self.derived[var].variables if var in self.derived else [var] for var in self.func.scalars)
-        return list(dict.fromkeys(var for each in used for var in sorted(each, key=lambda var: var.serial)))
+        passed = dict.fromkeys(var for each in used for var in sorted(each, key=lambda var: var.serial))
+        return sorted(passed, key=lambda var: var.kind != "size")
 
 
 class Choice(NamedTuple):
@@ -50,35 +52,55 @@ class Choice(NamedTuple):
     """The sizes that it was scheduled for. It is right for all that meet `lowered.assumptions`."""
 
 
-def emit_exported(interface: Interface, choices: Sequence[Choice], target: Target) -> str:
+def emit_exported(name: str, functions: Mapping[Interface, Sequence[Choice]], target: Target) -> str:
     module = Module()
-    for number, choice in enumerate(choices):
-        define_function(module, choice.lowered, target, f"internal i32 @aq.variant.{number}", " noinline")
-    for define in (_Entry.dense, _Entry.strided, _Entry.shape):
-        define(_Entry(module, interface, choices, target))
+    prefixes = [f"aq.function.{number}" for number in range(len(functions))]
+    for prefix, (interface, choices) in zip(prefixes, functions.items(), strict=True):
+        for number, choice in enumerate(choices):
+            define_function(module, choice.lowered, target, f"internal i32 @{prefix}.variant.{number}", " noinline")
+        signatures = {
+            suffix: define(_Entry(module, prefix, interface, choices, target))
+            for suffix, define in (("", _Entry.dense), ("_strided", _Entry.strided), ("_shape", _Entry.shape))
+        }
+    for suffix, arguments in signatures.items():
+        _define_first_to_pass(Builder(module), name + suffix, [prefix + suffix for prefix in prefixes], arguments)
     return str(module)
 
 
-class _Entry:
-    """Writes one of the three functions."""
+def _define_first_to_pass(b: Builder, name: str, callees: Sequence[str], arguments: Sequence[Value]) -> None:
+    """If each fails a check, the result is the first one's."""
+    results = []
+    for callee in callees:
+        results.append(b.call(callee, "i32", 0, *arguments))
+        with b.returning_if(b.compare("slt", results[-1], abi.FAILED_CHECK)) as give:
+            give(results[-1])
+    b.line(f"ret {results[0]}")
+    b.finish(f"i32 @{name}({', '.join(map(str, arguments))}) nounwind")
 
-    def __init__(self, module: Module, interface: Interface, choices: Sequence[Choice], target: Target) -> None:
+
+class _Entry:
+    """Writes one of the three for one function. Each method returns the arguments of what it wrote."""
+
+    def __init__(
+        self, module: Module, prefix: str, interface: Interface, choices: Sequence[Choice], target: Target
+    ) -> None:
+        self.prefix = prefix
         self.interface, self.params, self.choices = interface, interface.func.params, choices
         self.b = Builder(module)
         self.emit = Emitter(self.b, instruction_set(self.b, target), {}, {})
         self.pointers = [Value(f"%array{number}", "ptr") for number in range(len(self.params))]
         self.scalars = [Value(f"%scalar{n}", abi.scalar_type(var.dtype)) for n, var in enumerate(interface.scalars)]
 
-    def dense(self) -> None:
+    def dense(self) -> list[Value]:
         strides = []
         for shape in self._checked_shapes():
             reversed_strides = itertools.accumulate(reversed(shape[1:]), lambda a, b: self.b.op("mul", a, b))
             strides += list(reversed_strides)[::-1]
-        arguments = ", ".join(map(str, [*self.pointers, *strides, *self.scalars, RUNNER]))
-        self.b.line(f"ret {self.b.emit(f'call i32 @{self.interface.name}_strided({arguments})', 'i32')}")
-        self._finish("", [*self.pointers, *self.scalars, RUNNER])
+        result = self.b.call(f"{self.prefix}_strided", "i32", 0, *self.pointers, *strides, *self.scalars, RUNNER)
+        self.b.line(f"ret {result}")
+        return self._finish("", [*self.pointers, *self.scalars, RUNNER])
 
-    def strided(self) -> None:
+    def strided(self) -> list[Value]:
         b = self.b
         strides = [Value(f"%stride{n}", "i64") for n in range(sum(len(param.shape[:-1]) for param in self.params))]
         self._checked_shapes()
@@ -90,11 +112,11 @@ class _Entry:
         able = [(number, all_of(choice.lowered.assumptions)) for number, choice in enumerate(self.choices)]
         for number, condition in best + able:
             with b.returning_if(self.emit(condition)) as give:
-                give(b.call(f"aq.variant.{number}", "i32", 0, *arguments))
+                give(b.call(f"{self.prefix}.variant.{number}", "i32", 0, *arguments))
         b.line(f"ret i32 {abi.BAD_SIZE}")
-        self._finish("_strided", [*self.pointers, *strides, *self.scalars, RUNNER])
+        return self._finish("_strided", [*self.pointers, *strides, *self.scalars, RUNNER])
 
-    def shape(self) -> None:
+    def shape(self) -> list[Value]:
         b, position, lengths = self.b, Value("%position", "i32"), Value("%lengths", "ptr")
         shapes = self._checked_shapes()
         self._require_pointer(lengths)
@@ -104,7 +126,7 @@ class _Entry:
                     b.store(length, b.offset(lengths, dimension, "i64"))
                 give(literal(abi.OK, "i32"))
         b.line(f"ret i32 {abi.BAD_SIZE}")
-        self._finish("_shape", [position, *self.scalars, lengths])
+        return self._finish("_shape", [position, *self.scalars, lengths])
 
     def _checked_shapes(self) -> list[list[Value]]:
         """Defines every scalar, and returns from the function unless the sizes are good."""
@@ -128,5 +150,6 @@ class _Entry:
     def _require_pointer(self, pointer: Value) -> None:
         self.b.return_unless(self.b.compare("ne", pointer, Value("null", "ptr")), abi.NULL_POINTER)
 
-    def _finish(self, suffix: str, arguments: Sequence[Value]) -> None:
-        self.b.finish(f"i32 @{self.interface.name}{suffix}({', '.join(map(str, arguments))}) nounwind noinline")
+    def _finish(self, suffix: str, arguments: list[Value]) -> list[Value]:
+        self.b.finish(f"internal i32 @{self.prefix}{suffix}({', '.join(map(str, arguments))}) nounwind")
+        return arguments

@@ -155,9 +155,10 @@ class Kernel:
 
     def export(self, path: str | os.PathLike[str]) -> None:
         """Writes `path`.o and `path`.h, which offer this kernel to C as a function named after the file."""
-        from aliquot.runtime.export import export_function
+        from aliquot.codegen.exported import Interface
+        from aliquot.runtime.export import export_functions
 
-        export_function(self._func, path, self._target)
+        export_functions([Interface(self._func)], path, self._target)
 
     def get_source(self, kind: Literal["tir", "ll", "asm"] = "ll", /, *arguments: Any, **keywords: object) -> str:
         """The lowered function, its LLVM text, or its assembly.

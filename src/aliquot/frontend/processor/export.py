@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 
+from aliquot.codegen.exported import Interface
 from aliquot.errors import ArgumentValueError
 from aliquot.frontend.processor.geometry import geometry_of
 from aliquot.frontend.processor.pixels import interleaved_function
@@ -12,7 +13,7 @@ from aliquot.frontend.processor.settings import Settings
 from aliquot.ir.dtype import FLOAT64, INDEX
 from aliquot.ir.expr import Expr
 from aliquot.ir.ops import as_index, cast, const, maximum, minimum, rounded, select
-from aliquot.runtime.export import export_function
+from aliquot.runtime.export import export_functions
 from aliquot.target import Target
 
 _LARGE = 1 << 16
@@ -35,7 +36,8 @@ def export_processor(settings: Settings, path: str | os.PathLike[str], target: T
     kept = resized if settings.crop is None else tuple(map(as_index, settings.crop))
     firsts = [maximum((length - inside) // 2, 0) for length, inside in zip(resized, kept, strict=True)]
     formulas = dict(zip(("RH", "RW", "OH", "OW", "top", "left"), (*resized, *kept, *firsts), strict=True))
-    export_function(func, path, target, {var: formulas[var.name] for var in func.scalars if var.name in formulas})
+    derived = {var: formulas[var.name] for var in func.scalars if var.name in formulas}
+    export_functions([Interface(func, derived)], path, target)
 
 
 def resized_formulas(size: Mapping[str, int], height: Expr, width: Expr) -> tuple[Expr, Expr]:

@@ -4,32 +4,29 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from aliquot.codegen import llvm
 from aliquot.codegen.exported import Interface, emit_exported
 from aliquot.errors import ArgumentTypeError, FileError
-from aliquot.ir.expr import Expr, Var
-from aliquot.ir.stmt import PrimFunc
 from aliquot.runtime.export.choices import choose_variants
 from aliquot.runtime.export.header import write_header
-from aliquot.runtime.export.names import function_name
+from aliquot.runtime.export.names import require_function_name
 from aliquot.target import Target
 
 
-def export_function(
-    func: PrimFunc, path: str | os.PathLike[str], target: Target, derived: Mapping[Var, Expr] | None = None
-) -> None:
-    """Writes `path`.o and `path`.h. The object computes the `derived` scalars from the others."""
+def export_functions(functions: Sequence[Interface], path: str | os.PathLike[str], target: Target) -> None:
+    """Writes `path`.o and `path`.h. A call runs the first of `functions` whose checks it passes."""
     if not isinstance(path, str | os.PathLike):
         raise ArgumentTypeError(f'path: got {type(path).__name__}, expected a path such as "folder/name"')
     folder, name = os.path.split(path)
-    interface = Interface(function_name(name), func, derived or {})
+    require_function_name(name)
     with llvm.COMPILER_LOCK:
-        choices = choose_variants(interface, target)
-        code = llvm.compile_object(emit_exported(interface, choices, target), target)
-    _write_together({Path(folder, f"{name}.o"): code, Path(folder, f"{name}.h"): write_header(interface, target)})
+        choices = {function: choose_variants(function, target) for function in functions}
+        code = llvm.compile_object(emit_exported(name, choices, target), target)
+    header = write_header(name, functions, target)
+    _write_together({Path(folder, f"{name}.o"): code, Path(folder, f"{name}.h"): header})
 
 
 def _write_together(files: Mapping[Path, bytes]) -> None:

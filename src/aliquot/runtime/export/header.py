@@ -9,7 +9,6 @@ from aliquot import __version__
 from aliquot.codegen import abi, llvm
 from aliquot.codegen.exported import Interface
 from aliquot.ir.dtype import BOOL, FLOAT16, FLOAT32, FLOAT64, MAX_SIZE, DType
-from aliquot.ir.expr import Buffer, Expr
 from aliquot.ir.visit import outputs_of, substitute
 from aliquot.runtime.export.names import in_comment
 from aliquot.target import Target
@@ -47,8 +46,9 @@ typedef struct aliquot_runner {{
 #endif"""
 
 
-def write_header(interface: Interface, target: Target) -> bytes:
-    name, params, outputs = interface.name, interface.func.params, outputs_of(interface.func)
+def write_header(name: str, functions: Sequence[Interface], target: Target) -> bytes:
+    interface = functions[0]
+    params, outputs = interface.func.params, outputs_of(interface.func)
     arrays = [_argument(f"{'const ' * (each not in outputs)}{_c_type(each.dtype)} *", each.name) for each in params]
     strides = [
         _argument("int64_t", f"{each.name}: stride {axis}") for each in params for axis in range(len(each.shape) - 1)
@@ -61,7 +61,7 @@ def write_header(interface: Interface, target: Target) -> bytes:
         "#include <stdint.h>",
         '#ifdef __cplusplus\nextern "C" {\n#endif',
         _SHARED,
-        _declaration(name, [*arrays, *scalars, runner], list(_about_the_function(interface))),
+        _declaration(name, [*arrays, *scalars, runner], list(_about_the_function(name, functions))),
         _declaration(
             f"{name}_strided",
             [*arrays, *strides, *scalars, runner],
@@ -91,14 +91,14 @@ def _about_the_file(name: str, target: Target) -> list[str]:
     ]
 
 
-def _about_the_function(interface: Interface) -> Iterator[str]:
-    func = interface.func
+def _about_the_function(name: str, functions: Sequence[Interface]) -> Iterator[str]:
+    func = functions[0].func
     yield "The arrays are dense, in row-major order and aligned to their elements. An output overlaps no other array."
     yield ""
     for position, param in enumerate(func.params):
         role = "output" if param in outputs_of(func) else "input"
         note = _NOTES.get(param.dtype, "")
-        yield f"  {position}. {param.name}: {role}, {param.dtype}{_shape(interface, param)}{note}"
+        yield f"  {position}. {param.name}: {role}, {param.dtype}{_shape(name, functions, position)}{note}"
     yield ""
     yield (
         "With a null runner, all the work is done on the caller's thread. The result is the same either way. The "
@@ -106,17 +106,20 @@ def _about_the_function(interface: Interface) -> Iterator[str]:
     )
     if func.checks:
         yield ""
-        yield "It returns these if a check fails:"
+        if len(functions) > 1:
+            yield f"It was traced {len(functions)} times, for different sizes. If no trace suits a call, it returns:"
+        else:
+            yield "It returns these if a check fails:"
         yield ""
         yield from (f"  {abi.FAILED_CHECK + number}: {check.message}" for number, check in enumerate(func.checks))
 
 
-def _shape(interface: Interface, param: Buffer) -> str:
-    def describe(length: Expr) -> str:
-        formula = repr(substitute(length, interface.derived))
-        return formula if len(formula) <= _LONGEST_FORMULA else f"see {interface.name}_shape"
+def _shape(name: str, functions: Sequence[Interface], position: int) -> str:
+    def describe(axis: int) -> str:
+        formula, *others = {repr(substitute(f.func.params[position].shape[axis], f.derived)) for f in functions}
+        return f"see {name}_shape" if others or len(formula) > _LONGEST_FORMULA else formula
 
-    return f"[{', '.join(map(describe, param.shape))}]"
+    return f"[{', '.join(map(describe, range(len(functions[0].func.params[position].shape))))}]"
 
 
 def _c_type(dtype: DType) -> str:

@@ -21,8 +21,8 @@ _RESERVED = re.compile(r"_.*|.*_t|(U?INT\w*|SIZE|PTRDIFF|SIG_ATOMIC|WCHAR|WINT)_
 _OWN_TYPES = ("aliquot_runner", "aliquot_task")
 
 
-def function_name(name: str) -> str:
-    """`name`, if a C program can declare it and link it."""
+def require_function_name(name: str) -> None:
+    """A C program must be able to declare it and to link it."""
     if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]{0,199}", name):
         problem = "a C identifier of at most 200 letters, digits and underscores, with no extension"
     elif name in _KEYWORDS.split() or name in _OWN_TYPES or _RESERVED.fullmatch(name):
@@ -30,7 +30,7 @@ def function_name(name: str) -> str:
     elif hasattr(ctypes.CDLL(None), name):
         problem = "one that the C library does not define"
     else:
-        return name
+        return
     raise ArgumentValueError(f"path: got the name {name!r} for the function, expected {problem}")
 
 
