@@ -1,7 +1,10 @@
 """Loading and calling a model, and what is refused."""
 
+import json
 import pickle
 import random
+import subprocess
+import sys
 
 import numpy as np
 import onnx
@@ -39,12 +42,20 @@ def test_torch_tensors_give_torch_tensors(merge):
     assert all(isinstance(output, torch.Tensor) for output in outputs) and as_lists(outputs) == MERGED
 
 
-def test_a_model_pickles(merge):
+def test_a_pickled_model_runs_in_a_process_that_lacks_the_onnx_package(merge):
     merge(LOW, SKIP)
-    assert as_lists(pickle.loads(pickle.dumps(merge))(LOW, SKIP)) == MERGED
+    script = """
+import pickle, sys
+sys.modules["onnx"] = None
+model, inputs = pickle.load(sys.stdin.buffer)
+print([output.tolist() for output in model(*inputs)])"""
+    job = pickle.dumps((merge, (LOW, SKIP)))
+    finished = subprocess.run([sys.executable, "-c", script], input=job, stdout=subprocess.PIPE, check=True)
+    assert json.loads(finished.stdout) == MERGED
 
 
 def test_the_kernel_is_the_whole_graph_and_stores_no_upsampled_tensor(merge):
+    assert [param.name for param in merge.prim_func().params] == ["low", "skip_0", "y", "size"]
     assert as_lists(list(merge.kernel()(LOW, SKIP))) == MERGED
     assert aq.explain(merge.prim_func(), c=8, h=50, w=50, big_h=100, big_w=100).scratch_bytes < 8 * 100 * 100
 
@@ -84,6 +95,15 @@ def test_an_axis_that_a_call_gives_needs_an_example():
     x = np.float32([[1, 2], [3, 4]])
     sums = [interpreted(model, x, np.int64([axis]))[0].tolist() for axis in (1, 0, -1, 1)]
     assert sums == [[3, 7], [4, 6], [3, 7], [3, 7]]
+
+
+def test_the_general_kernel_takes_any_scale_and_a_special_one_checks_its_case():
+    model = aq.onnx.load(parsed("g (float[n] x, float[1] scales) => (float[m] y) { y = Resize(x, , scales) }"))
+    x, doubling = np.float32([1, 2]), {"scale_0_numerator": 2, "scale_0_denominator": 1}
+    assert model.kernel()(x, **doubling).tolist() == [1, 1, 2, 2]
+    assert model.kernel()(x, scale_0_numerator=1, scale_0_denominator=1).tolist() == [1, 2]
+    with pytest.raises(aq.AliquotError, match="this function is for calls with"):
+        model.kernel(x, np.float32([1]))(x, **doubling)
 
 
 def test_a_graph_that_only_some_calls_can_run_is_loaded():

@@ -1,6 +1,8 @@
 """The operators around a resize, against onnxruntime, above all with symbolic sizes."""
 
 import itertools
+import re
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -16,10 +18,10 @@ def noise(*shape):
     return np.random.default_rng(shape).standard_normal(shape, np.float32)
 
 
-def assert_agrees(proto, *calls, run=interpreted):
+def assert_agrees(proto, *calls):
     model = aq.onnx.load(proto)
     for arrays in calls:
-        for actual, expected in zip(run(model, *arrays), in_onnxruntime(proto, *arrays), strict=True):
+        for actual, expected in zip(interpreted(model, *arrays), in_onnxruntime(proto, *arrays), strict=True):
             np.testing.assert_allclose(actual, expected, 1e-5, 1e-5, strict=True)
 
 
@@ -33,6 +35,12 @@ def test_every_attribute_of_every_opset_is_a_parameter_or_refused():
         if attribute not in OPERATORS[name].attributes
     }
     assert lacking == {("Constant", "sparse_value"), ("Constant", "value_string"), ("Constant", "value_strings")}
+
+
+def test_the_manual_lists_every_operator():
+    page = (Path(__file__).parents[2] / "docs/onnx.md").read_text(encoding="utf-8")
+    rows = re.findall(r"^\| .* \| (.*) \|$", page.split("## Operators")[1], re.MULTILINE)
+    assert sorted(", ".join(rows[1:]).split(", ")) == sorted(OPERATORS)
 
 
 WINDOWS = [

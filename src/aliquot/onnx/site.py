@@ -64,8 +64,16 @@ class Sizes:
         if isinstance(condition, Const):
             return bool(condition)
         answer = self.example is not None and bool(compile_formula(condition)(self.example))
-        self.guards.append(condition if answer else invert(condition))
+        if answer:
+            self._rely_on(condition)
+        else:
+            self.guards.append(invert(condition))
         return answer
+
+    def _rely_on(self, condition: Expr) -> None:
+        """It is a check too, for whoever calls the function without the model around it."""
+        self.guards.append(condition)
+        self.checks.append(Check(condition, f"this function is for calls with {condition}"))
 
     def number(self, item: Expr | Number, argument: str) -> Number:
         """The value of something that shapes the code itself, such as an axis number."""
@@ -75,7 +83,7 @@ class Sizes:
             raise ExampleNeededError(f"{argument}: is known only in a call, and shapes the code; give example inputs")
         value: Number = compile_formula(item)(self.example or {})
         if item.variables:
-            self.guards.append(item.equal(const(value, item.dtype)))
+            self._rely_on(item.equal(const(value, item.dtype)))
         return value
 
     def integers(self, items: Iterable[Expr | int], argument: str) -> list[int]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
@@ -97,6 +97,7 @@ def _needed(graph: Graph) -> list[Node]:
 class _Tracer:
     def __init__(self, graph: Graph, example: Arrays | None) -> None:
         self._graph, self._example = graph, example
+        self._output_names = {output.name for output in graph.outputs}
         self._sizes = Sizes(None if example is None else {})
         self._folder = Folder(self._sizes)
         self._tensors: dict[str, Tensor | None] = {"": None}
@@ -175,18 +176,20 @@ class _Tracer:
         except AliquotError as error:
             raise type(error)(f"{node}: {error}") from None
         checks[earlier:] = [Check(check.condition, f"{node}: {check.message}") for check in checks[earlier:]]
-        self._tensors.update((name, result) for name, result in zip(node.outputs, results, strict=False) if name)
+        for name, result in zip(node.outputs, results, strict=False):
+            if result is not None and result not in operands and name in self._output_names:
+                result = _renamed(result, identifier(name))
+            if name:
+                self._tensors[name] = result
 
     def finish(self) -> Trace:
         outputs: list[Tensor] = []
         for declared in self._graph.outputs:
             outputs.append(self._output(declared.name, declared.dtype, outputs))
         sizes = self._sizes
-        # The guards are checks too, for whoever calls the function without the model around it.
-        checks = [*sizes.checks, *(Check(guard, f"the function is for calls with {guard}") for guard in sizes.guards)]
         assert isinstance(outputs[0].buffer, Computed)
-        outputs[0].buffer.stage.requirements.extend(checks)
-        checked = {var for check in checks for var in check.condition.variables}
+        outputs[0].buffer.stage.requirements.extend(sizes.checks)
+        checked = {var for check in sizes.checks for var in check.condition.variables}
         variables = sorted(checked.union(self._lengths), key=lambda var: var.serial)
         func = te.create_prim_func([*self._placeholders, *outputs, *variables])
         return Trace(func, self._lengths, self._settings, sizes.scales, sizes.guards, sizes.checks)
@@ -200,6 +203,15 @@ class _Tracer:
         if isinstance(tensor.buffer, Computed) and tensor not in earlier:
             return tensor
         return te.compute(tensor.shape, lambda *at: tensor[at], identifier(name))
+
+
+def _renamed(tensor: Tensor, name: str) -> Tensor:
+    """For a tensor that nothing reads yet. The kernel's parameters then have the names of the graph's outputs."""
+    if not isinstance(tensor.buffer, Computed):
+        return tensor
+    stage = replace(tensor.buffer.stage, outputs=[])
+    stage.outputs.append(replace(tensor.buffer, name=name, stage=stage))
+    return Tensor(stage.outputs[0])
 
 
 def _check_types(node: Node, types: Sequence[DType | None]) -> None:
