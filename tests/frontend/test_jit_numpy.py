@@ -22,6 +22,8 @@ PALETTE = noise((256, 3), "uint8", seed=1)
 
 
 def supports(ufunc, *dtypes):
+    if ufunc is np.reciprocal:
+        return dtypes[0].kind == "f"
     try:
         return bool(ufunc.resolve_dtypes((*map(np.dtype, dtypes), None)))
     except TypeError:
@@ -108,6 +110,11 @@ OPERATIONS = {
     "an integer beside an array": lambda x: (x[0, :, [1, 2]], x[:, 1, [1, 2]], x[None, [1, 0], ..., None]),
     "a table": lambda x: (np.asarray(PALETTE, like=x)[x[..., 0]], np.take(np.array(PALETTE, like=x), x, axis=0)),
     "signed indices": lambda x: x[0, :, 0][x[..., 1].astype("int8") % 8 - 4],
+    "int64 indices": lambda x: x[x[..., 0].astype("int64") % 9 - 4, 0],
+    "labels as indices": lambda x: np.asarray(PALETTE[:3], like=x)[x[None].argmax(-1)[0]],
+    "turns": lambda x: [np.rot90(x, turns) for turns in range(-1, 3)] + [np.rot90(x, 1, (2, 0))],
+    "rolls": lambda x: (np.roll(x, 5), np.roll(x, (-2, x.shape[1] // 2), (0, 1)), np.roll(x, 1, (0, 2))),
+    "splits": lambda x: [*np.split(x, 3, -1), *np.split(x, 2, 1), *np.split(x, [1, -2]), *divmod(x, 7)],
     "far bounds": lambda x: x[-(2**63) : 2**63 - 1, :: 2**40],
     "patches": lambda x: x[:6, :6].reshape(2, 3, 2, 3, 3).swapaxes(1, 2).reshape(4, -1),
     "flips": lambda x: (np.flipud(x), np.fliplr(x), x.T, x.flatten()),
@@ -127,6 +134,7 @@ OPERATIONS = {
     ),
     "descriptions": lambda x: (x.shape, x.size, x.ndim, np.shape(x), np.size(x, 1), x.astype(np.result_type(x, 1.5))),
     "unpacking": lambda x: [channel + 1 for channel in np.moveaxis(x, -1, 0)],
+    "a list of traced indices": lambda x: x[[x.shape[0] - 1, x[0, 0, 0] % 3]],
     "a list of elements": lambda x: x * [x[0, 0, 0], x.shape[1], 2],
     "the argument itself, twice": lambda x: (x, x),
     "assignments": assignments,
@@ -158,6 +166,10 @@ def test_resize_takes_traced_arrays_and_sizes(like):
         return aq.resize(x[1:], (x.shape[0] // 2, 5), like=like)
 
     assert_like_numpy(halved, *IMAGES[:2])
+
+
+def test_a_constant_is_resized_to_a_symbolic_size():
+    assert_like_numpy(lambda x: x ^ aq.resize(PALETTE.reshape(16, 16, 3), x.shape[:2], "nearest"), *IMAGES)
 
 
 def test_all_of_topi_takes_traced_arrays():

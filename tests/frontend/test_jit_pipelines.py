@@ -52,6 +52,16 @@ def test_label_map_picks_a_best_class_of_torchs(classes, align_corners):
     np.testing.assert_allclose(chosen, scores.amax(1).numpy(), rtol=0, atol=1e-5)
 
 
+def test_a_label_map_indexes_a_palette_with_no_check():
+    logits, palette = noise((1, 21, 9, 12)), noise((21, 3), "uint8")
+    labels = fresh(pipelines.label_map, size=(33, 40))
+
+    painted = aq.jit(lambda x: np.asarray(palette, like=x)[labels(x)])
+
+    assert_same(painted(logits), palette[labels(logits)])
+    assert not painted.prim_func(logits).checks
+
+
 def test_masks_equal_torchs_away_from_the_threshold():
     logits = noise((5, 20, 24))
     chances = functional.interpolate(torch.from_numpy(logits)[None].sigmoid(), (80, 96), mode="bilinear")[0].numpy()
@@ -71,6 +81,14 @@ def test_decoder_step_equals_torch():
     expected = functional.conv2d(joined, weights, padding=1).relu().numpy()
 
     np.testing.assert_allclose(fresh(pipelines.decoder_step)(*arrays), expected, rtol=0, atol=1e-4, strict=True)
+
+
+def test_a_crop_after_a_resize_computes_only_what_it_keeps():
+    cropped = aq.jit(lambda image: pipelines.vit_input(image, (256, 456))[:, 16:240, 116:340])
+
+    first_pass = cropped.explain(np.zeros((1080, 1920, 3), np.uint8)).stages["resize_w"]
+
+    assert first_pass.recompute < 1.2
 
 
 @pytest.mark.parametrize(

@@ -27,6 +27,7 @@ from aliquot.ir.stmt import PrimFunc
 from aliquot.runtime.arrays import as_array, is_torch_tensor, require_writable, to_torch
 from aliquot.runtime.kernel import Kernel
 from aliquot.runtime.recipes import build_recipe
+from aliquot.te.overriding import first_wrapper
 
 _checked_options: dict[Hashable, Options] = {}
 _kernels: dict[Hashable, Kernel] = {}
@@ -67,10 +68,10 @@ def resize(
             x, size, method, scale=scale, like=like, layout=layout,
             antialias=antialias, align_corners=align_corners, box=box, alpha=alpha,
         )  # fmt: skip
-    if hasattr(x, "__tensor_function__"):  # A traced array, which calls again with its tensor.
+    if (traced := first_wrapper((x, size, scale))) is not None:  # It calls again, with tensors and expressions.
         placement = {"scale": scale, "layout": layout, "align_corners": align_corners, "box": box}
         values = {"like": like, "antialias": antialias, "alpha": alpha, "out": out}
-        return x.__tensor_function__(resize, (x, size, method), placement | values)
+        return traced.__tensor_function__(resize, (x, size, method), placement | values)
     source = x if type(x) is np.ndarray and x.dtype.isnative else _as_source(x)
     shape = source.shape
     if source.size == 0:

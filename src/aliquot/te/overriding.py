@@ -15,7 +15,7 @@ def overridable(operator: Callable[_Parameters, _Result]) -> Callable[_Parameter
 
     @functools.wraps(operator)
     def dispatch(*args: _Parameters.args, **keywords: _Parameters.kwargs) -> _Result:
-        wrapper = _first_wrapper((*args, *keywords.values()))
+        wrapper = first_wrapper((*args, *keywords.values()))
         if wrapper is None:
             return operator(*args, **keywords)
         result: _Result = wrapper.__tensor_function__(operator, args, keywords)
@@ -24,6 +24,10 @@ def overridable(operator: Callable[_Parameters, _Result]) -> Callable[_Parameter
     return dispatch
 
 
-def _first_wrapper(arguments: Iterable[Any]) -> Any:
-    items = (item for each in arguments for item in (each if isinstance(each, list | tuple) else (each,)))
-    return next((item for item in items if hasattr(type(item), "__tensor_function__")), None)
+def first_wrapper(arguments: Iterable[Any]) -> Any:
+    """Lists and tuples are searched too, one level deep."""
+    for argument in arguments:
+        for item in argument if isinstance(argument, (list, tuple)) else (argument,):
+            if hasattr(item, "__tensor_function__"):
+                return item
+    return None

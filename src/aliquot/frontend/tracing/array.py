@@ -103,6 +103,9 @@ class Array(Traced, np.lib.mixins.NDArrayOperatorsMixin):
         is_int = is_number(exponent) and as_scalar(exponent).kind is int
         return np.square(self) if self.dtype == bool and is_int and exponent == 2 else np.power(self, exponent)
 
+    def __divmod__(self, other: Any) -> tuple[Any, Any]:
+        return self // other, self % other
+
     def __getitem__(self, key: Any) -> Array:
         item = indexing.getitem(self.tensor, key)
         return Array(item, self._memory if item.ndim and indexing.is_basic(key) else None)
@@ -128,16 +131,17 @@ class Array(Traced, np.lib.mixins.NDArrayOperatorsMixin):
     def __bool__(self) -> NoReturn:
         raise unsupported("testing an array's values with if, and, or or not", "use np.where, & and |")
 
-    def _as_number(self) -> NoReturn:
+    def _as_number(self, *args: object) -> NoReturn:
         raise unsupported("converting an array's value to a Python number", "keep it as an array, with .astype()")
 
-    __int__ = __float__ = __index__ = item = _as_number
+    __int__ = __float__ = __index__ = __round__ = item = _as_number
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NoReturn:
         raise unsupported(
             "converting a traced array to a real one",
             "it has no values yet, so drop np.asarray, np.array and np.ascontiguousarray (results are contiguous), "
-            "and call other libraries outside; to index or assign to a constant, use np.asarray(constant, like=x)",
+            "write x.astype('float32') for np.float32(x), and call other libraries outside; "
+            "to index or assign to a constant, use np.asarray(constant, like=x)",
         )
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **keywords: Any) -> Any:
@@ -147,7 +151,7 @@ class Array(Traced, np.lib.mixins.NDArrayOperatorsMixin):
         return apply_function(function, args, keywords)
 
     def __tensor_function__(self, function: Callable[..., Any], args: Any, keywords: Any) -> Any:
-        return _wrap(operators.call(function, args, keywords))
+        return apply_operator(function, args, keywords)
 
     def __repr__(self) -> str:
         return f"Array({self.dtype}, {self.shape})"
@@ -168,12 +172,18 @@ for _name in dir(np.ndarray):
 def _wrap(result: Any, memory: _Memory | None = None) -> Any:
     if isinstance(result, Scalar) and not result.expr.variables:
         return result.pinned()
+    if isinstance(result, list):
+        return [_wrap(each, memory) for each in result]
     return Array(result, memory) if isinstance(result, Tensor) else result
 
 
 def apply_function(function: Callable[..., Any], args: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
     is_view = function in functions.VIEWS and args and isinstance(args[0], Array)
     return _wrap(functions.call(function, args, keywords), args[0]._memory if is_view else None)
+
+
+def apply_operator(function: Callable[..., Any], args: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
+    return _wrap(operators.call(function, args, keywords))
 
 
 def apply_ufunc(ufunc: np.ufunc, method: str, inputs: Sequence[Any], keywords: dict[str, Any]) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import operator
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -25,11 +26,12 @@ from aliquot.frontend.tracing.operands import (
     stretched,
 )
 from aliquot.frontend.tracing.rearranging import ravel
-from aliquot.frontend.tracing.scalar import Scalar, as_integer
+from aliquot.frontend.tracing.scalar import Scalar, as_integer, as_length
 from aliquot.frontend.tracing.trace import example, holds, unsupported
-from aliquot.ir.dtype import BOOL, INDEX, MAX_SIZE
+from aliquot.ir.dtype import BOOL, INDEX, INT64, MAX_SIZE
 from aliquot.ir.expr import ONE, ZERO, Const, Expr
-from aliquot.ir.ops import all_of, as_index, ceil_div, select
+from aliquot.ir.ops import all_of, as_index, cast, ceil_div, select
+from aliquot.resample.arguments import is_sequence
 from aliquot.te import Tensor
 
 
@@ -47,7 +49,7 @@ _Item = _Range | Expr | Tensor | None
 
 def is_basic(key: Any) -> bool:
     """Whether NumPy gives a view for it."""
-    return not any(np.ndim(item) for item in _as_tuple(key) if item is not None)
+    return not any(is_sequence(item) or getattr(item, "ndim", 0) for item in _as_tuple(key))
 
 
 def getitem(x: Tensor, key: Any) -> Tensor:
@@ -115,6 +117,17 @@ def _where_masked(x: Tensor, mask: Tensor, new: Operand) -> Tensor:
 def take(a: Any, indices: Any, axis: Any = None) -> Tensor:
     x = ravel(a) if axis is None else as_tensor(a)
     return getitem(x, (*[slice(None)] * as_axis(0 if axis is None else axis, x.ndim), indices))
+
+
+def split(ary: Any, indices_or_sections: Any, axis: Any = 0) -> list[Tensor]:
+    x, cuts = as_tensor(ary), indices_or_sections
+    dim = as_axis(axis, x.ndim)
+    if not is_sequence(cuts):
+        length, count = as_length(x.buffer.shape[dim]), operator.index(cuts)
+        if count < 1 or length % count:
+            raise ArgumentValueError(f"split: got {count} sections, expected a divisor of the length {length}")
+        cuts = [part * (length // count) for part in range(1, count)]
+    return [getitem(x, (*[slice(None)] * dim, slice(*ends))) for ends in itertools.pairwise([None, *cuts, None])]
 
 
 def _as_tuple(key: Any) -> tuple[Any, ...]:
@@ -196,5 +209,7 @@ def _look_up(table: Operand, at: Sequence[Expr], length: Expr) -> Expr:
         steps = np.unique(np.diff(data.astype(np.int64)))
         if len(steps) == 1:
             return int(data[0]) + int(steps[0]) * at[-1]
-    index = element(table, at, INDEX)
-    return select(index < 0, index + length, index) if dtype_of(table).is_signed else index
+    index = element(table, at, dtype_of(table))
+    if index.dtype.is_signed and Facts().range(index)[0] < 0:  # In int64, as data may overflow an INDEX.
+        index = select(index < 0, cast(index, INT64) + cast(length, INT64), cast(index, INT64))
+    return as_index(index)

@@ -28,7 +28,7 @@ def call(function: Callable[..., Any], args: Sequence[Any], keywords: Mapping[st
     for name, value in bound.arguments.items():
         if name == "a_tuple":
             bound.arguments[name] = [as_tensor(part) for part in value]
-        elif name in _TENSORS and not is_number(value):
+        elif (name in _TENSORS and not is_number(value)) or (name == "roi" and isinstance(value, Traced)):
             bound.arguments[name] = as_tensor(value)
         else:
             bound.arguments[name] = _plain(value, name)

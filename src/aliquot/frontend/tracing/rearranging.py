@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -67,6 +68,25 @@ def flip(m: Any, axis: Any = None) -> Tensor:
     x = as_tensor(m)
     dims = as_axes(axis, x.ndim)
     return _remapped(x, x.buffer.shape, lambda dim, index: x.shape[dim] - 1 - index if dim in dims else index, "flip")
+
+
+def rot90(m: Any, k: int = 1, axes: Any = (0, 1)) -> Tensor:
+    x = as_tensor(m)
+    rows, columns = as_axes(axes, x.ndim, "axes")
+    turns = operator.index(k) % 4
+    flipped = flip(x, [(), columns, (rows, columns), rows][turns])
+    return swapaxes(flipped, rows, columns) if turns % 2 else flipped
+
+
+def roll(a: Any, shift: Any, axis: Any = None) -> Tensor:
+    x = as_tensor(a)
+    if axis is None:
+        return topi.reshape(roll(ravel(x), shift, 0), x.shape)
+    dims, shifts = as_axes(axis, x.ndim), _as_lengths(shift, "shift")
+    if len(shifts) not in (1, len(dims)):
+        raise unsupported("np.roll with several shifts along one axis", "add them up")
+    by_dim = dict(zip(dims, itertools.cycle(shifts)))
+    return _remapped(x, x.buffer.shape, lambda dim, index: (index - by_dim.get(dim, ZERO)) % x.shape[dim], "roll")
 
 
 def expand_dims(a: Any, axis: Any) -> Tensor:

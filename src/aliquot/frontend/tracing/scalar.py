@@ -154,6 +154,11 @@ class Scalar:
 
         return apply_function(function, args, keywords)
 
+    def __tensor_function__(self, function: Callable[..., Any], args: Any, keywords: Any) -> Any:
+        from aliquot.frontend.tracing.array import apply_operator
+
+        return apply_operator(function, args, keywords)
+
 
 def is_number(value: object) -> bool:
     return isinstance(value, Scalar | int | float | np.integer | np.floating | np.bool_)

@@ -49,6 +49,7 @@ FORMULAS: dict[str, Callable[..., Expr]] = {
     "absolute": abs,
     "fabs": abs,
     "sign": formulas.sign,
+    "reciprocal": lambda a: const(1, a.dtype) / a,
     "square": lambda a: a * a,
     "sqrt": lambda a: Unary("sqrt", a),
     "minimum": ops.minimum,
@@ -97,6 +98,8 @@ def apply(ufunc: np.ufunc, inputs: Sequence[Any], dtype: Any = None) -> Operand:
         *dtypes, _ = map(as_dtype, ufunc.resolve_dtypes((*given, None), **chosen))
     except TypeError as error:
         raise ArgumentTypeError(f"np.{name}: got {' and '.join(map(dtype_of, operands))}: {error}") from None
+    if name == "reciprocal" and not dtypes[0].is_float:
+        raise unsupported("np.reciprocal of integers", "write 1 / x, or 1 // x")
     if name == "power" and not dtypes[1].is_float:
         operands[1] = _whole_exponent(operands[1])
     return pointwise(name, FORMULAS[name], operands, dtypes)
