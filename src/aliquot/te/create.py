@@ -162,13 +162,16 @@ class _Rebuilder:
         stage = Stage(claim_name(given.name, self._block_names), shape, given.axes, values)
         for old, value in zip(given.outputs, values, strict=True):
             name = claim_name(old.name, self._buffer_names)
-            new = self.buffers[old] = Buffer(name, shape, value.dtype, value_range=_value_range(value, facts))
+            # Where loops run a reduction, its buffers also hold the partial results.
+            accumulates = isinstance(value, Reduce) and len(value.accumulators) == len(values)
+            value_range = None if accumulates else _value_range(value, facts)
+            new = self.buffers[old] = Buffer(name, shape, value.dtype, value_range=value_range)
             stage.outputs.append(new)
             self.stages[new] = stage
 
 
 def _value_range(value: Expr, facts: Facts) -> tuple[Number, Number] | None:
-    if isinstance(value, Reduce) or value.dtype is BOOL:  # A reduction's buffer also holds its partial results.
+    if value.dtype is BOOL:
         return None
     low, high = facts.range(value)
     if not (math.isfinite(low) and math.isfinite(high) and low <= high):
