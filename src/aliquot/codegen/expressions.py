@@ -161,6 +161,8 @@ class Emitter:
             with self.b.trial():  # The accumulators take the lane order that a step gives them.
                 orders = [value.order for value in step(literal(0), state)]
             state = [self.b.spread(value, self.lanes.width, order) for value, order in zip(state, orders, strict=True)]
+            if self.b.is_on_trial:  # Only the orders matter, and a second step at each level would be exponential.
+                return state
         return self.b.loop(literal(0), self(expr.extents[depth]), step, state)
 
     def _without(self, expr: Reduce) -> Emitter:

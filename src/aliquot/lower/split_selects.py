@@ -12,22 +12,35 @@ from aliquot.arith.statements import facts_inside
 from aliquot.ir.dtype import INDEX
 from aliquot.ir.expr import FALSE, TRUE, Binary, Compare, Expr, Select, Unary, Var
 from aliquot.ir.ops import invert
-from aliquot.ir.stmt import For, If, Let, PrimFunc, Stmt
-from aliquot.ir.visit import expressions_in, map_expressions, map_statements, rewriter, walk, walk_statements
+from aliquot.ir.stmt import For, If, Let, PrimFunc, Stmt, Store
+from aliquot.ir.visit import expressions_in, loads_in, map_expressions, map_statements, rewriter, walk, walk_statements
 from aliquot.target import Target
 
 _MAX_VERSIONS = 9
+_MAX_ADDED_LOADS = 64
+"""Later passes copy each load of each version for every jammed row and every length of window."""
 
 
 def split_selects(func: PrimFunc, target: Target) -> PrimFunc:
     def visit(stmt: Stmt, facts: Facts, known: frozenset[Var]) -> Stmt:
         if isinstance(stmt, For) and stmt.kind == "vectorized":
-            return _split(stmt, facts, known, _MAX_VERSIONS)
+            return _split_within_budget(stmt, facts, known)
         inner = facts if isinstance(stmt, If) and stmt.otherwise else facts_inside(stmt, facts)
         known |= {stmt.var} if isinstance(stmt, For | Let) else set()
         return map_statements(stmt, lambda child: visit(child, inner, known))
 
     return replace(func, body=visit(func.body, Facts.of(func), frozenset(func.scalars)))
+
+
+def _split_within_budget(loop: For, facts: Facts, known: frozenset[Var]) -> Stmt:
+    versions, most_loads = _MAX_VERSIONS, _count_loads(loop) + _MAX_ADDED_LOADS
+    while _count_loads(result := _split(loop, facts, known, versions)) > most_loads:
+        versions //= 2
+    return result
+
+
+def _count_loads(stmt: Stmt) -> int:
+    return sum(len(loads_in(*each.values)) for each in walk_statements(stmt) if isinstance(each, Store))
 
 
 def _split(loop: For, facts: Facts, known: frozenset[Var], versions: int) -> Stmt:
