@@ -6,6 +6,7 @@ about. Lowering then replaces the blocks by plain Store, If and Let statements.
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
@@ -108,9 +109,15 @@ class Block(Stmt):
     region: tuple[Span, ...] | None = None
     """After `compute_at`: what one iteration of that loop computes along each spatial axis, as far as the axis goes."""
 
-    @property
+    @functools.cached_property
     def outputs(self) -> tuple[Buffer, ...]:
         return tuple(target.buffer for target in self.body.targets)
+
+    @functools.cached_property
+    def inputs(self) -> frozenset[Buffer]:
+        """The buffers that its values read, but for its own."""
+        values = self.body.values + (() if self.init is None else self.init.values)
+        return frozenset(buffer for value in values for buffer in value.buffers).difference(self.outputs)
 
 
 @dataclass(frozen=True, eq=False)

@@ -21,7 +21,7 @@ from aliquot.ir.sizes import concrete_shape
 from aliquot.ir.stmt import Block, For, Stmt, sequence, statements_of
 from aliquot.ir.visit import loads_in
 from aliquot.lower.rolling import Ring
-from aliquot.schedule.program import Program, inputs_of, spatial_axes, values_of
+from aliquot.schedule.program import Program, spatial_axes, values_of
 from aliquot.schedule.regions import Ranges, accesses
 
 Columns: TypeAlias = dict[Var, Array]
@@ -49,7 +49,7 @@ def _index_tables(program: Program, sizes: Mapping[Var, Number]) -> dict[Buffer,
     blocks: list[Block] = []
     tables: dict[Buffer, None] = {}
     for block in program.blocks.values():
-        if block in behind and all(each in tables or each.data is not None for each in inputs_of(block)):
+        if block in behind and all(each in tables or each.data is not None for each in block.inputs):
             blocks.append(block)
             tables.update(dict.fromkeys(block.outputs))
     if not blocks:

@@ -14,7 +14,7 @@ from aliquot.schedule.checks import (
     require_nothing_depends_on_its_place,
     require_plain_layout,
 )
-from aliquot.schedule.program import Program, RefusalError, map_blocks, map_values, redirecting, values_of
+from aliquot.schedule.program import Program, RefusalError, map_values, redirecting, values_of
 
 
 def compute_inline(program: Program, block: Block) -> Program:
@@ -29,8 +29,10 @@ def compute_inline(program: Program, block: Block) -> Program:
                 f"'{producer.name}' is computed inside its loops", f"inline '{block.name}' before placing its producers"
             )
     program = program.replacing(block, None)
-    body = map_blocks(program.func.body, lambda each: _absorb(program, each, block) if each in consumers else each)
-    return program.with_body(body, [buffer for buffer in program.func.buffers if buffer not in block.outputs])
+    for consumer in consumers:
+        program = program.replacing(consumer, _absorb(program, consumer, block))
+    kept = [buffer for buffer in program.func.buffers if buffer not in block.outputs]
+    return program.with_body(program.func.body, kept)
 
 
 def reverse_compute_inline(program: Program, block: Block) -> Program:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
@@ -20,20 +22,18 @@ class RefusalError(Exception):
         self.cause, self.remedy = cause, remedy
 
 
-class Program:
-    """An index of one function, whose body is loops and blocks only."""
+class _Nest:
+    """An index of one top-level statement. A rewrite keeps those of the nests that it leaves alone."""
 
-    def __init__(self, func: PrimFunc, facts: Facts | None = None) -> None:
-        self.func = func
-        self.facts = Facts.of(func) if facts is None else facts
+    def __init__(self, root: Stmt) -> None:
+        self.root = root
         self.blocks: dict[str, Block] = {}
-        """By name, in program order."""
         self.loops: dict[Var, For] = {}
-        self._around: dict[Stmt, tuple[For, ...]] = {}
-        self._index(func.body, ())
+        self.around: dict[Stmt, tuple[For, ...]] = {}
+        self._index(root, ())
 
     def _index(self, stmt: Stmt, around: tuple[For, ...]) -> None:
-        self._around[stmt] = around
+        self.around[stmt] = around
         match stmt:
             case Block(name):
                 self.blocks[name] = stmt
@@ -43,6 +43,38 @@ class Program:
             case Seq(body):
                 for each in body:
                     self._index(each, around)
+
+    @functools.cached_property
+    def written(self) -> set[Buffer]:
+        return buffers_written(self.root)
+
+    @functools.cached_property
+    def read_from_others(self) -> set[Buffer]:
+        return buffers_read(self.root) - self.written
+
+    @functools.cached_property
+    def steering_buffers(self) -> set[Buffer]:
+        statements = (*self.loops.values(), *self.blocks.values())
+        return {buffer for stmt in statements for expr in own_expressions(stmt) for buffer in expr.buffers}
+
+
+class Program:
+    """An index of one function, whose body is loops and blocks only."""
+
+    def __init__(self, func: PrimFunc, earlier: Program | None = None) -> None:
+        """`earlier` is the program of which this is a rewrite."""
+        self.func = func
+        self.facts: Facts = Facts.of(func) if earlier is None else earlier.facts
+        known = {} if earlier is None else earlier._nests
+        self._nests: dict[Stmt, _Nest] = {root: known.get(root) or _Nest(root) for root in statements_of(func.body)}
+        self.blocks: dict[str, Block] = {}
+        """By name, in program order."""
+        self.loops: dict[Var, For] = {}
+        self._around: dict[Stmt, tuple[For, ...]] = {func.body: ()}
+        for nest in self._nests.values():
+            self.blocks |= nest.blocks
+            self.loops |= nest.loops
+            self._around |= nest.around
 
     def around(self, stmt: Stmt) -> tuple[For, ...]:
         """The loops that enclose `stmt`, outermost first."""
@@ -73,26 +105,27 @@ class Program:
         return [block for block in self.blocks.values() if buffer in block.outputs]
 
     def producers(self, block: Block) -> list[Block]:
-        inputs = inputs_of(block)
-        return [each for each in self.blocks.values() if not inputs.isdisjoint(each.outputs)]
+        return [each for each in self.blocks.values() if not block.inputs.isdisjoint(each.outputs)]
 
     def consumers(self, block: Block) -> list[Block]:
-        return [each for each in self.blocks.values() if not inputs_of(each).isdisjoint(block.outputs)]
+        return [each for each in self.blocks.values() if not each.inputs.isdisjoint(block.outputs)]
 
     def upstream(self, blocks: Iterable[Block]) -> set[Block]:
         """`blocks` and all that they depend on."""
-        found = set(blocks)
+        found, read = set(blocks), set[Buffer]()
         for block in reversed(self.blocks.values()):
-            if block in found:
-                found.update(self.producers(block))
+            if block in found or not read.isdisjoint(block.outputs):
+                found.add(block)
+                read.update(block.inputs)
         return found
 
     def downstream(self, blocks: Iterable[Block]) -> set[Block]:
         """`blocks` and all that depends on them."""
-        found = set(blocks)
+        found, written = set(blocks), set[Buffer]()
         for block in self.blocks.values():
-            if block in found:
-                found.update(self.consumers(block))
+            if block in found or not written.isdisjoint(block.inputs):
+                found.add(block)
+                written.update(block.outputs)
         return found
 
     def home(self, block: Block) -> tuple[For, ...]:
@@ -108,12 +141,11 @@ class Program:
 
     def steering_buffers(self) -> set[Buffer]:
         """The tables on which a region depends."""
-        statements = (*self.loops.values(), *self.blocks.values())
-        return {buffer for stmt in statements for expr in own_expressions(stmt) for buffer in expr.buffers}
+        return {buffer for nest in self._nests.values() for buffer in nest.steering_buffers}
 
     def with_body(self, body: Stmt, buffers: Sequence[Buffer] | None = None) -> Program:
         kept = self.func.buffers if buffers is None else tuple(buffers)
-        return Program(replace(self.func, body=body, buffers=kept), self.facts)
+        return Program(replace(self.func, body=body, buffers=kept), self)
 
     def replacing(self, old: Stmt, new: Stmt | None) -> Program:
         """With `new` in the place of `old`. Loops that are left empty go too."""
@@ -124,17 +156,18 @@ class Program:
 
     def sorted(self) -> Program:
         """With each top-level nest after those that it reads from, and otherwise in the same order."""
-        waiting = [(nest, buffers_read(nest), buffers_written(nest)) for nest in statements_of(self.func.body)]
-        done = []
+        waiting, done = list(self._nests.values()), []
+        unwritten = Counter(buffer for nest in waiting for buffer in nest.written)
         while waiting:
-            for position, (_, read, written) in enumerate(waiting):
+            for position, nest in enumerate(waiting):
                 # Of two nests that write one buffer, the first initialises it.
-                earlier = any(other & written for _, _, other in waiting[:position])
-                if not earlier and not any(other & (read - written) for _, _, other in waiting):
-                    done.append(waiting.pop(position)[0])
+                is_first = all(other.written.isdisjoint(nest.written) for other in waiting[:position])
+                if is_first and not any(unwritten[buffer] for buffer in nest.read_from_others):
+                    done.append(waiting.pop(position).root)
+                    unwritten.subtract(nest.written)
                     break
             else:
-                names = ", ".join(sorted(buffer.name for _, _, written in waiting for buffer in written))
+                names = ", ".join(sorted(buffer.name for nest in waiting for buffer in nest.written))
                 raise RefusalError(
                     f"the loop nests that compute {names} would each have to run before another",
                     "move or inline the stages between them first",
@@ -150,13 +183,8 @@ def values_of(block: Block) -> tuple[Expr, ...]:
     return block.body.values + (() if block.init is None else block.init.values)
 
 
-def inputs_of(block: Block) -> set[Buffer]:
-    """The buffers that `block` reads, but for its own."""
-    return {buffer for value in values_of(block) for buffer in value.buffers}.difference(block.outputs)
-
-
 def buffers_read_by(block: Block) -> list[Buffer]:
-    """`inputs_of`, in the order in which they are printed and numbered."""
+    """The block's `inputs`, in the order in which they are printed and numbered."""
     return list(dict.fromkeys(load.buffer for load in reads_of(block)))
 
 

@@ -10,13 +10,13 @@ import contextlib
 
 from aliquot.errors import ScheduleError
 from aliquot.ir.expr import TRUE, Expr
-from aliquot.ir.stmt import PrimFunc
+from aliquot.ir.stmt import Block, PrimFunc
 from aliquot.ir.visit import blocks_in
 from aliquot.schedule.auto.inlining import should_inline
 from aliquot.schedule.auto.long_steps import LongSteps
 from aliquot.schedule.auto.loops import arrange_stages, arrange_table
 from aliquot.schedule.auto.placement import place
-from aliquot.schedule.auto.stages import Holds, consumers_of, stages_of
+from aliquot.schedule.auto.stages import Holds, Stage, consumers_of, stages_of
 from aliquot.schedule.schedule import Schedule
 from aliquot.target import Target
 
@@ -26,6 +26,9 @@ class _TightSchedule(Schedule):
 
     def _report_loose(self, message: str) -> None:
         raise ScheduleError("cannot keep the region tight", message, "leave the stage where it is")
+
+    def block_named(self, name: str) -> Block:
+        return self._block(name)
 
 
 def auto_schedule(func: PrimFunc, target: Target, holds: Holds | None = None) -> Schedule:
@@ -51,12 +54,14 @@ def _assume_nothing(condition: Expr) -> bool:
     return condition is TRUE
 
 
-def _inline(sch: Schedule) -> None:
+def _inline(sch: _TightSchedule) -> None:
     """From the outputs backwards, so that each stage is judged by how it is read in the end."""
-    stages = stages_of(sch.mod["main"])
-    for name in [stage.name for stage in reversed(stages)]:
-        stage = next(each for each in stages if each.name == name)
-        if should_inline(stage, consumers_of(stage, stages)):
+    later: dict[str, Stage] = {}
+    for stage in reversed(stages_of(sch.mod["main"])):
+        consumers = consumers_of(stage, list(reversed(later.values())))
+        if should_inline(stage, consumers):
             with contextlib.suppress(ScheduleError):
-                sch.compute_inline(name)
-                stages = stages_of(sch.mod["main"])
+                sch.compute_inline(stage.name)
+                later |= {each.name: each.having_absorbed(stage, sch.block_named(each.name)) for each in consumers}
+                continue
+        later[stage.name] = stage

@@ -9,6 +9,8 @@ from aliquot.schedule.auto.vectors import lane_axes
 
 _MAX_INLINED_NODES = 600
 """Beyond this a consumer is left as it is, which bounds the depth of expressions and the time to compile."""
+_MAX_CONSUMER_DEPTH = 100
+"""Inlining rebuilds every node above the read, so a long chain of pointwise stages is cut into pieces."""
 
 
 def should_inline(stage: Stage, consumers: list[Stage]) -> bool:
@@ -21,6 +23,8 @@ def should_inline(stage: Stage, consumers: list[Stage]) -> bool:
     consumer, *others = consumers
     reads = consumer.reads_of(stage)
     if others or len(stage.nodes) + len(consumer.nodes) > _MAX_INLINED_NODES or not _read_once(reads, consumer):
+        return False
+    if max(value.depth for value in consumer.block.body.values) > _MAX_CONSUMER_DEPTH:
         return False
     # A filter is cheapest along its own innermost axis, so a transposing consumer gets its finished rows.
     return _is_pointwise(stage) or _keeps_layout(stage, consumer, reads[0])

@@ -12,6 +12,9 @@ from aliquot.schedule.auto.stages import Holds, Stage, consumers_of, dimension_o
 from aliquot.schedule.auto.vectors import Vectors, choose_vectors
 from aliquot.target import Target
 
+_MAX_NESTED_RINGS = 4
+"""Each makes the formulas for the regions of its producers longer, and their proofs slower."""
+
 
 @dataclass(eq=False)
 class Plan:
@@ -26,6 +29,11 @@ class Plan:
     host_axis: int = 0
     rolls: bool = False
     guests: list[Plan] = field(default_factory=list)
+
+    @property
+    def rings(self) -> int:
+        """How many of this stage and its hosts keep a ring of rows."""
+        return 0 if self.host is None else self.rolls + self.host.rings
 
 
 def place(stages: list[Stage], chosen: Mapping[str, Vectors], target: Target, holds: Holds) -> list[Plan]:
@@ -72,6 +80,8 @@ def _attach(plan: Plan, consumers: list[Plan], holds: Holds) -> None:
     elif places := _common_places(consumers):
         plan.host, plan.host_axis = places[0]
         plan.rolls = True
+    if plan.rings > _MAX_NESTED_RINGS:
+        plan.host, plan.rolls = None, False
     if plan.host:
         plan.host.guests.append(plan)
 

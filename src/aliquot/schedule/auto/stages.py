@@ -54,16 +54,25 @@ class Stage:
     def reads_of(self, producer: Stage) -> list[Load]:
         return [read for read in self.data_reads if read.buffer in producer.block.outputs]
 
+    def having_absorbed(self, producer: Stage, block: Block) -> Stage:
+        """This stage, of which inlining `producer` has made `block`."""
+        data = {read.buffer for read in (*self.data_reads, *producer.data_reads)}
+        return Stage(block, _reads_among(block, data), self.is_output)
+
 
 def stages_of(func: PrimFunc) -> list[Stage]:
     """Producers before consumers."""
     data: set[Buffer] = set(func.params)
     stages = []
     for block in blocks_in(func.body):
-        reads = tuple(node for node in walk(*block.body.values) if isinstance(node, Load) and node.buffer in data)
+        reads = _reads_among(block, data)
         stages.append(Stage(block, reads, any(buffer in func.params for buffer in block.outputs)))
         data.update(block.outputs if reads else ())
     return stages
+
+
+def _reads_among(block: Block, buffers: set[Buffer]) -> tuple[Load, ...]:
+    return tuple(node for node in walk(*block.body.values) if isinstance(node, Load) and node.buffer in buffers)
 
 
 def consumers_of(producer: Stage, stages: list[Stage]) -> list[Stage]:
