@@ -64,6 +64,9 @@ INT8, INT16, INT32, INT64 = DType.INT8, DType.INT16, DType.INT32, DType.INT64
 UINT8, UINT16, UINT32, UINT64 = DType.UINT8, DType.UINT16, DType.UINT32, DType.UINT64
 FLOAT16, FLOAT32, FLOAT64 = DType.FLOAT16, DType.FLOAT32, DType.FLOAT64
 
+MAX_RANK = 32
+"""The most axes that a tensor may have."""
+
 MAX_SIZE = 2**31 - 1
 """The longest axis. A product of two sizes therefore fits the 64 bits of INDEX."""
 

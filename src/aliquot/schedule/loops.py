@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -15,7 +16,7 @@ from aliquot.ir.visit import substituter, walk_statements
 from aliquot.schedule.program import Program, RefusalError, is_reduced_over
 
 MOST_COPIES = 1024
-"""The longest loop that may be unrolled. Past it, compiling takes minutes."""
+"""How often the unrolled loops of one nest may copy a block. Far past it, compiling takes minutes."""
 
 
 def split(program: Program, loop: For, factors: Sequence[Expr | None]) -> tuple[Program, list[Var]]:
@@ -161,8 +162,14 @@ def vectorize(program: Program, loop: For) -> Program:
 
 
 def unroll(program: Program, loop: For) -> Program:
-    if _require_constant(loop) > MOST_COPIES:
-        raise RefusalError(f"it has more than {MOST_COPIES} iterations", "split it, and unroll the inner loop")
+    _require_constant(loop)
+    for block in program.blocks_under(loop):
+        unrolled = (each for each in program.around(block) if each is loop or each.kind == "unrolled")
+        if (copies := math.prod(map(_require_constant, unrolled))) > MOST_COPIES:
+            raise RefusalError(
+                f"that makes {copies} copies of '{block.name}', more than {MOST_COPIES}",
+                "split it, and unroll the inner loop",
+            )
     return _run_as(program, loop, "unrolled")
 
 

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from aliquot.arith.facts import Facts
 from aliquot.errors import ArgumentTypeError, ArgumentValueError
-from aliquot.ir.dtype import BOOL, MAX_SIZE, DType, as_dtype
+from aliquot.ir.dtype import BOOL, MAX_RANK, MAX_SIZE, DType, as_dtype
 from aliquot.ir.expr import FALSE, TRUE, Buffer, Const, Expr, ExprLike, Load, Var
 from aliquot.ir.ops import as_index
 from aliquot.ir.stmt import Check
@@ -145,6 +145,8 @@ def as_shape(shape: Any, argument: str = "shape") -> tuple[Expr, ...]:
         if isinstance(length, Const) and not 1 <= length.value <= MAX_SIZE:
             raise ArgumentValueError(f"{argument}: got {shape!r}, expected every length in 1..{MAX_SIZE}")
         lengths.append(length)
+        if len(lengths) > MAX_RANK:
+            raise ArgumentValueError(f"{argument}: got {len(shape)} axes, expected at most {MAX_RANK}")
     return tuple(lengths)
 
 
