@@ -67,7 +67,7 @@ def label_map(tensors: Tensors) -> list[Contender]:
     """Rows are enlarged first, for all channels. The blend down and the argmax then stay in registers."""
     (_, channels, height, width), (new_height, new_width) = tensors.inputs[0].shape, tensors.output_shape[-2:]
 
-    def define(hl: Any, inputs: list[Any], *, lanes: int, strip: int) -> Any:
+    def define(hl: Any, inputs: list[Any], *, lanes: int, strip: int, unrolled: bool) -> Any:
         x, y, plane, row, lane = map(hl.Var, ("x", "y", "plane", "row", "lane"))
 
         def taps(i: Any, n: int, m: int) -> tuple[Any, Any]:
@@ -90,10 +90,16 @@ def label_map(tensors: Tensors) -> list[Contender]:
             lane, row, x, y
         )
         best.compute_at(result, row).vectorize(x).update().vectorize(x)
-        rows.compute_at(result, x).vectorize(x, min(16, vector))
+        if unrolled:  # Every index and weight is then a constant, but all enlarged rows are stored.
+            rows.compute_root().split(x, x, lane, min(16, vector)).vectorize(lane).unroll(x)
+            if thread_count() > 1:
+                rows.parallel(plane)
+        else:  # A vector's indices and weights stay in registers.
+            rows.compute_at(result, x).split(x, x, lane, min(16, vector)).vectorize(lane).reorder(lane, y, plane, x)
         return result.parallel(y) if thread_count() > 1 else result
 
-    return [_contender(tensors, partial(define, lanes=lanes, strip=strip)) for lanes in (32, 64) for strip in (64, 256)]
+    ways = [(lanes, strip, False) for lanes in (32, 64) for strip in (64, 512)] + [(64, 8, True)]
+    return [_contender(tensors, partial(define, lanes=a, strip=b, unrolled=c)) for a, b, c in ways]
 
 
 def _linear_taps(n: int, m: int) -> tuple[Array, Array]:
