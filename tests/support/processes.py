@@ -29,3 +29,19 @@ def output_of(process: subprocess.Popen[str]) -> str:
 
 def run_python(script: str, **environment: object) -> str:
     return output_of(start_python(script, **environment))
+
+
+def run_capped(script: str, *, gigabytes: float, seconds: int) -> str:
+    """Under a cap on address space and on CPU time, which a busy machine does not use up."""
+    caps = f"""
+        import resource
+        resource.setrlimit(resource.RLIMIT_AS, ({int(gigabytes * 2**30)},) * 2)
+        resource.setrlimit(resource.RLIMIT_CPU, ({seconds},) * 2)
+    """
+    # Each thread reserves address space, so their number must not depend on the machine.
+    return run_python(
+        textwrap.dedent(caps) + textwrap.dedent(script),
+        ALIQUOT_NUM_THREADS=2,
+        OPENBLAS_NUM_THREADS=1,
+        MALLOC_ARENA_MAX=1,
+    )

@@ -120,7 +120,9 @@ class Library:
             for symbol in symbols:
                 builder.export_symbol(symbol)
             # A shared JIT would keep some memory for each library that it has dropped.
-            jit = resources.enter_context(llvm.create_lljit_compiler())
+            # JITLink maps an object in one piece. The older linker maps each section by itself, and aborts the process
+            # when a large array between them puts the constants over 2 GB from the code.
+            jit = resources.enter_context(llvm.create_lljit_compiler(use_jit_link=True))
             tracker = resources.enter_context(builder.link(jit, "library"))
             self.addresses: dict[str, int] = {symbol: tracker[symbol] for symbol in symbols}
             weakref.finalize(self, _dropped.append, resources.pop_all())
