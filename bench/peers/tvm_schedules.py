@@ -10,8 +10,6 @@ from typing import Any
 from bench.model import Contender, Runner, thread_count
 from bench.peers.runtimes import Tensors
 
-_MOST_UNROLLED_CHANNELS = 32
-
 
 def doubling(tensors: Tensors) -> list[Contender]:
     """Nearest 2x of the first input, plus the second if there is one."""
@@ -74,37 +72,43 @@ def label_map(tensors: Tensors) -> list[Contender]:
     (batch, channels, height, width), (new_height, new_width) = tensors.inputs[0].shape, tensors.output_shape[-2:]
 
     def define(te: Any, source: Any) -> Any:
+        import tvm
+
         def blend(read: Callable[[Any], Any], i: Any, n: int, m: int) -> Any:
             numerator = te.max(te.min((2 * i + 1) * n - m, (n - 1) * 2 * m), 0)
             left = te.min(numerator // (2 * m), n - 2)
             return read(left) + (read(left + 1) - read(left)) * ((numerator - left * 2 * m).astype("float32") / (2 * m))
 
-        def best_label(n: Any, y: Any, x: Any) -> Any:
-            def score(label: int) -> Any:
-                return blend(lambda j: rows[n * channels + label, j, x], y, height, new_height)
+        def better(kept: Any, new: Any) -> Any:
+            return tuple(tvm.tirx.Select(new[1] > kept[1], *pair) for pair in zip(new, kept, strict=True))
 
-            label, highest = te.const(0, "int32"), score(0)
-            for other in range(1, channels):
-                label = te.if_then_else(score(other) > highest, other, label)
-                highest = te.max(score(other), highest)
-            return label.astype("int64")
+        def best_label(n: Any, y: Any, x: Any) -> Any:
+            argmax = te.comm_reducer(better, lambda label, score: (te.const(0, label), te.min_value(score)))
+            k = te.reduce_axis((0, channels), "k")
+            return argmax((k.var, blend(lambda j: rows[n * channels + k, j, x], y, height, new_height)), axis=k)
 
         rows = te.compute(
             (batch * channels, height, new_width),
             lambda p, y, x: blend(lambda j: source[p, y, j], x, width, new_width),
             "rows",
         )
-        return te.compute(tensors.output_shape, best_label, "result")
+        labels, _ = te.compute(tensors.output_shape, best_label, "best")
+        return te.compute(tensors.output_shape, lambda n, y, x: labels[n, y, x].astype("int64"), "result")
 
     def schedule(sch: Any) -> None:
         # LLVM vectorises both stages. One row of the first is unrolled, so its indices and weights are constants.
         plane, _, along = sch.get_loops(sch.get_sblock("rows"))
         sch.unroll(along)
-        sch.fuse(*sch.get_loops(sch.get_sblock("result"))[:2])
+        best, (image, row, _) = sch.get_sblock("best"), sch.get_loops(sch.get_sblock("result"))
+        sch.compute_at(best, row)
+        x, label = sch.get_loops(best)[-2:]
+        sch.reorder(label, x)
+        sch.decompose_reduction(best, label)
+        sch.fuse(image, row)
         if thread_count() > 1:
             sch.parallel(plane)
 
-    return [_contender(tensors, define, schedule)] if channels <= _MOST_UNROLLED_CHANNELS else []
+    return [_contender(tensors, define, schedule)]
 
 
 def _planes(shape: tuple[int, ...]) -> tuple[int, int, int]:
