@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 from aliquot.codegen.exported import Interface
 from aliquot.errors import ArgumentValueError
-from aliquot.frontend.processor.geometry import geometry_of
+from aliquot.frontend.processor.geometry import Operations, geometry_of, resized_lengths
 from aliquot.frontend.processor.pixels import interleaved_function
 from aliquot.frontend.processor.settings import Settings
 from aliquot.ir.dtype import FLOAT64, INDEX
@@ -17,6 +17,14 @@ from aliquot.runtime.export import export_functions
 from aliquot.target import Target
 
 _LARGE = 1 << 16
+_ON_EXPRESSIONS = Operations(
+    minimum=minimum,
+    maximum=maximum,
+    equal=Expr.equal,
+    select=select,
+    round=lambda x: rounded("round", x),
+    truncate=lambda x: cast(x, INDEX),
+)
 
 
 def export_processor(settings: Settings, path: str | os.PathLike[str], target: Target) -> None:
@@ -41,18 +49,5 @@ def export_processor(settings: Settings, path: str | os.PathLike[str], target: T
 
 
 def resized_formulas(size: Mapping[str, int], height: Expr, width: Expr) -> tuple[Expr, Expr]:
-    """The lengths that `geometry` resizes to, with the same roundings."""
-    if "height" in size:
-        return as_index(size["height"]), as_index(size["width"])
     limits = {name: const(value, FLOAT64) for name, value in size.items()}
-    h, w = cast(height, FLOAT64), cast(width, FLOAT64)
-    if "max_height" in size:
-        scale = minimum(limits["max_height"] / h, limits["max_width"] / w)
-        return cast(h * scale, INDEX), cast(w * scale, INDEX)
-    short, long = minimum(h, w), maximum(h, w)
-    wanted: Expr = limits["shortest_edge"]
-    if (longest := limits.get("longest_edge")) is not None:
-        wanted = select(long / short * wanted > longest, longest * short / long, wanted)
-    new_short = rounded("round", wanted)
-    new_long = select(new_short.equal(short), long, wanted * long / short)
-    return cast(select(h <= w, new_short, new_long), INDEX), cast(select(h <= w, new_long, new_short), INDEX)
+    return resized_lengths(limits, cast(height, FLOAT64), cast(width, FLOAT64), _ON_EXPRESSIONS)

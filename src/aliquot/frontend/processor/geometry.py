@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import NamedTuple
+import operator
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
 from aliquot.errors import ArgumentValueError
 from aliquot.frontend.processor.settings import Settings, Size
@@ -34,8 +35,22 @@ class Geometry(NamedTuple):
         return self.rows.length, self.columns.length
 
 
+class Operations(NamedTuple):
+    """What `resized_lengths` needs beside operators. A call gives it numbers, and an export gives it expressions."""
+
+    minimum: Callable[[Any, Any], Any]
+    maximum: Callable[[Any, Any], Any]
+    equal: Callable[[Any, Any], Any]
+    select: Callable[[Any, Any, Any], Any]
+    round: Callable[[Any], Any]
+    truncate: Callable[[Any], Any]
+
+
+_ON_NUMBERS = Operations(min, max, operator.eq, lambda test, a, b: a if test else b, round, int)
+
+
 def geometry_of(settings: Settings, height: int, width: int, name: str) -> Geometry:
-    resized = (height, width) if settings.size is None else _resized(settings.size, height, width)
+    resized = (height, width) if settings.size is None else resized_lengths(settings.size, height, width, _ON_NUMBERS)
     if not 1 <= min(resized) <= max(resized) <= MAX_SIZE:
         raise ArgumentValueError(
             f"{name}: got an image of height {height} and width {width}, which size={settings.size} makes {resized}; "
@@ -55,20 +70,19 @@ def _centred(resized: int, length: int) -> Extent:
     return Extent(resized, max(start, 0), min(resized, length), max(-start, 0), length)
 
 
-def _resized(size: Mapping[str, int], height: int, width: int) -> Size:
+def resized_lengths(size: Mapping[str, Any], height: Any, width: Any, ops: Operations) -> tuple[Any, Any]:
     if "height" in size:
-        return size["height"], size["width"]
+        return ops.truncate(size["height"]), ops.truncate(size["width"])
     if "max_height" in size:
-        scale = min(size["max_height"] / height, size["max_width"] / width)
-        return int(height * scale), int(width * scale)
-    short, long = _edges(min(height, width), max(height, width), size["shortest_edge"], size.get("longest_edge"))
-    return (short, long) if height <= width else (long, short)
-
-
-def _edges(short: int, long: int, shortest: int, longest: int | None) -> tuple[int, int]:
-    wanted: float = shortest
-    if longest is not None and long / short * shortest > longest:
-        wanted = longest * short / long
-    if round(wanted) == short:  # Left as it is, even where that passes `longest` a little.
-        return short, long
-    return round(wanted), int(wanted * long / short)
+        scale = ops.minimum(size["max_height"] / height, size["max_width"] / width)
+        return ops.truncate(height * scale), ops.truncate(width * scale)
+    short, long = ops.minimum(height, width), ops.maximum(height, width)
+    wanted = size["shortest_edge"]
+    if (longest := size.get("longest_edge")) is not None:
+        wanted = ops.select(long / short * wanted > longest, longest * short / long, wanted)
+    new_short = ops.round(wanted)
+    # An image whose short edge stays is left as it is, even where that passes `longest` a little.
+    new_long = ops.select(ops.equal(new_short, short), long, wanted * long / short)
+    is_wide = height <= width
+    new_height, new_width = ops.select(is_wide, new_short, new_long), ops.select(is_wide, new_long, new_short)
+    return ops.truncate(new_height), ops.truncate(new_width)
