@@ -199,7 +199,7 @@ class Expr:
         raise ArgumentTypeError(f"`{self}` is not a constant; use .astype('float32') to convert it in the kernel")
 
     def __repr__(self) -> str:
-        from aliquot.ir.printer import format_expr
+        from aliquot.ir.expr_printer import format_expr
 
         return format_expr(self)
 

@@ -1,7 +1,7 @@
 """The IR as text, in the notation of TVM's `primfn`.
 
 A function's text is part of its kernel's cache key. So it shows everything that shapes the code, and nothing
-that differs between processes. A number with no suffix is an INDEX, and loop variables are said to be int32.
+that differs between processes. Loop variables are said to be int32. `expr_printer` spells the expressions.
 """
 
 from __future__ import annotations
@@ -9,43 +9,19 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import json
-import math
-import re
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from aliquot.ir.dtype import BOOL, INDEX
 from aliquot.ir.expr import (
     TRUE,
-    Binary,
     Buffer,
-    Call,
-    Cast,
-    Compare,
-    Const,
     Expr,
     Load,
-    Reduce,
-    Reinterpret,
-    Select,
-    Unary,
     Var,
 )
-from aliquot.ir.names import claim_name
+from aliquot.ir.expr_printer import Formula, Names
 from aliquot.ir.stmt import Block, For, If, Let, PrimFunc, Seq, Stmt, Store
 from aliquot.ir.visit import reads_of, walk
-
-# Python's order, loosest first.
-_COMPARISON, _PREFIX, _ATOM = 1, 8, 9
-_PRECEDENCE = {"|": 2, "^": 3, "&": 4, "<<": 5, ">>": 5, "+": 6, "-": 6, "*": 7, "/": 7, "//": 7, "%": 7}
-_LONGEST_REPEAT = 80
-"""A shared node with longer text is written once and named, which keeps the output linear in the graph's size."""
-
-
-def format_expr(expr: Expr) -> str:
-    formula = _Formula(_Names(), (expr,))
-    return formula(expr) + (f" where {'; '.join(formula.abbreviations)}" if formula.abbreviations else "")
 
 
 def format_stmt(stmt: Stmt) -> str:
@@ -60,112 +36,6 @@ def format_function(func: PrimFunc) -> str:
     return "\n".join(printer.lines)
 
 
-class _Names:
-    """Gives each variable and buffer a name that nothing else in scope has."""
-
-    def __init__(self) -> None:
-        self.given: dict[Var | Buffer, str] = {}
-        self.taken = {"True", "False"}
-
-    def __call__(self, thing: Var | Buffer) -> str:
-        if thing not in self.given:
-            self.given[thing] = self.claim(thing.name)
-        return self.given[thing]
-
-    def claim(self, wanted: str) -> str:
-        return claim_name(re.sub(r"\W|^(?=\d)|^$", "_", wanted), self.taken)
-
-    @contextlib.contextmanager
-    def binding(self, variables: Iterable[Var]) -> Iterator[None]:
-        new = [var for var in dict.fromkeys(variables) if var not in self.given]
-        for var in new:
-            self(var)
-        yield
-        self.taken.difference_update([self.given.pop(var) for var in new])
-
-
-class _Formula:
-    """The text of the expressions on one line, and the abbreviations that it uses."""
-
-    def __init__(self, names: _Names, roots: tuple[Expr, ...]) -> None:
-        self.names = names
-        self.abbreviations: list[str] = []
-        self.texts: dict[Expr, tuple[str, int]] = {}
-        nodes = walk(*roots)
-        uses = Counter(child for node in nodes for child in node.children())
-        uses.update(roots)
-        for node in nodes:
-            if isinstance(node, Load):
-                names(node.buffer)
-        bound = [var for node in nodes for var in node._bound_variables()]
-        with names.binding(bound):
-            for node in nodes:
-                text, precedence = self._spell(node)
-                if uses[node] > 1 and len(text) > _LONGEST_REPEAT and not isinstance(node, Var):
-                    name = f"%{len(self.abbreviations)}"
-                    self.abbreviations.append(f"{name} = {text}")
-                    text, precedence = name, _ATOM
-                self.texts[node] = text, precedence
-
-    def __call__(self, value: Any, at_least: int = 0) -> str:
-        """An expression, in parentheses if it binds more loosely than `at_least`, or any other field of a node."""
-        if isinstance(value, Expr):
-            text, precedence = self.texts[value]
-            return text if precedence >= at_least else f"({text})"
-        if isinstance(value, tuple):
-            return f"[{self.listed(value)}]"
-        return self.names(value) if isinstance(value, Buffer) else str(value)
-
-    def listed(self, values: Iterable[Any]) -> str:
-        return ", ".join(map(self, values))
-
-    def _spell(self, expr: Expr) -> tuple[str, int]:
-        match expr:
-            case Var():
-                return self.names(expr), _ATOM
-            case Const():
-                text = _format_constant(expr)
-                return text, _PREFIX if text.startswith("-") else _ATOM
-            case Binary(op, a, b) if op in _PRECEDENCE:
-                level = _PRECEDENCE[op]
-                return f"{self(a, level)} {op} {self(b, level + 1)}", level
-            case Compare(op, a, b):
-                return f"{self(a, _COMPARISON + 1)} {op} {self(b, _COMPARISON + 1)}", _COMPARISON
-            case Unary("neg" | "~" as op, a):
-                operand = f"({self(a)})" if isinstance(a, Const) else self(a, _ATOM)
-                return ("-" if op == "neg" else "~") + operand, _PREFIX
-            case Load(buffer, indices) if type(expr) is Load:
-                return f"{self(buffer)}[{self.listed(indices)}]", _ATOM
-            case Reduce(axes, extents, accumulators, inits, updates, pick):
-                loops = (f"{self(axis)} in 0:{self(extent)}" for axis, extent in zip(axes, extents, strict=True))
-                states = zip(accumulators, inits, updates, strict=True)
-                steps = (f"{self(state)} = {self(init)} then {self(update)}" for state, init, update in states)
-                picked = f"[{pick}]" if len(accumulators) > 1 else ""
-                return f"reduce({', '.join(loops)}; {', '.join(steps)}){picked}", _ATOM
-            case Binary(function, a, b):
-                return f"{function}({self(a)}, {self(b)})", _ATOM
-            case Unary(function, a):
-                return f"{function}({self(a)})", _ATOM
-            case Call(function, arguments):
-                return f"{function}({self.listed(arguments)})", _ATOM
-            case Cast() | Reinterpret() | Select():
-                return f"{type(expr).__name__.lower()}({self.listed(expr.fields)})", _ATOM
-        return f"{type(expr).__name__}({self.listed(expr.fields)})", _ATOM
-
-
-def _format_constant(constant: Const) -> str:
-    value, dtype = constant.value, constant.dtype
-    if dtype in (BOOL, INDEX):
-        return str(bool(value) if dtype is BOOL else value)
-    if dtype.is_float:
-        if not math.isfinite(value):
-            return f'{dtype}("{value}")'
-        # The shortest digits that give this value back in its own type.
-        short = float(str(dtype.numpy.type(value)))
-        value = short if float(dtype.numpy.type(short)) == value else value
-    return f"{value!r}{dtype.numpy.kind}{dtype.bits}"
-
-
 def _flatten(value: Any) -> Iterator[Any]:
     if isinstance(value, tuple):
         for each in value:
@@ -176,15 +46,15 @@ def _flatten(value: Any) -> Iterator[Any]:
 
 class _Printer:
     def __init__(self) -> None:
-        self.names = _Names()
+        self.names = Names()
         self.lines: list[str] = []
         self.depth = 0
 
     def line(self, text: str) -> None:
         self.lines.append("  " * self.depth + text)
 
-    def formula_line(self, exprs: Iterable[Expr], spell: Callable[[_Formula], str]) -> None:
-        formula = _Formula(self.names, tuple(exprs))
+    def formula_line(self, exprs: Iterable[Expr], spell: Callable[[Formula], str]) -> None:
+        formula = Formula(self.names, tuple(exprs))
         self.line(spell(formula))
         for abbreviation in formula.abbreviations:
             self.line(f"  where {abbreviation}")
@@ -233,7 +103,7 @@ class _Printer:
             self.statement(func.body)
 
     def _declaration(self, buffer: Buffer) -> str:
-        shape = _Formula(self.names, buffer.shape)
+        shape = Formula(self.names, buffer.shape)
         parts = [f"{self.names(buffer)}_1: Pointer({buffer.scope} {buffer.dtype})", buffer.dtype, shape(buffer.shape)]
         parts += ["[]", *(f"where {abbreviation}" for abbreviation in shape.abbreviations)]
         if buffer.value_range is not None:
@@ -278,7 +148,7 @@ class _Printer:
                 self._other_statement(stmt)
 
     def _block(self, block: Block) -> None:
-        def header(text: _Formula) -> str:
+        def header(text: Formula) -> str:
             domain = (f"tir.reduce_axis(0, {text(a.extent)})" if a.reduces else text(a.extent) for a in block.axes)
             variables = ", ".join(self.names(axis.var) for axis in block.axes)
             return f"block([{', '.join(domain)}], {json.dumps(block.name, ensure_ascii=False)}) as [{variables}] {{"
@@ -312,7 +182,7 @@ class _Printer:
             for load in loads
         ]  # fmt: skip
 
-        def spell(text: _Formula) -> str:
+        def spell(text: Formula) -> str:
             accesses = (
                 f"{text(buffer)}[{', '.join(prefix + text(expr) for prefix, expr in region)}]"
                 for buffer, region in regions

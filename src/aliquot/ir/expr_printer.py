@@ -1,0 +1,146 @@
+"""Expressions as text, in Python's notation. A number with no suffix is an INDEX."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from aliquot.ir.dtype import BOOL, INDEX
+from aliquot.ir.expr import (
+    Binary,
+    Buffer,
+    Call,
+    Cast,
+    Compare,
+    Const,
+    Expr,
+    Load,
+    Reduce,
+    Reinterpret,
+    Select,
+    Unary,
+    Var,
+)
+from aliquot.ir.names import claim_name
+from aliquot.ir.visit import walk
+
+# Python's order, loosest first.
+_COMPARISON, _PREFIX, _ATOM = 1, 8, 9
+_PRECEDENCE = {"|": 2, "^": 3, "&": 4, "<<": 5, ">>": 5, "+": 6, "-": 6, "*": 7, "/": 7, "//": 7, "%": 7}
+_LONGEST_REPEAT = 80
+"""A shared node with longer text is written once and named, which keeps the output linear in the graph's size."""
+
+
+def format_expr(expr: Expr) -> str:
+    formula = Formula(Names(), (expr,))
+    return formula(expr) + (f" where {'; '.join(formula.abbreviations)}" if formula.abbreviations else "")
+
+
+class Names:
+    """Gives each variable and buffer a name that nothing else in scope has."""
+
+    def __init__(self) -> None:
+        self.given: dict[Var | Buffer, str] = {}
+        self.taken = {"True", "False"}
+
+    def __call__(self, thing: Var | Buffer) -> str:
+        if thing not in self.given:
+            self.given[thing] = self.claim(thing.name)
+        return self.given[thing]
+
+    def claim(self, wanted: str) -> str:
+        return claim_name(re.sub(r"\W|^(?=\d)|^$", "_", wanted), self.taken)
+
+    @contextlib.contextmanager
+    def binding(self, variables: Iterable[Var]) -> Iterator[None]:
+        new = [var for var in dict.fromkeys(variables) if var not in self.given]
+        for var in new:
+            self(var)
+        yield
+        self.taken.difference_update([self.given.pop(var) for var in new])
+
+
+class Formula:
+    """The text of the expressions on one line, and the abbreviations that it uses."""
+
+    def __init__(self, names: Names, roots: tuple[Expr, ...]) -> None:
+        self.names = names
+        self.abbreviations: list[str] = []
+        self.texts: dict[Expr, tuple[str, int]] = {}
+        nodes = walk(*roots)
+        uses = Counter(child for node in nodes for child in node.children())
+        uses.update(roots)
+        for node in nodes:
+            if isinstance(node, Load):
+                names(node.buffer)
+        bound = [var for node in nodes for var in node._bound_variables()]
+        with names.binding(bound):
+            for node in nodes:
+                text, precedence = self._spell(node)
+                if uses[node] > 1 and len(text) > _LONGEST_REPEAT and not isinstance(node, Var):
+                    name = f"%{len(self.abbreviations)}"
+                    self.abbreviations.append(f"{name} = {text}")
+                    text, precedence = name, _ATOM
+                self.texts[node] = text, precedence
+
+    def __call__(self, value: Any, at_least: int = 0) -> str:
+        """An expression, in parentheses if it binds more loosely than `at_least`, or any other field of a node."""
+        if isinstance(value, Expr):
+            text, precedence = self.texts[value]
+            return text if precedence >= at_least else f"({text})"
+        if isinstance(value, tuple):
+            return f"[{self.listed(value)}]"
+        return self.names(value) if isinstance(value, Buffer) else str(value)
+
+    def listed(self, values: Iterable[Any]) -> str:
+        return ", ".join(map(self, values))
+
+    def _spell(self, expr: Expr) -> tuple[str, int]:
+        match expr:
+            case Var():
+                return self.names(expr), _ATOM
+            case Const():
+                text = _format_constant(expr)
+                return text, _PREFIX if text.startswith("-") else _ATOM
+            case Binary(op, a, b) if op in _PRECEDENCE:
+                level = _PRECEDENCE[op]
+                return f"{self(a, level)} {op} {self(b, level + 1)}", level
+            case Compare(op, a, b):
+                return f"{self(a, _COMPARISON + 1)} {op} {self(b, _COMPARISON + 1)}", _COMPARISON
+            case Unary("neg" | "~" as op, a):
+                operand = f"({self(a)})" if isinstance(a, Const) else self(a, _ATOM)
+                return ("-" if op == "neg" else "~") + operand, _PREFIX
+            case Load(buffer, indices) if type(expr) is Load:
+                return f"{self(buffer)}[{self.listed(indices)}]", _ATOM
+            case Reduce(axes, extents, accumulators, inits, updates, pick):
+                loops = (f"{self(axis)} in 0:{self(extent)}" for axis, extent in zip(axes, extents, strict=True))
+                states = zip(accumulators, inits, updates, strict=True)
+                steps = (f"{self(state)} = {self(init)} then {self(update)}" for state, init, update in states)
+                picked = f"[{pick}]" if len(accumulators) > 1 else ""
+                return f"reduce({', '.join(loops)}; {', '.join(steps)}){picked}", _ATOM
+            case Binary(function, a, b):
+                return f"{function}({self(a)}, {self(b)})", _ATOM
+            case Unary(function, a):
+                return f"{function}({self(a)})", _ATOM
+            case Call(function, arguments):
+                return f"{function}({self.listed(arguments)})", _ATOM
+            case Cast() | Reinterpret() | Select():
+                return f"{type(expr).__name__.lower()}({self.listed(expr.fields)})", _ATOM
+        return f"{type(expr).__name__}({self.listed(expr.fields)})", _ATOM
+
+
+def _format_constant(constant: Const) -> str:
+    value, dtype = constant.value, constant.dtype
+    if dtype in (BOOL, INDEX):
+        return str(bool(value) if dtype is BOOL else value)
+    if dtype.is_float:
+        if not math.isfinite(value):
+            return f'{dtype}("{value}")'
+        # The shortest digits that give this value back in its own type.
+        short = float(str(dtype.numpy.type(value)))
+        value = short if float(dtype.numpy.type(short)) == value else value
+    return f"{value!r}{dtype.numpy.kind}{dtype.bits}"
