@@ -11,7 +11,7 @@ from aliquot.arith.facts import Facts
 from aliquot.errors import ArgumentTypeError, ArgumentValueError
 from aliquot.ir.dtype import BOOL, FLOAT32, FLOAT64, INT16, INT32, UINT8, DType
 from aliquot.ir.expr import TRUE, Expr
-from aliquot.ir.ops import all_of, any_of, cast, clamp, const, fma, select
+from aliquot.ir.ops import all_of, any_of, cast, clamp, const, select
 from aliquot.resample.coordinates import Coordinate, align_corners
 from aliquot.resample.exact_tables import AxisFilter, lay_filter
 from aliquot.resample.request import Axis, Profile, Request
@@ -115,9 +115,7 @@ def _float_passes(
     weights = {axis: each.float_weights(working) for axis, each in filters.items()}
 
     def apply(source: Tensor, axis: Axis, name: str, last: bool) -> Tensor:
-        arithmetic = floating_point(working, dtype if last else working)
-        if not x.dtype.is_float:  # There is no NaN to keep from spreading.
-            arithmetic = replace(arithmetic, step=lambda total, value, weight: fma(cast(value, working), weight, total))
+        arithmetic = floating_point(working, dtype if last else working, may_be_nan=x.dtype.is_float)
         return filter_axis(source, filters[axis].windows, weights[axis], arithmetic, name)
 
     return separable(x, list(filters), apply, outer_first=outer_first, name=name)

@@ -6,7 +6,7 @@ pass has no clamp on its taps, and its reads are a window that bounds analysis a
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -81,9 +81,14 @@ def fixed_point(shift: ExprLike, dtype: DType) -> Arithmetic:
     )
 
 
+def add_finite_tap(total: Expr, value: Expr, weight: Expr) -> Expr:
+    """total + weight*value in the weight's type."""
+    return fma(cast(value, weight.dtype), weight, total)
+
+
 def add_tap(total: Expr, value: Expr, weight: Expr) -> Expr:
-    """total + weight*value in the weight's type, except that a weight of zero spreads no NaN or infinity."""
-    return select(weight.not_equal(0), fma(cast(value, weight.dtype), weight, total), total)
+    """The same, except that a weight of zero spreads no NaN or infinity."""
+    return select(weight.not_equal(0), add_finite_tap(total, value, weight), total)
 
 
 def from_float(value: Expr, dtype: DType) -> Expr:
@@ -96,9 +101,15 @@ def working_type(dtype: DType) -> DType:
     return FLOAT32 if dtype.bits <= 16 or dtype is FLOAT32 else FLOAT64
 
 
-def floating_point(working: DType, dtype: DType) -> Arithmetic:
+def floating_point(working: DType, dtype: DType, *, may_be_nan: bool = True) -> Arithmetic:
     """Fused sums in the `working` type, which is the weights'. They start from -0.0, so that one tap is a copy."""
-    return Arithmetic(const(-0.0, working), add_tap, lambda total: from_float(total, dtype))
+    step = add_tap if may_be_nan else add_finite_tap
+    return Arithmetic(const(-0.0, working), step, lambda total: from_float(total, dtype))
+
+
+def resized_shape(x: Tensor, axes: Iterable[Axis]) -> list[Expr]:
+    lengths = {axis.dim: axis.m for axis in axes}
+    return [lengths.get(dim, n) for dim, n in enumerate(x.shape)]
 
 
 def along(x: Tensor, axis: Axis, value: Callable[[Expr, Callable[[Expr], Expr]], Expr], name: str) -> Tensor:
@@ -108,7 +119,7 @@ def along(x: Tensor, axis: Axis, value: Callable[[Expr, Callable[[Expr], Expr]],
     def element(*indices: Expr) -> Expr:
         return value(indices[dim], lambda j: x[(*indices[:dim], j, *indices[dim + 1 :])])
 
-    return te.compute((*x.shape[:dim], axis.m, *x.shape[dim + 1 :]), element, name)
+    return te.compute(resized_shape(x, [axis]), element, name)
 
 
 def filter_axis(x: Tensor, windows: Windows, weights: Tensor, arithmetic: Arithmetic, name: str) -> Tensor:
@@ -124,9 +135,6 @@ def filter_axis(x: Tensor, windows: Windows, weights: Tensor, arithmetic: Arithm
 
 def copy_nearest(x: Tensor, sources: Sequence[tuple[Axis, Index]], name: str = "resize") -> Tensor:
     """The one stage that copies, along each of the axes, the input that its index names or else the edge."""
-    shape = list(x.shape)
-    for axis, _ in sources:
-        shape[axis.dim] = axis.m
 
     def element(*indices: Expr) -> Expr:
         source = list(indices)
@@ -134,7 +142,7 @@ def copy_nearest(x: Tensor, sources: Sequence[tuple[Axis, Index]], name: str = "
             source[axis.dim] = clamp(index(indices[axis.dim]), 0, axis.n - 1)
         return x[tuple(source)]
 
-    return te.compute(tuple(shape), element, name)
+    return te.compute(resized_shape(x, (axis for axis, _ in sources)), element, name)
 
 
 def separable(

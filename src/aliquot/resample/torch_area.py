@@ -9,7 +9,7 @@ from aliquot.ir.dtype import FLOAT32
 from aliquot.ir.expr import FALSE, TRUE, Expr, Reduce, Var
 from aliquot.ir.ops import all_of, any_of, cast, ceil_div, const, minimum, product, select
 from aliquot.resample.request import Axis
-from aliquot.resample.resampler import choose, filter_axis, floating_point, place_windows, separable
+from aliquot.resample.resampler import choose, filter_axis, floating_point, place_windows, resized_shape, separable
 from aliquot.te import Tensor
 
 _MOST_SUMMED_CLOSELY = 128
@@ -65,5 +65,4 @@ def _means_in_order(x: Tensor, axes: Sequence[Axis], name: str) -> Tensor:
             result /= cast(_count(axis, indices[axis.dim]), x.dtype)
         return result
 
-    lengths = {axis.dim: axis.m for axis in axes}
-    return te.compute([lengths.get(dim, length) for dim, length in enumerate(x.shape)], mean, name)
+    return te.compute(resized_shape(x, axes), mean, name)

@@ -9,12 +9,11 @@ from aliquot.errors import ArgumentValueError
 from aliquot.ir.dtype import FLOAT64, INT32
 from aliquot.ir.expr import Const, Expr
 from aliquot.ir.ops import as_index, cast, rounded
-from aliquot.resample.arguments import as_flag, as_items, as_scale, scaled_length
+from aliquot.resample.arguments import as_flag, as_scale, scaled_length
 from aliquot.te import Tensor
 from aliquot.te.overriding import overridable
-from aliquot.te.tensor import as_shape
 from aliquot.topi.image.modes import CROP_MODE
-from aliquot.topi.image.resize import resize2d, resize3d, spatial_dims
+from aliquot.topi.image.resize import as_output_shape, resize2d, resize3d, spatial_dims
 
 
 @overridable
@@ -59,7 +58,7 @@ def upsampling3d(
 def _scaled_size(data: Tensor, layout: str, scales: Mapping[str, float | Expr], output_shape: object) -> list[Any]:
     dims = spatial_dims(data, layout, "".join(scales))
     if output_shape is not None:
-        shape = as_shape(as_items(output_shape, data.ndim, "output_shape", f"{data.ndim} lengths"), "output_shape")
+        shape = as_output_shape(output_shape, data)
         return [shape[dim] for dim in dims]
     return [
         _scaled(data.shape[dim], scale, f"scale_{letter.lower()}")

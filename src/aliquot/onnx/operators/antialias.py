@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 
 from aliquot import te
 from aliquot.arith.facts import Facts
 from aliquot.ir.dtype import FLOAT64, DType
 from aliquot.ir.expr import TRUE, Expr
-from aliquot.ir.ops import any_of, cast, ceil_div, const, fma, maximum, select
+from aliquot.ir.ops import cast, ceil_div, const, maximum, select
 from aliquot.onnx.site import Ratio
-from aliquot.resample import filters
 from aliquot.resample.request import Axis
 from aliquot.resample.resampler import (
     Windows,
@@ -24,7 +22,7 @@ from aliquot.resample.resampler import (
 )
 from aliquot.te import Tensor
 from aliquot.topi.image.interpolation import Filter
-from aliquot.topi.image.modes import Sampling
+from aliquot.topi.image.modes import Sampling, any_outside
 
 
 def antialiased(
@@ -34,9 +32,7 @@ def antialiased(
     working = working_type(x.dtype)
 
     def apply(source: Tensor, axis: Axis, name: str, last: bool) -> Tensor:
-        arithmetic = floating_point(working, x.dtype if last else working)
-        if not x.dtype.is_float:  # There is no NaN to keep from spreading.
-            arithmetic = replace(arithmetic, step=lambda total, value, weight: fma(cast(value, working), weight, total))
+        arithmetic = floating_point(working, x.dtype if last else working, may_be_nan=x.dtype.is_float)
         return filter_axis(source, *_lay_filter(changing[axis], scales[axis], taps, working), arithmetic, name)
 
     blended = separable(x, list(changing), apply)
@@ -44,7 +40,7 @@ def antialiased(
         return blended
 
     def element(*at: Expr) -> Expr:
-        return select(any_of(each.is_outside(at[each.axis.dim]) for each in samplings), fill, blended[at])
+        return select(any_outside(samplings, at), fill, blended[at])
 
     return te.compute(blended.shape, element, "extrapolate")
 
@@ -62,7 +58,7 @@ def _lay_filter(sampling: Sampling, scale: Ratio, taps: Filter, working: DType) 
     def raw(i: Expr, j: Expr) -> Expr:
         inputs_apart = abs(cast(j - coordinate.floor(i), FLOAT64) - fractions[i])
         distance = inputs_apart * cast(scale.numerator, FLOAT64) / cast(unit, FLOAT64)
-        return filters.triangle(distance) if taps.alpha is None else filters.cubic(distance, taps.alpha)
+        return taps.at(distance)
 
     def sums(name: str, counts: Callable[[Expr], Expr]) -> Tensor:
         """For each output, the total weight of the inputs j that it `counts`."""

@@ -8,13 +8,13 @@ from typing import Any
 from aliquot import te
 from aliquot.errors import ArgumentTypeError, ArgumentValueError
 from aliquot.ir.expr import Expr
-from aliquot.ir.ops import any_of, as_index, cast, clamp, select
+from aliquot.ir.ops import as_index, cast, clamp, select
 from aliquot.resample.arguments import layout_axes
 from aliquot.te import Tensor
 from aliquot.te.overriding import overridable
 from aliquot.te.tensor import as_tensor
 from aliquot.topi.image.interpolation import Filter, common_working_type, convert
-from aliquot.topi.image.modes import Sampling, sample_crop
+from aliquot.topi.image.modes import Sampling, any_outside, sample_crop
 from aliquot.topi.image.resize import fill_value, method_named, result_type, spatial_axes
 
 
@@ -64,7 +64,7 @@ def crop_and_resize(
         value = convert(sample(source, crops), dtype)
         if fill is None:
             return value
-        return select(any_of(crop.is_outside(indices[crop.axis.dim]) for crop in crops), fill, value)
+        return select(any_outside(crops, indices), fill, value)
 
     lengths = {batch_dim: box_indices.shape[0]} | {axis.dim: axis.m for axis in axes}
     return te.compute([lengths.get(dim, n) for dim, n in enumerate(data.shape)], element, "crop_and_resize")
@@ -83,7 +83,6 @@ def _check_boxes(boxes: Tensor, box_indices: Tensor) -> None:
     if not as_tensor(boxes, "boxes").dtype.is_float:
         raise ArgumentTypeError(f"boxes: got {boxes.dtype}, expected a float type")
     expected = (box_indices.shape[0], 4)
-    if boxes.ndim != 2 or any(
-        isinstance(a, int) and isinstance(b, int) and a != b for a, b in zip(boxes.shape, expected, strict=True)
-    ):
+    pairs = zip(boxes.shape, expected, strict=True)
+    if boxes.ndim != 2 or any(isinstance(a, int) and isinstance(b, int) and a != b for a, b in pairs):
         raise ArgumentValueError(f"boxes: got the shape {list(boxes.shape)}, expected {list(expected)}")

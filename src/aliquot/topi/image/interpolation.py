@@ -10,13 +10,21 @@ from dataclasses import dataclass
 from aliquot import te
 from aliquot.ir.dtype import BOOL, FLOAT32, FLOAT64, DType
 from aliquot.ir.expr import TRUE, Expr
-from aliquot.ir.ops import all_of, any_of, cast, clamp, const, fma, maximum, minimum, select
+from aliquot.ir.ops import all_of, cast, clamp, const, maximum, minimum, select
 from aliquot.resample import filters
 from aliquot.resample.coordinates import Coordinate
 from aliquot.resample.request import Axis
-from aliquot.resample.resampler import add_tap, choose, from_float, separable, working_type
+from aliquot.resample.resampler import (
+    add_finite_tap,
+    add_tap,
+    choose,
+    from_float,
+    resized_shape,
+    separable,
+    working_type,
+)
 from aliquot.te import Tensor
-from aliquot.topi.image.modes import FloatCrop, Sampling
+from aliquot.topi.image.modes import FloatCrop, Sampling, any_outside
 
 METHODS = {
     "nearest_neighbor": "nearest_neighbor",
@@ -42,12 +50,15 @@ class Filter:
         """Of the taps, from the input to the left of the coordinate."""
         return range(2) if self.alpha is None else range(-1, 3)
 
+    def at(self, distance: Expr) -> Expr:
+        return filters.triangle(distance) if self.alpha is None else filters.cubic(distance, self.alpha)
+
     def weight(self, coordinate: Coordinate | FloatCrop, n: Expr, i: Expr, offset: Expr | int) -> Expr:
         """In float64."""
 
         def unnormalised(offset: Expr | int) -> Expr:
             distance = abs(coordinate.fraction(i, FLOAT64) - cast(offset, FLOAT64))
-            weight = filters.triangle(distance) if self.alpha is None else filters.cubic(distance, self.alpha)
+            weight = self.at(distance)
             source = coordinate.floor(i) + offset
             return select((source >= 0) & (source < n), weight, 0) if self.drops_outside else weight
 
@@ -64,7 +75,7 @@ class Filter:
             value, weight = taps.pop(0)
             total = cast(value, working) * weight
         for value, weight in taps:
-            total = add_tap(total, value, weight) if may_be_nan else fma(cast(value, working), weight, total)
+            total = add_tap(total, value, weight) if may_be_nan else add_finite_tap(total, value, weight)
         return total
 
 
@@ -92,9 +103,9 @@ def pick_nearest(data: Tensor, samplings: Sequence[Sampling], rounding: str, dty
             dim = each.axis.dim
             if each.copied is not TRUE:
                 source[dim] = clamp(each.coordinate.rounded(indices[dim], rounding), 0, each.axis.n - 1)
-        return select(_is_outside(samplings, indices), fill, convert(data[tuple(source)], dtype))
+        return select(any_outside(samplings, indices), fill, convert(data[tuple(source)], dtype))
 
-    return te.compute(_resized_shape(data, [each.axis for each in samplings]), element, "resize")
+    return te.compute(resized_shape(data, [each.axis for each in samplings]), element, "resize")
 
 
 def interpolate(data: Tensor, samplings: Sequence[Sampling], taps: Filter, dtype: DType, fill: Expr) -> Tensor:
@@ -110,9 +121,9 @@ def interpolate(data: Tensor, samplings: Sequence[Sampling], taps: Filter, dtype
             left = changing[axis].coordinate.floor(i)
             values = [source[(*before, clamp(left + offset, 0, axis.n - 1), *after)] for offset in taps.offsets]
             total = taps.blend(values, [weights[k, i] for k in range(len(values))], may_be_nan=data.dtype.is_float)
-            return select(_is_outside(samplings, indices), fill, convert(total, dtype)) if last else total
+            return select(any_outside(samplings, indices), fill, convert(total, dtype)) if last else total
 
-        return te.compute(_resized_shape(source, [axis]), element, name)
+        return te.compute(resized_shape(source, [axis]), element, name)
 
     def copy(name: str) -> Tensor:
         """Its reads are checked for all sizes, even those that take the other variant, so they are clamped."""
@@ -120,7 +131,7 @@ def interpolate(data: Tensor, samplings: Sequence[Sampling], taps: Filter, dtype
         def element(*indices: Expr) -> Expr:
             return convert(data[[minimum(i, n - 1) for i, n in zip(indices, data.shape, strict=True)]], dtype)
 
-        return te.compute(_resized_shape(data, [each.axis for each in samplings]), element, name)
+        return te.compute(resized_shape(data, [each.axis for each in samplings]), element, name)
 
     def blend(name: str) -> Tensor:
         return separable(data, list(changing), apply, name=name)
@@ -140,12 +151,3 @@ def _weight_table(sampling: Sampling, taps: Filter, working: DType) -> Tensor:
         return cast(taps.weight(sampling.coordinate, axis.n, i, k + taps.offsets.start), working)
 
     return te.compute((len(taps.offsets), axis.m), weight, f"weights_{axis.name}")
-
-
-def _is_outside(samplings: Sequence[Sampling], indices: Sequence[Expr]) -> Expr:
-    return any_of(each.is_outside(indices[each.axis.dim]) for each in samplings)
-
-
-def _resized_shape(data: Tensor, axes: Sequence[Axis]) -> list[Expr]:
-    lengths = {axis.dim: axis.m for axis in axes}
-    return [lengths.get(dim, n) for dim, n in enumerate(data.shape)]

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
 from aliquot.ir.dtype import FLOAT64, INT32, DType
 from aliquot.ir.expr import FALSE, Expr
-from aliquot.ir.ops import as_index, cast, clamp, const, maximum, minimum, rounded, select
+from aliquot.ir.ops import any_of, as_index, cast, clamp, const, maximum, minimum, rounded, select
 from aliquot.resample.coordinates import Coordinate, align_corners, asymmetric, half_pixel, in_lowest_terms
 from aliquot.resample.request import Axis
 
@@ -106,3 +106,8 @@ def sample_crop(axis: Axis, start: Fraction | Expr, stop: Fraction | Expr) -> Sa
 
 def _as_float(share: Fraction | Expr) -> Expr:
     return cast(share, FLOAT64) if isinstance(share, Expr) else const(float(share), FLOAT64)
+
+
+def any_outside(samplings: Sequence[Sampling], indices: Sequence[Expr]) -> Expr:
+    """Whether the output at `indices` lies beyond the input along some axis."""
+    return any_of(each.is_outside(indices[each.axis.dim]) for each in samplings)

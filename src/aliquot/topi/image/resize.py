@@ -152,6 +152,10 @@ def spatial_dims(data: Tensor, layout: object, letters: str) -> list[int]:
     return [names.index(letter) for letter in letters]
 
 
+def as_output_shape(output_shape: object, data: Tensor) -> tuple[Expr, ...]:
+    return as_shape(as_items(output_shape, data.ndim, "output_shape", f"{data.ndim} lengths"), "output_shape")
+
+
 def spatial_axes(
     data: Tensor, layout: object, letters: str, size: object, output_shape: object = None, argument: str = "size"
 ) -> list[Axis]:
@@ -159,11 +163,10 @@ def spatial_axes(
     dims = spatial_dims(data, layout, letters)
     lengths = list(as_shape(as_items(size, len(dims), argument, f"a length for each of {letters}"), argument))
     if output_shape is not None:
-        shape = as_shape(as_items(output_shape, data.ndim, "output_shape", f"{data.ndim} lengths"), "output_shape")
+        shape = as_output_shape(output_shape, data)
         expected = [lengths[dims.index(dim)] if dim in dims else as_index(n) for dim, n in enumerate(data.shape)]
-        if any(
-            isinstance(a, Const) and isinstance(b, Const) and a is not b for a, b in zip(shape, expected, strict=True)
-        ):
+        pairs = zip(shape, expected, strict=True)
+        if any(isinstance(a, Const) and isinstance(b, Const) and a is not b for a, b in pairs):
             raise ArgumentValueError(f"output_shape: got {list(shape)}, expected {expected}")
         lengths = [shape[dim] for dim in dims]
     return [
