@@ -72,9 +72,8 @@ def is_nonnegative(facts: Facts, goal: Polynomial) -> bool:
         return value >= 0
     facts = facts.about(goal.variables)
     if (known := facts.known_signs.get(goal)) is None:
-        known = facts.known_signs[goal] = _Search(MAX_STEPS if facts.samples.valid.any() else MAX_STEPS // 5).prove(
-            facts, goal
-        )
+        steps = MAX_STEPS if facts.samples.valid.any() else MAX_STEPS // 5
+        known = facts.known_signs[goal] = _Search(steps).prove(facts, goal)
     return known
 
 

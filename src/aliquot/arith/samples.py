@@ -17,6 +17,7 @@ from aliquot.arith.polynomial import Polynomial, polynomial_of
 from aliquot.arith.ranges import range_of
 from aliquot.ir.dtype import BOOL, INDEX
 from aliquot.ir.expr import Binary, Cast, Compare, Const, Expr, Select, Unary, Var
+from aliquot.ir.ops import COMPARISONS
 
 if TYPE_CHECKING:
     from aliquot.arith.facts import Facts
@@ -32,7 +33,6 @@ _EVERY = np.ones(_COUNT, bool)
 _ZEROS = np.zeros(_COUNT)
 _LARGEST = 2048
 _HUGE = 2.0**200
-_COMPARISONS: dict[str, Any] = {"<": np.less, "<=": np.less_equal, "==": np.equal, "!=": np.not_equal}
 
 
 class Samples:
@@ -159,7 +159,7 @@ class Samples:
             case Select(condition, a, b) if atom.dtype is INDEX:
                 result = np.where(of(condition), of(a), of(b))
             case Compare(op, a, b) if a.dtype is INDEX:
-                result = _COMPARISONS[op](of(a), of(b))
+                result = COMPARISONS[op](of(a), of(b))
             case Binary("&" | "|" as op, a, b) if atom.dtype is BOOL:
                 result = (np.minimum if op == "&" else np.maximum)(of(a), of(b))
             case Unary("~", a) if atom.dtype is BOOL:
@@ -182,9 +182,8 @@ class Samples:
 @functools.lru_cache(maxsize=256)
 def _fractions(seed: str) -> Values:
     """Numbers in [0, 1), many of them at either end, and the same in every run."""
-    state = (np.arange(_COUNT, dtype=np.uint64) + np.uint64(zlib.crc32(seed.encode()) << 8)) * np.uint64(
-        2**64 // 11 * 7
-    )
+    counters = np.arange(_COUNT, dtype=np.uint64) + np.uint64(zlib.crc32(seed.encode()) << 8)
+    state = counters * np.uint64(2**64 // 11 * 7)
     for multiplier in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):  # The mixing steps of SplitMix64.
         state = (state ^ (state >> np.uint64(29))) * np.uint64(multiplier)
     return np.asarray(np.clip((state >> np.uint64(11)) / 2.0**53 * 1.3 - 0.15, 0, 1 - 2.0**-40), np.float64)

@@ -114,9 +114,8 @@ def widened(facts: Facts, value: Expr) -> Polynomial:
 
     def holds_exactly(expr: Expr) -> bool:
         low, high = value.dtype.limits
-        return facts.is_nonnegative(facts.polynomial(expr) - low) and facts.is_nonnegative(
-            -facts.polynomial(expr) + high
-        )
+        exact = facts.polynomial(expr)
+        return facts.is_nonnegative(exact - low) and facts.is_nonnegative(-exact + high)
 
     if value.dtype is INDEX or isinstance(value, Const):
         return polynomial_of(inner(value))

@@ -57,9 +57,8 @@ def interpolate(
     # Which nearest kernel torch runs, and so which pixel it reads, depends on the tensor being packed that way.
     memory_format = _CHANNELS_LAST[input.ndim] if _has_channels_last(input) else torch.contiguous_format
     is_nearest = mode.startswith("nearest")
-    interleaved = memory_format != torch.contiguous_format and (
-        not is_nearest or input.is_contiguous(memory_format=memory_format)
-    )
+    is_channels_last = memory_format != torch.contiguous_format
+    interleaved = is_channels_last and (not is_nearest or input.is_contiguous(memory_format=memory_format))
     pixels, letters = input.detach(), "DHW"[-len(spatial) :]
     if is_nearest and pixels.dtype is torch.bfloat16:  # NumPy has no such type, and a copy needs only the bits.
         pixels = pixels.view(torch.int16)

@@ -36,13 +36,13 @@ def round_half_even(numerator: int, denominator: int) -> int:
     return quotient - (remainder == 0 and quotient % 2 == 1)
 
 
-_COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
+COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
     "<": operator.lt,
     "<=": operator.le,
     "==": operator.eq,
     "!=": operator.ne,
 }
-_INTEGER_FOLDS: dict[str, Callable[[int, int], int]] = {
+INTEGER_FOLDS: dict[str, Callable[[int, int], int]] = {
     "+": operator.add,
     "-": operator.sub,
     "*": operator.mul,
@@ -81,11 +81,7 @@ def as_expr(value: object, beside: DType = INDEX) -> Expr:
         return value
     if isinstance(value, bool | np.bool_):
         return const(value, BOOL)
-    if (
-        isinstance(value, np.generic)
-        and value.dtype.kind in "iuf"
-        and not (beside is INDEX and value.dtype.kind != "f")
-    ):
+    if isinstance(value, np.generic) and value.dtype.kind in ("f" if beside is INDEX else "iuf"):
         return const(value, value.dtype)
     if isinstance(value, int | np.integer):
         for dtype in (INDEX,) if beside is INDEX else (INT32, INT64, UINT64):
@@ -146,9 +142,9 @@ def unify(*values: ExprLike) -> list[Expr]:
 def operate(op: Any, left: ExprLike, right: ExprLike) -> Expr:
     """A Binary or a Compare."""
     a, b = unify(left, right)
-    if op in _COMPARISONS:
+    if op in COMPARISONS:
         if isinstance(a, Const) and isinstance(b, Const):
-            return const(_COMPARISONS[op](a.value, b.value), BOOL)
+            return const(COMPARISONS[op](a.value, b.value), BOOL)
         return Compare(op, a, b)
     if op == "/" and not a.dtype.is_float:
         raise ArgumentTypeError(f"`{a} / {b}` divides integers; write // to floor, or convert with .astype('float32')")
@@ -171,7 +167,7 @@ def _fold_integers(op: Any, a: Expr, b: Expr) -> Expr:
     if x is not None and y is not None:
         if op in ("<<", ">>"):
             return const(x << y % a.dtype.bits if op == "<<" else x >> y % a.dtype.bits, a.dtype)
-        return const(_INTEGER_FOLDS[op](x, y), a.dtype)
+        return const(INTEGER_FOLDS[op](x, y), a.dtype)
     if (y == 0 and op in ("+", "-", "|", "^", "<<", ">>")) or (y == 1 and op in ("*", "//", "rounddiv")):
         return a
     if (x == 0 and op in ("+", "|", "^")) or (x == 1 and op == "*"):

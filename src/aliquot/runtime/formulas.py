@@ -9,26 +9,13 @@ from typing import Any, TypeAlias
 from aliquot.ir.dtype import BOOL, INDEX
 from aliquot.ir.evaluate import evaluate
 from aliquot.ir.expr import Binary, Cast, Compare, Const, Expr, Number, Select, Unary, Var
+from aliquot.ir.ops import COMPARISONS, INTEGER_FOLDS
 
 Values: TypeAlias = Mapping[Var, Number]
 """The sizes and scalars of one call."""
 Formula: TypeAlias = Callable[[Values], Any]
 
-_OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
-    "+": operator.add,
-    "-": operator.sub,
-    "*": operator.mul,
-    "//": lambda a, b: a // b if b else 0,
-    "%": lambda a, b: a % b if b else 0,
-    "min": min,
-    "max": max,
-    "&": operator.and_,
-    "|": operator.or_,
-    "<": operator.lt,
-    "<=": operator.le,
-    "==": operator.eq,
-    "!=": operator.ne,
-}
+_OPERATORS: dict[str, Callable[[Any, Any], Any]] = {**INTEGER_FOLDS, **COMPARISONS}
 
 
 def compile_formula(expr: Expr) -> Formula:

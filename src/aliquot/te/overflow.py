@@ -176,10 +176,9 @@ class _Bounds:
             case "<<":
                 factor = _constant(2 ** (63 if b_below else min(self._at_most(b_above), 63)))
                 return _times(a_below, factor), _times(a_above, factor)
-            case "&" if not (a_below and b_below):
-                return Counter(), b_above if a_below else min(
-                    a_above, a_above if b_below else b_above, key=self._at_most
-                )
+            case "&" if not (a_below and b_below):  # At most any operand that cannot be negative.
+                limits = [above for below, above in ((a_below, a_above), (b_below, b_above)) if not below]
+                return Counter(), min(limits, key=self._at_most)
         size = a_below | a_above | b_below | b_above
         return (size + size if a_below or b_below else Counter()), size + size
 

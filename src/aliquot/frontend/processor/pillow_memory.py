@@ -12,9 +12,8 @@ from PIL import Image
 
 from aliquot.ir.evaluate import Array
 
-_capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
-    ("PyCapsule_GetPointer", ctypes.pythonapi)
-)
+_CapsuleGetter = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+_capsule_pointer = _CapsuleGetter(("PyCapsule_GetPointer", ctypes.pythonapi))
 
 
 class _ArrowArray(ctypes.Structure):

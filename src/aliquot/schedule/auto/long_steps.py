@@ -43,9 +43,8 @@ class LongSteps:
         read = next(read for read in stage.data_reads if dimension_of(stage.var(along), read) is not None)
         column = dimension_of(stage.var(along), read) or 0
         n, m = read.buffer.shape[column], stage.extent(along)
-        is_long = n * min(read.dtype.bytes, 4) * vectors.lanes > m * int(
-            _MAX_PERMUTED_REGISTERS * self.target.vector_bytes
-        )
+        longest_window = int(_MAX_PERMUTED_REGISTERS * self.target.vector_bytes)
+        is_long = n * min(read.dtype.bytes, 4) * vectors.lanes > m * longest_window
 
         taps = _taps(stage, read, column)
         is_separable = len(stage.data_reads) == 1 and all(reads_each_once(stage.var(axis), [read]) for axis in short)

@@ -99,7 +99,8 @@ def _is_irregular(index: Expr, stage: Stage, axes: list[int]) -> bool:
 
 
 def _lanes(stage: Stage, vectors: Vectors, target: Target) -> int:
-    narrowest = min(each.dtype.bytes for each in (*stage.block.outputs, *stage.data_reads))
+    buffers = (*stage.block.outputs, *(read.buffer for read in stage.data_reads))
+    narrowest = min(buffer.dtype.bytes for buffer in buffers)
     along = stage.var(vectors.axes[0])
     computed = (node for node in stage.nodes if node.dtype not in (INDEX, BOOL) and along in node.variables)
     widest = max([narrowest, *(node.dtype.bytes for node in computed)])
