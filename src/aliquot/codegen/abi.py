@@ -15,9 +15,11 @@ slot for each `least_nanoseconds` of its expected work, so a short one stays on 
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from aliquot.ir.dtype import DType
+from aliquot.ir.expr import Buffer
 from aliquot.ir.stmt import PrimFunc
 
 OK = 0
@@ -41,9 +43,14 @@ def scalar_type(dtype: DType) -> str:
     return {DType.FLOAT32: "float", DType.FLOAT64: "double"}.get(dtype, f"i{dtype.bits}")
 
 
+def stride_count(params: Sequence[Buffer]) -> int:
+    """An array has a stride for each axis but its last."""
+    return sum(len(param.shape[:-1]) for param in params)
+
+
 def argument_types(func: PrimFunc) -> list[str]:
     """The LLVM type of each argument, the runner included."""
-    strides = sum(len(param.shape[:-1]) for param in func.params)
+    strides = stride_count(func.params)
     return ["ptr"] * len(func.params) + ["i64"] * strides + [scalar_type(var.dtype) for var in func.scalars] + ["ptr"]
 
 

@@ -102,7 +102,7 @@ class _Entry:
 
     def strided(self) -> list[Value]:
         b = self.b
-        strides = [Value(f"%stride{n}", "i64") for n in range(sum(len(param.shape[:-1]) for param in self.params))]
+        strides = [Value(f"%stride{n}", "i64") for n in range(abi.stride_count(self.params))]
         self._checked_shapes()
         for pointer in self.pointers:
             self._require_pointer(pointer)

@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from aliquot.errors import ArgumentTypeError, ArgumentValueError, OutOfMemoryError
+from aliquot.errors import ArgumentTypeError, ArgumentValueError
 from aliquot.ir.evaluate import Array
 from aliquot.runtime import threads
-from aliquot.runtime.arrays import as_array, is_torch_tensor, require_apart, require_writable, to_torch
+from aliquot.runtime.arrays import as_array, is_torch_tensor, new_result, require_apart, require_writable, to_torch
 
 
 def batch(function: Callable[..., Any], images: Iterable[Any], *, out: Any = None) -> Any:
@@ -35,7 +35,7 @@ def batch(function: Callable[..., Any], images: Iterable[Any], *, out: Any = Non
     if out is None:
         first = function(items[0])  # It tells the shape and dtype of the rest.
         sample = as_array(first, "the result of function")
-        result = new_batch((len(items), *sample.shape), sample.dtype)
+        result = new_result((len(items), *sample.shape), sample.dtype, "images")
         result[0] = sample
         out, done = to_torch(result) if is_torch_tensor(first) else result, 1
     else:
@@ -53,13 +53,6 @@ def batch(function: Callable[..., Any], images: Iterable[Any], *, out: Any = Non
 
     across_threads(fill, range(done, len(items)))
     return out
-
-
-def new_batch(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
-    try:
-        return np.empty(shape, dtype)
-    except (MemoryError, ValueError) as error:
-        raise OutOfMemoryError(f"images: no memory for a result of {dtype}{list(shape)}") from error
 
 
 def require_batch_of_its_own(out: Array, images: Iterable[object]) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from aliquot import te
 from aliquot.codegen.llvm import COMPILER_LOCK
-from aliquot.errors import ArgumentTypeError, ArgumentValueError, OutOfMemoryError
+from aliquot.errors import ArgumentTypeError, ArgumentValueError
 from aliquot.frontend.resize_geometry import Factor, Span, output_lengths, read_factors, read_spans
 from aliquot.frontend.resize_options import (
     MOST_IMAGE_CHANNELS,
@@ -24,7 +24,7 @@ from aliquot.ir.evaluate import Array
 from aliquot.ir.expr import Expr, Var
 from aliquot.ir.ops import as_index, maximum
 from aliquot.ir.stmt import PrimFunc
-from aliquot.runtime.arrays import as_array, is_torch_tensor, require_writable, to_torch
+from aliquot.runtime.arrays import as_array, is_torch_tensor, new_result, require_writable, to_torch
 from aliquot.runtime.kernel import Kernel
 from aliquot.runtime.recipes import build_recipe
 from aliquot.te.overriding import first_wrapper
@@ -88,7 +88,7 @@ def resize(
     kernel = _kernel(options, source.dtype, _constant_channels(options, shape))
 
     if out is None:
-        result = kernel(source, _allocate(new_shape, source.dtype), **scalars)
+        result = kernel(source, new_result(new_shape, source.dtype, "size"), **scalars)
         return to_torch(result) if source is not x and is_torch_tensor(x) else result
     target = _as_target(out, tuple(new_shape), source.dtype)
     kernel(source.copy() if np.may_share_memory(source, target) else source, target, **scalars)
@@ -107,13 +107,6 @@ def _as_source(x: Any) -> Array:
         )
     array = np.asarray(as_array(x, "x"))
     return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
-
-
-def _allocate(shape: list[int], dtype: np.dtype[Any]) -> Array:
-    try:
-        return np.empty(shape, dtype)
-    except (MemoryError, ValueError) as error:
-        raise OutOfMemoryError(f"size: no memory for a result of {dtype}{shape}") from error
 
 
 def _as_target(out: object, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:

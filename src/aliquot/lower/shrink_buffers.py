@@ -11,11 +11,11 @@ from dataclasses import dataclass, replace
 
 from aliquot.arith.facts import Facts
 from aliquot.ir.expr import ONE, ZERO, Binary, Buffer, Const, Expr, Load, Unary
-from aliquot.ir.ops import ceil_div, constant_value, minimum
+from aliquot.ir.ops import constant_value, minimum
 from aliquot.ir.stmt import Block, For, Span
 from aliquot.schedule.checks import require_plain_layout
 from aliquot.schedule.program import Program, RefusalError, spatial_axes
-from aliquot.schedule.regions import Level, needed_region, visited_box
+from aliquot.schedule.regions import Level, most_groups, needed_region, visited_box
 from aliquot.schedule.tiles import tile_of
 
 
@@ -105,8 +105,7 @@ def _dimension(facts: Facts, block: Block, box: Sequence[Span], index: Expr, len
     if axis is None:
         return Dimension(length)
     span = box[axis]
-    slack = 0 if facts.simplify(span.start % size) is ZERO else size - 1
-    needed = ceil_div(span.capacity + slack, size)
+    needed = most_groups(facts, span, size)
     rolls = axis == block.rolling_axis
     if rolls:
         rows = constant_value(needed)

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import sys
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from aliquot.errors import ArgumentTypeError, ArgumentValueError
+from aliquot.errors import ArgumentTypeError, ArgumentValueError, OutOfMemoryError
 from aliquot.ir.evaluate import Array
 
 _DLPACK_HOST_DEVICES = (1, 3, 11)  # Plain memory, and that pinned for CUDA or ROCm.
@@ -58,6 +59,14 @@ def _from_torch(tensor: Any, name: str) -> Array:
             problem = f"got a {tensor.dtype} tensor, expected a dense one that NumPy can view ({error})"
         raise ArgumentTypeError(f"{name}: {problem}") from error
     return array
+
+
+def new_result(shape: Sequence[int], dtype: np.dtype[Any], cause: str) -> Array:
+    """`cause` names the argument that makes it so large."""
+    try:
+        return np.empty(shape, dtype)
+    except (MemoryError, ValueError) as error:
+        raise OutOfMemoryError(f"{cause}: no memory for a result of {dtype}{list(shape)}") from error
 
 
 def require_writable(output: Array, name: str) -> None:

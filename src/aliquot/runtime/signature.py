@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from aliquot.codegen.abi import stride_count
 from aliquot.errors import ArgumentTypeError
 from aliquot.ir.evaluate import Array
 from aliquot.ir.expr import Buffer
@@ -33,7 +34,7 @@ class Signature:
         self.outputs = outputs_of(func)
         self.inputs = tuple(param for param in func.params if param not in self.outputs)
         self.output_positions = tuple(map(func.params.index, self.outputs))
-        self._counts = [sum(len(param.shape[:-1]) for param in func.params), len(func.scalars)]
+        self._counts = [stride_count(func.params), len(func.scalars)]
 
     def __str__(self) -> str:
         def describe(params: Sequence[Buffer]) -> str:

@@ -6,13 +6,13 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from aliquot.arith.facts import Facts
-from aliquot.ir.expr import ZERO, Expr, Var
+from aliquot.ir.expr import Expr, Var
 from aliquot.ir.ops import ceil_div, constant_value, minimum, select
 from aliquot.ir.stmt import Block, For, Span, sequence
 from aliquot.schedule.checks import require_intermediate, require_not_vectorized, require_nothing_depends_on_its_place
 from aliquot.schedule.placing import nest_over
 from aliquot.schedule.program import Program, RefusalError, spatial_axes
-from aliquot.schedule.regions import Level, needed_region
+from aliquot.schedule.regions import Level, most_groups, needed_region
 
 
 def compute_at(
@@ -107,8 +107,7 @@ def _in_groups(facts: Facts, span: Span, size: int, extent: Expr) -> Span:
     groups = ceil_div(span.start + span.count, size) - first
     if not facts.proves(span.count >= 1):
         groups = select(span.count >= 1, groups, 0)
-    slack = 0 if facts.simplify(span.start % size) is ZERO else size - 1
-    most = ceil_div(span.capacity + slack, size)
+    most = most_groups(facts, span, size)
     if constant_value(most) is None or constant_value(extent) is not None:
         most = minimum(most, ceil_div(extent, size))
     return Span(first * size, facts.simplify(groups) * size, facts.simplify(most) * size, span.loose, size)

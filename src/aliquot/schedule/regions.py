@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 from aliquot.arith.facts import Facts
 from aliquot.ir.expr import ONE, ZERO, Buffer, Const, Expr, Load, Reduce, Var
-from aliquot.ir.ops import conjuncts, constant_value, maximum, minimum
+from aliquot.ir.ops import ceil_div, conjuncts, constant_value, maximum, minimum
 from aliquot.ir.stmt import Axis, Block, For, Span
 from aliquot.ir.visit import buffers_written, substitute
 from aliquot.schedule.program import Program, spatial_axes, values_of
@@ -205,3 +205,9 @@ def _needed_span(
         count = minimum(count, capacity)  # The capacity was found for consumers that have something to compute.
     count = level.facts.simplify(maximum(count, 0))
     return Span(start, count, capacity)
+
+
+def most_groups(facts: Facts, span: Span, size: int) -> Expr:
+    """How many aligned groups of `size` positions `span` can touch."""
+    slack = 0 if facts.simplify(span.start % size) is ZERO else size - 1
+    return ceil_div(span.capacity + slack, size)

@@ -11,14 +11,14 @@ import numpy as np
 
 from aliquot.codegen.llvm_targets import resolve_target
 from aliquot.errors import ArgumentTypeError, ArgumentValueError
-from aliquot.frontend.batch import across_threads, new_batch, require_batch_of_its_own
+from aliquot.frontend.batch import across_threads, require_batch_of_its_own
 from aliquot.frontend.processor.config import load_config
 from aliquot.frontend.processor.geometry import Geometry, fixed_size, geometry_of
 from aliquot.frontend.processor.pixels import write_mask, write_pixels
 from aliquot.frontend.processor.settings import Size, read_settings
 from aliquot.frontend.processor.sources import channels_of, list_images, read_image
 from aliquot.ir.evaluate import Array
-from aliquot.runtime.arrays import as_array, to_torch
+from aliquot.runtime.arrays import as_array, new_result, to_torch
 from aliquot.target import Target
 
 _CONVERTERS: dict[str | None, Callable[[Any], Any]] = {"np": np.asarray, "pt": to_torch, None: list}
@@ -103,10 +103,10 @@ class ImageProcessor:
             shapes, placed = self._shapes(images), images.__getitem__
 
         if return_tensors is None:
-            pixels: Any = [new_batch(shape, settings.values.dtype) for shape in shapes]
+            pixels: Any = [new_result(shape, settings.values.dtype, "images") for shape in shapes]
         else:
             pixels = _batch(_common_shape(shapes), settings.values.dtype, out, sources)
-        masks = new_batch((len(shapes), *shapes[0][1:]), np.dtype(np.int64)) if settings.has_mask else None
+        masks = new_result((len(shapes), *shapes[0][1:]), np.dtype(np.int64), "images") if settings.has_mask else None
 
         def write(number: int) -> None:
             image, geometry = placed(number)
@@ -175,7 +175,7 @@ def _common_shape(shapes: Sequence[tuple[int, ...]]) -> tuple[int, ...]:
 
 def _batch(shape: tuple[int, ...], dtype: np.dtype[Any], out: object, sources: Sequence[object]) -> Array:
     if out is None:
-        return new_batch(shape, dtype)
+        return new_result(shape, dtype, "images")
     target = as_array(out, "out")
     if target.dtype != dtype:
         raise ArgumentTypeError(f"out: got the dtype {target.dtype}, expected {dtype}")

@@ -11,7 +11,7 @@ from aliquot.frontend.tracing.formulas import log
 from aliquot.ir.dtype import INT32
 from aliquot.ir.expr import Expr
 from aliquot.ir.ops import cast, select
-from aliquot.onnx.operators.operands import combine, require_rank, require_shape, widened
+from aliquot.onnx.operators.operands import combine, in_type_of, require_rank, require_shape, widened
 from aliquot.onnx.operators.reductions import global_average_pool
 from aliquot.onnx.operators.shapes import flatten
 from aliquot.onnx.operators.table import operator
@@ -109,7 +109,7 @@ def _along(site: Site, data: Tensor, axis: int | None, normalise: Callable[[Tens
         result = normalise(_widened(data), dim)
     else:
         result = topi.reshape(normalise(flatten(site, _widened(data), axis=dim), 1), data.shape)
-    return result if result.dtype is data.dtype else result.astype(data.dtype)
+    return in_type_of(data, result)
 
 
 def _widened(x: Tensor) -> Tensor:

@@ -45,6 +45,11 @@ def widened(value: Expr) -> Expr:
     return cast(value, FLOAT32) if value.dtype is FLOAT16 else value
 
 
+def in_type_of(like: Tensor, x: Tensor) -> Tensor:
+    """`x` converted, with no stage where there is nothing to convert."""
+    return x if x.dtype is like.dtype else x.astype(like.dtype)
+
+
 class Broadcast:
     """Shapes aligned at their last axes, as in NumPy. The call says whether a symbolic length is a repeated 1."""
 

@@ -13,7 +13,7 @@ from aliquot.ir.dtype import FLOAT64
 from aliquot.ir.expr import Expr
 from aliquot.ir.ops import any_of, clamp, const, maximum, minimum, select
 from aliquot.onnx.graph import element_type
-from aliquot.onnx.operators.operands import combine, only_element
+from aliquot.onnx.operators.operands import combine, in_type_of, only_element
 from aliquot.onnx.operators.table import Items, operator
 from aliquot.onnx.site import Site
 from aliquot.resample.arguments import as_flag, one_of
@@ -165,7 +165,7 @@ def convert(site: Site, x: Tensor | None, *, to: int, saturate: int = 1, round_m
 
 @operator("CastLike")
 def convert_like(site: Site, x: Tensor, like: Tensor, *, saturate: int = 1, round_mode: str = "up") -> Tensor:
-    return x if x.dtype is like.dtype else x.astype(like.dtype)
+    return in_type_of(like, x)
 
 
 @operator("Identity")

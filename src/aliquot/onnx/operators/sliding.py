@@ -9,7 +9,7 @@ from aliquot.errors import ArgumentValueError
 from aliquot.ir.dtype import MAX_SIZE
 from aliquot.ir.expr import ZERO, Expr
 from aliquot.ir.ops import all_of, as_index, cast, ceil_div, const, maximum, select
-from aliquot.onnx.operators.operands import counted, require_rank, require_shape, widened
+from aliquot.onnx.operators.operands import counted, in_type_of, require_rank, require_shape, widened
 from aliquot.onnx.operators.table import operator
 from aliquot.onnx.site import Site
 from aliquot.resample.arguments import as_flag, one_of
@@ -69,7 +69,7 @@ def _check_kernel(site: Site, x: Tensor, w: Tensor, kernel_shape: Sequence[int],
 
 def _with_bias(site: Site, sums: Tensor, b: Tensor | None, x: Tensor) -> Tensor:
     if b is None:
-        return sums if sums.dtype is x.dtype else sums.astype(x.dtype)
+        return in_type_of(x, sums)
     require_shape(site, b, "b", sums.shape[1:2])
     return te.compute(sums.shape, lambda *at: cast(sums[at] + b[at[1]], x.dtype), "bias")
 
