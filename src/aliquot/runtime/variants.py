@@ -15,8 +15,10 @@ from typing import NamedTuple, TypeAlias
 
 from aliquot.codegen import llvm
 from aliquot.codegen.entry import ADAPTER, emit_adapter
-from aliquot.ir.expr import Expr, Var
+from aliquot.errors import BoundsError
+from aliquot.ir.expr import Expr, Reduce, Var
 from aliquot.ir.stmt import PrimFunc
+from aliquot.ir.visit import walk
 from aliquot.runtime import cache
 from aliquot.runtime.formulas import Values, compile_formula
 from aliquot.target import Target
@@ -118,10 +120,19 @@ class Variants:
         return compiled
 
     def _compile(self, values: Values) -> Compiled:
+        self._require_valid_sizes(values)
         questions = Questions(values)
         lowered = lower_for(self._func, self._target, questions.holds)
         code = llvm.compile_object(emit(lowered, self._target) + "\n" + emit_adapter(lowered, SYMBOL), self._target)
         return Compiled(tuple(questions.answers.items()), code, tuple(check.message for check in lowered.checks))
+
+    def _require_valid_sizes(self, values: Values) -> None:
+        """The compiler takes the checks as facts, and can do nothing with those that no sizes pass."""
+        for check in self._func.checks:
+            if check.condition.buffers or any(isinstance(node, Reduce) for node in walk(check.condition)):
+                return  # It is too slow for Python, and later checks may lean on it.
+            if not compile_formula(check.condition)(values):
+                raise BoundsError(check.message)
 
     # On disk a size is its position among the function's, so that it comes back as the reader's own variable.
 
