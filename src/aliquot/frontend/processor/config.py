@@ -55,7 +55,7 @@ def _find_config(find: Finder, name: str) -> dict[str, Any]:
 def _read_json(path: Path) -> dict[str, Any]:
     try:
         config = json.loads(path.read_bytes())  # Given bytes, it finds the encoding and skips a BOM.
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, RecursionError) as error:
         raise FileError(f"{path}: cannot be read as JSON: {error}") from error
     if not isinstance(config, dict):
         raise FileError(f"{path}: got a JSON {type(config).__name__}, expected an object")
