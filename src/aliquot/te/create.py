@@ -12,15 +12,12 @@ from aliquot.ir.dtype import BOOL, INDEX
 from aliquot.ir.expr import Buffer, Cast, Expr, Load, Number, Reduce, Var
 from aliquot.ir.names import claim_name
 from aliquot.ir.stmt import Axis, Block, Check, PrimFunc, Stmt, Store, loop_nest, sequence
-from aliquot.ir.visit import loads_in, rewriter, substituter, walk
+from aliquot.ir.visit import loads_in, rewriter, substituter
 from aliquot.te.bounds import secure_reads, shape_checks
+from aliquot.te.limits import require_few_stages
 from aliquot.te.overflow import overflow_checks
 from aliquot.te.scalar import IntegerArgument
 from aliquot.te.tensor import Computed, Stage, Tensor
-
-MAX_STAGES = 2000
-MAX_STAGE_OPERATIONS = 20_000
-"""Near either limit, compiling takes from a few seconds to a few minutes."""
 
 
 def create_prim_func(ops: Sequence[Tensor | Var]) -> PrimFunc:
@@ -30,7 +27,7 @@ def create_prim_func(ops: Sequence[Tensor | Var]) -> PrimFunc:
     """
     given, listed = _parameters(ops)
     stages = stages_behind(given)
-    _require_moderate_size(stages)
+    require_few_stages(len(stages))
     _require_listed(given, stages)
     arguments = _arguments(given, listed, stages)
     rebuilder = _Rebuilder(arguments)
@@ -102,20 +99,6 @@ def stages_behind(buffers: Iterable[Buffer], stage_of: Callable[[Buffer], Stage 
             pending.append((stage, True))
             pending += [(stage_of(load.buffer), False) for load in reversed(loads_in(*stage.values))]
     return order
-
-
-def _require_moderate_size(stages: list[Stage]) -> None:
-    if len(stages) > MAX_STAGES:
-        raise ArgumentValueError(
-            f"got a program of {len(stages)} stages, expected at most {MAX_STAGES}; "
-            "split it among several kernels, and keep long loops in Python"
-        )
-    for stage in stages:
-        if (count := len(walk(*stage.values))) > MAX_STAGE_OPERATIONS:
-            raise ArgumentValueError(
-                f"{stage.name}: got a formula of {count} operations, expected at most {MAX_STAGE_OPERATIONS}; "
-                "write a long sum with te.sum, and keep its weights in a tensor"
-            )
 
 
 def _require_listed(given: list[Buffer], stages: list[Stage]) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -16,6 +17,7 @@ from aliquot.ir.dtype import BOOL, MAX_RANK, MAX_SIZE, DType, as_dtype
 from aliquot.ir.expr import FALSE, TRUE, Buffer, Const, Expr, ExprLike, Load, Var
 from aliquot.ir.ops import as_index
 from aliquot.ir.stmt import Check
+from aliquot.te.limits import require_few_operations, require_few_stages
 from aliquot.te.reduction import ReduceAxis
 from aliquot.te.scalar import as_element, as_name, element_type
 
@@ -31,6 +33,12 @@ class Stage:
     outputs: list[Buffer] = field(default_factory=list)
     requirements: list[Check] = field(default_factory=list)
     """Conditions on sizes without which the stage makes no sense, such as that two lengths are equal."""
+
+    @functools.cached_property
+    def chain_length(self) -> int:
+        """The number of stages on the longest way from an input to this one."""
+        read = (buffer for value in self.values for buffer in value.buffers if isinstance(buffer, Computed))
+        return 1 + max((buffer.stage.chain_length for buffer in read), default=0)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -196,6 +204,8 @@ def compute(
         raise ArgumentTypeError(f"{name}: fcompute returned {result!r}, expected a scalar expression or several")
     stage = Stage(name, lengths, axes, tuple(map(as_element, results)))
     _require_bound_variables(stage)
+    require_few_operations(name, stage.values)
+    require_few_stages(stage.chain_length)  # So that a long Python loop is stopped at once.
     for position, value in enumerate(stage.values):
         output_name = name if len(results) == 1 else f"{name}_v{position}"
         stage.outputs.append(Computed(output_name, lengths, value.dtype, stage=stage))

@@ -1,0 +1,32 @@
+"""A few cases of each kind that `make fuzz` runs, and its report of one that fails."""
+
+import pytest
+from fuzz.cases import KINDS
+from support.processes import run_python
+
+
+@pytest.mark.parametrize(
+    ("kind", "seed"),
+    [(kind, seed) for kind, count in {"images": 6, "stages": 4, "resize": 1}.items() for seed in range(count)],
+)
+def test_a_random_case(kind, seed):
+    KINDS[kind](seed)
+
+
+def test_a_run_outlives_a_crash_a_hang_and_an_error():
+    script = """
+        import os, signal, time
+        from fuzz.cases import KINDS
+        from fuzz.runner import Runner
+
+        steps = [lambda: os.kill(os.getpid(), signal.SIGTERM), lambda: 1 / 0, lambda: None, lambda: time.sleep(600)]
+        KINDS["faulty"] = lambda seed: steps[seed]()
+        for runner, seeds in [(Runner(most_seconds=200), [0, 1, 2]), (Runner(most_seconds=0.1), [3])]:
+            print(*(runner.run("faulty", seed) for seed in seeds), sep="\\n")
+    """
+    assert run_python(script).splitlines() == [
+        "killed by SIGTERM",
+        "ZeroDivisionError in <lambda>: division by zero",
+        "None",
+        "no answer in 0.1 s",
+    ]
