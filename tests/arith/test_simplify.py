@@ -127,6 +127,10 @@ def test_a_loop_that_runs_is_not_empty():
     assert not Facts().proves(j % (m - 2) < m - 2)
 
 
+def test_a_divisor_recombines_once_a_size_in_it_is_known():
+    assert FACTS.assuming(m.equal(4)).simplify(j // (n // m * m + n % m)) is j // n
+
+
 def test_terms_are_taken_apart():
     coefficient, rest = linear_in((o * m + i) * 3 + o, o)
     assert coefficient is m * 3 + 1 and rest is i * 3

@@ -78,7 +78,7 @@ def _with_equal_sizes_merged(facts: Facts, a: Polynomial, b: Polynomial) -> tupl
     for size in b.atoms:
         low, high, _ = range_of(facts, size)
         if low == high:
-            a, b = (each.replacing(size, Polynomial.number(int(low))) for each in (a, b))
+            a, b = (facts.polynomial(each.replacing(size, Polynomial.number(int(low))).expr) for each in (a, b))
     for constraint in facts.constraints:
         if -constraint in facts.constraints:
             for size in a.atoms:
