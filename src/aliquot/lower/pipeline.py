@@ -19,6 +19,7 @@ from aliquot.lower.prefetches import prefetches
 from aliquot.lower.saturations import saturations
 from aliquot.lower.split_selects import split_selects
 from aliquot.lower.unswitch import unswitch
+from aliquot.lower.usual_guards import usual_guards
 from aliquot.lower.vector_loads import vector_loads
 from aliquot.target import Target
 
@@ -40,6 +41,7 @@ PASSES: tuple[Callable[[PrimFunc, Target], PrimFunc], ...] = (
     vector_loads,  # After every pass that adds loads.
     column_tables,
     prefetches,
+    usual_guards,
     unswitch,
 )
 

@@ -104,7 +104,7 @@ def _lanes(stage: Stage, vectors: Vectors, target: Target) -> int:
     along = stage.var(vectors.axes[0])
     computed = (node for node in stage.nodes if node.dtype not in (INDEX, BOOL) and along in node.variables)
     widest = max([narrowest, *(node.dtype.bytes for node in computed)])
-    totals = {total for reduction in stage.reductions for total in reduction.accumulators}
+    totals = max((reduction.accumulators for reduction in stage.reductions), key=len, default=())
     if vectors.uses_tables:  # A permute fills one register, and rows give the CPU enough to overlap.
         lanes = target.vector_bytes // min(widest, 4)
     elif vectors.rows > 1:  # The totals may take half of the registers.
