@@ -1,7 +1,7 @@
 """`make demo`, on a photo of the user's own."""
 
 from PIL import Image
-from support.resize_reference import noise
+from support.tensors import noise
 
 from examples import demo
 

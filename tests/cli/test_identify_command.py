@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import torch
 from PIL import ExifTags, Image
-from support.resize_reference import noise
+from support.tensors import noise
 
 from aliquot.cli import main
 

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 import tifffile
 from PIL import ExifTags, Image, ImageCms, ImageOps
-from support.resize_reference import noise
+from support.tensors import noise
 
 import aliquot as aq
 from aliquot.cli import main

@@ -1,8 +1,9 @@
 """The bytes depend neither on the CPU nor on the number of threads."""
 
 import pytest
-from support.machines import TARGETS, as_list
+from support.machines import TARGETS
 from support.spread import KERNELS
+from support.tensors import as_list
 
 import aliquot as aq
 

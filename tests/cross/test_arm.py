@@ -5,10 +5,9 @@ import re
 import pytest
 from support import filters
 from support.c_programs import Toolchain, check_the_example, in_c, run
-from support.machines import as_list
 from support.random_programs import RandomNetwork
 from support.spread import KERNELS
-from support.tensors import assert_same, noise
+from support.tensors import as_list, assert_same, noise
 
 import aliquot as aq
 from aliquot import te

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
-from support.resize_reference import exact_resize, noise
+from support.resize_reference import exact_resize
+from support.tensors import noise
 
 import aliquot as aq
 from aliquot import te

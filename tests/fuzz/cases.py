@@ -9,10 +9,10 @@ import numpy as np
 from arith import test_index_soundness, test_value_soundness
 from support.fenced_scratch import fenced_scratch
 from support.fences import fenced
-from support.machines import TARGETS, as_list
+from support.machines import TARGETS
 from support.random_programs import RandomNetwork, RandomProgram
 from support.random_schedules import Pipeline, Scheduler
-from support.tensors import assert_same, like, noise
+from support.tensors import as_list, assert_same, like, noise
 
 import aliquot as aq
 from aliquot import te

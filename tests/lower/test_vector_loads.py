@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from support import filters
 from support.fences import fenced
-from support.machines import TARGETS, as_list
-from support.tensors import assert_same, noise
+from support.machines import TARGETS
+from support.tensors import as_list, assert_same, noise
 
 import aliquot as aq
 from aliquot.ir.interpreter import interpret

@@ -8,10 +8,10 @@ from fractions import Fraction
 import numpy as np
 import pytest
 from support.onnx_models import in_onnxruntime, interpreted, one_node, parsed
+from support.resize_reference import HALF
 
 import aliquot as aq
 
-HALF = Fraction(1, 2)
 ROUNDINGS = {
     "floor": math.floor,
     "ceil": math.ceil,

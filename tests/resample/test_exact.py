@@ -6,7 +6,8 @@ import random
 
 import numpy as np
 import pytest
-from support.resize_reference import exact_matrix, exact_resize, noise
+from support.resize_reference import exact_matrix, exact_resize
+from support.tensors import noise
 
 import aliquot as aq
 from aliquot import te, tir

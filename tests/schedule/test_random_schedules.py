@@ -4,19 +4,12 @@ from collections import Counter
 
 import pytest
 from support.random_schedules import Pipeline, Scheduler
-from support.tensors import assert_same
+from support.tensors import assert_all_same
 from support.threads_in_turn import Run, lowered
 
 import aliquot as aq
 from aliquot import te, tir
 from aliquot.ir.interpreter import interpret
-
-
-def assert_all_same(actual, expected):
-    for got, want in zip(
-        *(each if isinstance(each, tuple | list) else [each] for each in (actual, expected)), strict=True
-    ):
-        assert_same(got, want)
 
 
 @pytest.mark.parametrize("seed", range(50))

@@ -6,6 +6,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
+from support.resize_reference import position
 from support.tensors import assert_same, noise
 from support.threads_in_turn import Run, lowered
 
@@ -46,13 +47,8 @@ def pipeline(method, mode, rows, out_rows, width=1, out_width=2):
 
 def window(method, mode, n, m, i):
     """The rows that output i reads, by the formulas of ONNX's Resize operator in fractions."""
-    position = {
-        "asymmetric": Fraction(i * n, m),
-        "align_corners": Fraction(i * (n - 1), m - 1),
-        "tf_half_pixel_for_nn": Fraction((2 * i + 1) * n, 2 * m),
-        "tf_crop_and_resize": (TOP + (BOTTOM - TOP) * Fraction(i, m - 1)) * (n - 1),
-    }.get(mode, Fraction((2 * i + 1) * n - m, 2 * m))
-    rounded = round(position) if (method, mode) == ("nearest_neighbor", "align_corners") else math.floor(position)
+    at = position(mode, n, m, i, (TOP, BOTTOM))
+    rounded = round(at) if (method, mode) == ("nearest_neighbor", "align_corners") else math.floor(at)
     first = rounded - (TAPS[method] - 1) // 2
     return {min(max(first + tap, 0), n - 1) for tap in range(TAPS[method])}
 

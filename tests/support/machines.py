@@ -1,6 +1,6 @@
 """The targets that this CPU can run, and comparing what they compute with the interpreter."""
 
-from support.tensors import assert_same
+from support.tensors import assert_all_same
 
 import aliquot as aq
 from aliquot.codegen.llvm_targets import resolve_target, why_not_runnable
@@ -15,14 +15,8 @@ ICE_LAKE = Target("x86_64", "icelake-server", _V4.features | {"avx512vbmi", "avx
 """For reading assembly on any machine."""
 
 
-def as_list(result):
-    return list(result) if isinstance(result, tuple | list) else [result]
-
-
 def check_kernel(kernel, func, *inputs, **sizes):
-    pairs = zip(as_list(kernel(*inputs, **sizes)), as_list(interpret(func, *inputs, **sizes)), strict=True)
-    for actual, expected in pairs:
-        assert_same(actual, expected)
+    assert_all_same(kernel(*inputs, **sizes), interpret(func, *inputs, **sizes))
 
 
 def check(func, target, *inputs, **sizes):

@@ -5,6 +5,7 @@ import os
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
+from support.tensors import as_list
 
 from aliquot.ir.interpreter import interpret
 
@@ -50,4 +51,4 @@ def interpreted(model, *arrays):
     named = dict(zip(model.input_names, arrays, strict=True))
     trace, scalars = model._find_trace(named)
     results = interpret(trace.func, *(array for name, array in named.items() if name not in trace.settings), **scalars)
-    return list(results) if isinstance(results, tuple) else [results]
+    return as_list(results)

@@ -100,13 +100,3 @@ def saturated(values, dtype):
     if np.dtype(dtype).kind == "f":
         return values
     return np.clip(values, 0, 1) if dtype == np.bool_ else np.clip(values, np.iinfo(dtype).min, np.iinfo(dtype).max)
-
-
-def noise(shape, dtype, seed=0):
-    """The whole range of an integer type, or -1 to 1."""
-    generator, dtype = np.random.default_rng(seed), np.dtype(dtype)
-    if dtype.kind == "f":
-        return generator.uniform(-1, 1, shape).astype(dtype)
-    if dtype.kind == "b":
-        return generator.random(shape) < 0.5
-    return generator.integers(np.iinfo(dtype).min, np.iinfo(dtype).max, shape, dtype, endpoint=True)

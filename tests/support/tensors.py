@@ -31,8 +31,7 @@ def compiled(tensors, *arrays, **scalars):
     """What generated code gives, having checked that the interpreter gives the very same."""
     expected = interpreted(tensors, *arrays, **scalars)
     actual = aq.build(te.create_prim_func(tensors))(*arrays, **scalars)
-    for got, want in zip(*(each if isinstance(each, tuple) else (each,) for each in (actual, expected)), strict=True):
-        assert_same(got, want)
+    assert_all_same(actual, expected)
     return actual
 
 
@@ -47,3 +46,13 @@ def assert_same(actual, expected):
     np.testing.assert_array_equal(actual, expected, strict=True)
     if np.asarray(expected).dtype.kind == "f":
         np.testing.assert_array_equal(np.signbit(actual) | np.isnan(actual), np.signbit(expected) | np.isnan(expected))
+
+
+def as_list(result):
+    """The outputs of a call, which returns a single one bare."""
+    return list(result) if isinstance(result, tuple | list) else [result]
+
+
+def assert_all_same(actual, expected):
+    for got, want in zip(as_list(actual), as_list(expected), strict=True):
+        assert_same(got, want)

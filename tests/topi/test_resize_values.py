@@ -4,7 +4,8 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from support.resize_reference import PLAIN_MODES, apply_matrices, noise, position, saturated, topi_matrix
+from support.resize_reference import PLAIN_MODES, apply_matrices, position, saturated, topi_matrix
+from support.tensors import noise
 
 import aliquot as aq
 from aliquot import te, topi
@@ -214,9 +215,8 @@ def test_an_unchanged_size_keeps_64_bit_integers_also_when_it_is_symbolic():
 def test_out_dtype_keeps_fractions_or_saturates():
     data = np.array([[[-300, 301]]], np.int16)
     assert run(topi.image.resize1d, data, None, [3], out_dtype="float32").tolist() == [[[-300, 0.5, 301]]]
-    assert run(topi.image.resize1d, data, None, [2], method="nearest_neighbor", out_dtype="uint8").tolist() == [
-        [[0, 255]]
-    ]
+    saturating = run(topi.image.resize1d, data, None, [2], method="nearest_neighbor", out_dtype="uint8")
+    assert saturating.tolist() == [[[0, 255]]]
 
 
 @pytest.mark.parametrize(("n", "scale", "m"), [(88, 120 / 88, 120), (706, 224 / 706, 224), (5, 0.5, 2), (25, 0.14, 4)])
