@@ -125,6 +125,21 @@ def test_explain_reports_the_rows_and_the_work(method, ratio):
     assert aq.explain(sch, **sizes).stages["producer"].recompute == 1
 
 
+@pytest.mark.parametrize(("rows", "sizes"), [((1080, 8), {}), ((H, OH), {"H": 1080, "OH": 8})])
+def test_a_tile_between_aligned_corners_spans_more_than_the_ratio_of_the_lengths(rows, sizes):
+    func = pipeline("linear", "align_corners", *rows)
+    sch = tir.Schedule(func)
+    tiles, _ = sch.split(sch.get_loops("resize")[2], [None, 2])
+    sch.compute_at("producer", tiles)
+
+    windows = [window("linear", "align_corners", 1080, 8, i) for i in range(8)]
+    needed = max(max(windows[i + 1]) - min(windows[i]) + 1 for i in range(0, 8, 2))
+    # The step is 1079 / 7, so a tile spans up to 157 rows. One of 1080 / 8 would give 137.
+    assert 137 < needed <= aq.explain(sch, **sizes).stages["producer"].buffer_shape[2] <= 157
+    x = noise((1, 1, 1080, 1))
+    assert_same(aq.build(sch)(x, **sizes), interpret(func, x, **sizes))
+
+
 def test_the_cache_of_the_pull_request_holds_128_elements():
     x = te.placeholder([1, 32, 64, 64], "int8", "x")
     sch = tir.Schedule(te.create_prim_func([x, topi.nn.upsampling(x, 2, 2)]))

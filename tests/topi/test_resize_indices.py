@@ -6,6 +6,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
+from support.machines import TARGETS
 from support.resize_reference import PLAIN_MODES, ROUNDINGS, position
 
 import aliquot as aq
@@ -77,7 +78,6 @@ def test_compiled_indices_do_not_overflow(mode):
     [
         (275, 16775, "asymmetric", "floor", 16714, 274),
         (2, 200_000, "asymmetric", "floor", 99_999, 0),
-        (1920, 224, "asymmetric", "floor", 119, 1020),
         (29, 22, "asymmetric", "round", 11, 14),
         (256, 224, "half_pixel", "round_prefer_floor", 3, 3),
         (30, 9, "half_pixel", "round_prefer_ceil", 7, 25),
@@ -88,6 +88,11 @@ def test_compiled_indices_do_not_overflow(mode):
 )
 def test_pixels_that_float_indices_get_wrong(n, m, mode, rounding, output, reads):
     assert aq.build(nearest(n, m, mode, rounding))(ramp(n))[0, 0, output] == reads
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_the_pixel_does_not_depend_on_a_fused_multiply_add(target):
+    assert aq.build(nearest(1920, 224, "asymmetric", "floor"), target)(ramp(1920))[0, 0, 119] == 1020
 
 
 def test_upsampling_by_two_reads_half_the_index():
