@@ -2,6 +2,7 @@
 
 import ast
 import importlib
+import re
 from pathlib import Path
 
 import pytest
@@ -49,7 +50,13 @@ def test_no_peer_library_does_the_work():
     assert [(file, name) for file, _, name in IMPORTS if name.split(".")[0] in PEERS] == []
 
 
-@pytest.mark.parametrize("name", ["", ".te", ".tir", ".topi", ".topi.image", ".topi.nn"])
-def test_everything_offered_exists(name):
+PUBLIC = ["", ".te", ".tir", ".topi", ".topi.image", ".topi.nn", ".frontend", ".onnx", ".onnx.backend"]
+
+
+@pytest.mark.parametrize("name", PUBLIC)
+def test_everything_offered_exists_and_is_in_the_manual(name):
     module = importlib.import_module(f"aliquot{name}")
     assert [each for each in module.__all__ if not hasattr(module, each)] == []
+    manual = (Path(__file__).parents[1] / "docs" / "api.md").read_text(encoding="utf-8")
+    listed = set(re.findall(r"\w+", " ".join(re.findall(r"`([^`]+)`", manual))))
+    assert [each for each in module.__all__ if each not in listed] == []
