@@ -113,11 +113,15 @@ class Block(Stmt):
     def outputs(self) -> tuple[Buffer, ...]:
         return tuple(target.buffer for target in self.body.targets)
 
+    @property
+    def values(self) -> tuple[Expr, ...]:
+        """What its body stores, then what its init does."""
+        return self.body.values + (() if self.init is None else self.init.values)
+
     @functools.cached_property
     def inputs(self) -> frozenset[Buffer]:
         """The buffers that its values read, but for its own."""
-        values = self.body.values + (() if self.init is None else self.init.values)
-        return frozenset(buffer for value in values for buffer in value.buffers).difference(self.outputs)
+        return frozenset(buffer for value in self.values for buffer in value.buffers).difference(self.outputs)
 
 
 @dataclass(frozen=True, eq=False)

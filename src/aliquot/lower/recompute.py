@@ -21,7 +21,7 @@ from aliquot.ir.sizes import concrete_shape
 from aliquot.ir.stmt import Block, For, Stmt, sequence, statements_of
 from aliquot.ir.visit import loads_in
 from aliquot.lower.rolling import Ring
-from aliquot.schedule.program import Program, spatial_axes, values_of
+from aliquot.schedule.program import Program, spatial_axes
 from aliquot.schedule.regions import Ranges, accesses
 
 Columns: TypeAlias = dict[Var, Array]
@@ -43,7 +43,7 @@ def elements_computed(program: Program, sizes: Mapping[Var, Number], tables: Map
 
 def _index_tables(program: Program, sizes: Mapping[Var, Number]) -> dict[Buffer, Array]:
     """The contents of each stage that an index reads, and that depends on no input."""
-    loads = loads_in(*(value for block in program.blocks.values() for value in values_of(block)))
+    loads = loads_in(*(value for block in program.blocks.values() for value in block.values))
     wanted = program.steering_buffers().union(*(index.buffers for load in loads for index in load.indices))
     behind = program.upstream(block for block in program.blocks.values() if not wanted.isdisjoint(block.outputs))
     blocks: list[Block] = []
@@ -127,7 +127,7 @@ def _needed(program: Program, sizes: Mapping[Var, Number], tables: Mapping[Buffe
         read = {axis.var: np.full(lengths[axis.var], is_output or axis.reduces) for axis in block.axes}
         targets = {target.buffer: target for target in block.body.targets}
         for consumer in program.consumers(block):
-            for load, reducing in accesses(values_of(consumer), targets):
+            for load, reducing in accesses(consumer.values, targets):
                 reader = _Reader(positions[consumer], reducing, sizes, tables)
                 for axis in spatial_axes(block):
                     read[axis.var] |= reader.reached(load, targets[load.buffer], axis.var, lengths)

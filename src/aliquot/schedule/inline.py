@@ -14,7 +14,7 @@ from aliquot.schedule.checks import (
     require_nothing_depends_on_its_place,
     require_plain_layout,
 )
-from aliquot.schedule.program import Program, RefusalError, map_values, redirecting, values_of
+from aliquot.schedule.program import Program, RefusalError, map_values, redirecting
 
 
 def compute_inline(program: Program, block: Block) -> Program:
@@ -84,7 +84,7 @@ def _one_to_one_producer(program: Program, block: Block) -> tuple[Block, list[in
 
 
 def _permutation(program: Program, block: Block, producer: Block) -> list[int | None] | None:
-    loads = [load for load in loads_in(*values_of(block)) if load.buffer in producer.outputs]
+    loads = [load for load in loads_in(*block.values) if load.buffer in producer.outputs]
     indices, shape = loads[0].indices, loads[0].buffer.shape
     if any(a is not b for load in loads for a, b in zip(load.indices, indices, strict=True)):
         return None

@@ -179,10 +179,6 @@ def _swapped(body: Stmt, old: Stmt, new: Stmt | None) -> Stmt:
     return sequence(new if each is old else each for each in statements_of(body))
 
 
-def values_of(block: Block) -> tuple[Expr, ...]:
-    return block.body.values + (() if block.init is None else block.init.values)
-
-
 def buffers_read_by(block: Block) -> list[Buffer]:
     """The block's `inputs`, in the order in which they are printed and numbered."""
     return list(dict.fromkeys(load.buffer for load in reads_of(block)))

@@ -12,7 +12,7 @@ from aliquot.ir.expr import ONE, ZERO, Buffer, Const, Expr, Load, Reduce, Var
 from aliquot.ir.ops import ceil_div, conjuncts, constant_value, maximum, minimum
 from aliquot.ir.stmt import Axis, Block, For, Span
 from aliquot.ir.visit import buffers_written, substitute
-from aliquot.schedule.program import Program, spatial_axes, values_of
+from aliquot.schedule.program import Program, spatial_axes
 
 Ranges: TypeAlias = Mapping[Var, Expr]
 """Variables with their extents, outermost first."""
@@ -173,7 +173,7 @@ def needed_region(level: Level, producer: Block, consumers: Sequence[Block]) -> 
                 # A count that varies is a formula from which its bound is hard to find again, so a variable stands in.
                 last = Var(f"{var.name}_last")
                 facts, ranges[offset], counts[last] = facts.within(last, span.capacity), last + 1, span.count - 1
-        for load, reducing in accesses(values_of(consumer), producer.outputs):
+        for load, reducing in accesses(consumer.values, producer.outputs):
             steps = {var: substitute(extent, points) for var, extent in reducing.items()}
             reads.append(([substitute(index, points) for index in load.indices], ranges | steps))
     return [

@@ -15,7 +15,7 @@ from aliquot.ir.ops import clamp, maximum
 from aliquot.ir.stmt import Block, For, Span, sequence
 from aliquot.schedule.checks import require_movable, require_not_vectorized, require_plain_layout
 from aliquot.schedule.placing import nest_over
-from aliquot.schedule.program import Program, RefusalError, spatial_axes, values_of
+from aliquot.schedule.program import Program, RefusalError, spatial_axes
 from aliquot.schedule.regions import Level, accesses, bounds, capacity_for, highest, lowest, whole
 from aliquot.schedule.tiles import comes_in_order, tile_of
 
@@ -113,7 +113,7 @@ def _last_read(program: Program, block: Block, source: Block, dim: int) -> tuple
         facts = facts.within(axis.var, axis.extent)
     known = {axis.var for axis in spatial_axes(block)}.union(program.func.scalars)
     steps = {axis.var: axis.extent for axis in block.axes if axis.reduces}
-    reads = list(accesses(values_of(block), source.outputs))
+    reads = list(accesses(block.values, source.outputs))
     highs = []
     for load, reducing in reads:
         high = bounds(facts, load.indices[dim], {**steps, **reducing})[1]

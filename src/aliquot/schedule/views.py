@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from aliquot.arith.facts import Facts
 from aliquot.ir.expr import ZERO, Buffer, Expr, Load, Var
 from aliquot.ir.stmt import Block
-from aliquot.schedule.program import buffers_read_by, values_of
+from aliquot.schedule.program import buffers_read_by
 from aliquot.schedule.regions import Ranges, accesses, bounds, highest, lowest
 
 
@@ -62,7 +62,7 @@ class BlockView:
 def view_of(block: Block, facts: Facts) -> BlockView:
     for axis in block.axes:
         facts = facts.within(axis.var, axis.extent)
-    reads = [_touched(facts, list(accesses(values_of(block), [buffer]))) for buffer in buffers_read_by(block)]
+    reads = [_touched(facts, list(accesses(block.values, [buffer]))) for buffer in buffers_read_by(block)]
     return BlockView(block, reads, [_touched(facts, [(target, {})]) for target in block.body.targets])
 
 

@@ -9,7 +9,7 @@ from aliquot import te
 from aliquot.errors import ArgumentValueError
 from aliquot.ir.dtype import INT32, MAX_SIZE
 from aliquot.ir.expr import Expr
-from aliquot.ir.ops import cast, clamp, product, select
+from aliquot.ir.ops import cast, clamp, const, product, select
 from aliquot.resample.arguments import as_flag
 from aliquot.te import Tensor
 from aliquot.te.overriding import overridable
@@ -20,6 +20,8 @@ from aliquot.topi.arguments import as_axes
 from aliquot.topi.transform import flat_position
 
 Axes: TypeAlias = int | Sequence[int] | None
+
+multiply_all = te.comm_reducer(lambda a, b: a * b, lambda dtype: const(1, dtype), "product")
 
 
 @overridable

@@ -35,7 +35,6 @@ _MOST_FLOAT32_TERMS = 64
 """A longer sum is kept in float64. Terms are added in order, so the error would grow faster than NumPy's."""
 
 _Fold = Callable[[Expr, list[ReduceAxis]], Expr]
-_product = te.comm_reducer(lambda a, b: a * b, lambda dtype: const(1, dtype), "prod")
 
 
 def _reduce(x: Tensor, axis: Any, keepdims: Any, fold: _Fold, name: str) -> Tensor:
@@ -78,7 +77,9 @@ def sum_(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: Any = False) 
 def prod(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: Any = False) -> Tensor:
     x = as_tensor(a)
     wide = _widened(x, dtype)
-    return _reduce(x, axis, keepdims, lambda value, axes: _fold(_product, cast(value, wide), axes), "prod")
+    return _reduce(
+        x, axis, keepdims, lambda value, axes: _fold(reduction.multiply_all, cast(value, wide), axes), "prod"
+    )
 
 
 def mean(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: Any = False) -> Tensor:

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 from aliquot import te, topi
 from aliquot.ir.dtype import INT64
 from aliquot.ir.expr import Expr
-from aliquot.ir.ops import cast, const, product
+from aliquot.ir.ops import cast, product
 from aliquot.onnx.operators.operands import require_rank, widened
 from aliquot.onnx.operators.table import Items, operator
 from aliquot.onnx.site import Site
@@ -17,11 +17,9 @@ from aliquot.te import Tensor
 from aliquot.te.elementwise import quotient
 from aliquot.te.reduction import ReduceAxis
 from aliquot.te.tensor import map_elements
-from aliquot.topi.reduction import reduce
+from aliquot.topi.reduction import multiply_all, reduce
 
 Fold: TypeAlias = Callable[[Expr, list[ReduceAxis]], Any]
-
-_product = te.comm_reducer(lambda a, b: a * b, lambda dtype: const(1, dtype), "product")
 
 
 def _mean(element: Expr, axes: list[ReduceAxis]) -> Expr:
@@ -33,7 +31,7 @@ _FOLDS: dict[str, Fold] = {
     "ReduceMax": lambda element, axes: te.max(element, axis=axes),
     "ReduceMean": _mean,
     "ReduceMin": lambda element, axes: te.min(element, axis=axes),
-    "ReduceProd": lambda element, axes: cast(_product(widened(element), axis=axes), element.dtype),
+    "ReduceProd": lambda element, axes: cast(multiply_all(widened(element), axis=axes), element.dtype),
     "ReduceSum": lambda element, axes: cast(te.sum(widened(element), axis=axes), element.dtype),
 }
 
