@@ -103,3 +103,14 @@ def test_no_intermediate_is_stored_whole(name, shape, dtype, constants, most_byt
 
     assert report.inlined
     assert report.scratch_bytes < most_bytes
+
+
+def test_the_decoder_step_is_vectorised_and_never_stores_its_upsampled_input():
+    deep, skip, weights = (
+        np.zeros(shape, np.float32) for shape in [(1, 32, 64, 64), (1, 16, 128, 128), (16, 48, 3, 3)]
+    )
+
+    report = fresh(pipelines.decoder_step).explain(deep, skip, weights)
+
+    assert report.stages and all(stage.vectorized for stage in report.stages.values())
+    assert report.scratch_bytes < deep.nbytes  # The upsampled tensor is four times that.
