@@ -42,3 +42,12 @@ def test_a_deep_index_is_simplified_and_bounded(step):
         assert exact_value(simple, point) == value and low <= value <= high
         assert ends.low is None or exact_value(ends.low, point) <= value
         assert ends.high is None or value <= exact_value(ends.high, point)
+
+
+def test_many_terms_of_unknown_sign_get_a_static_bound():
+    expr = sum((sizes[k + 1] - n) * ((tile + row) % (k + 2)) for k in range(20))
+    most = Facts().within(tile, n).within(row, as_index(64)).static_upper(expr)
+    rng = random.Random(0)
+    for _ in range(10):
+        point = {size: rng.randint(5, 200) for size in sizes} | {tile: rng.randrange(5), row: rng.randrange(64)}
+        assert exact_value(expr, point) <= exact_value(most, point)

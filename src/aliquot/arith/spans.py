@@ -41,6 +41,8 @@ MAX_POINTS = 1 << 20
 """With constant sizes, a domain up to this large is searched for the exact maximum."""
 
 MAX_STEPS = 200
+_MAX_FORKS = 3
+"""A term of unknown sign doubles the cases. Past this many, each is bounded apart from the rest."""
 _SMALL = 1 << 12
 _MODERATE_SIZE = 1 << 24
 
@@ -100,7 +102,7 @@ def _greatest_by_search(facts: Facts, expr: Expr) -> int | None:
 
 class _Elimination:
     def __init__(self, facts: Facts) -> None:
-        self.facts, self.steps_left = facts, MAX_STEPS
+        self.facts, self.steps_left, self.forks_left = facts, MAX_STEPS, _MAX_FORKS
         self._known: dict[Polynomial, Polynomial | None] = {}
 
     def upper(self, value: Polynomial) -> Polynomial | None:
@@ -134,6 +136,11 @@ class _Elimination:
         facts, atom = self.facts, self._next_atom(value)
         coefficient, rest = value.factor_out(atom)
         signs = [True] if facts.is_nonnegative(coefficient) else [False] if facts.is_nonnegative(-coefficient) else []
+        if not signs and rest.terms:
+            self.forks_left -= 1
+            if self.forks_left < 0:
+                own, others = self.upper(value - rest), self.upper(rest)
+                return None if own is None or others is None else own + others
         ends = [self._at_a_bound(value, atom, coefficient, rest, upper=upper) for upper in signs or (False, True)]
         return self._greatest(ends)
 
