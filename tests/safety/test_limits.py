@@ -137,7 +137,7 @@ def test_a_chain_of_stencils_is_fused_in_pieces():
 def test_many_guarded_reads_do_not_multiply_the_code():
     program = RandomProgram(200033)
     kernel = aq.build(te.create_prim_func(program.tensors), "x86-64-v3")
-    assert kernel.get_source("ll").count("\n") < 100_000  # It is 145,000 if every select is split.
+    assert kernel.get_source("ll").count("\n") < 60_000  # It is 145,000 if every select is split.
 
 
 def test_a_program_that_no_sizes_suit_is_refused_for_its_read():

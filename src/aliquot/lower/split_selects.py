@@ -17,7 +17,7 @@ from aliquot.ir.visit import expressions_in, loads_in, map_expressions, map_stat
 from aliquot.target import Target
 
 _MAX_VERSIONS = 9
-_MAX_ADDED_LOADS = 64
+_MAX_ADDED_LOADS = 24
 """Later passes copy each load of each version for every jammed row and every length of window."""
 
 
