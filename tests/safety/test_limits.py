@@ -146,3 +146,19 @@ def test_a_program_that_no_sizes_suit_is_refused_for_its_read():
     short, long = te.compute([n, 7], lambda i, j: x[i + 1, j]), te.compute([n, 7], lambda i, j: y[9 - i, j])
     with pytest.raises(IndexError, match="reads outside x"):
         aq.build(te.create_prim_func([x, y, short, long]))(noise((3, 7)), noise((3, 7)))
+
+
+def test_doubling_shuffled_bytes_does_not_hang_llvm():
+    script = """
+        import aliquot as aq
+        from aliquot import te
+
+        n, h, w = map(te.var, "nhw")
+        x = te.placeholder([n, h, w], "int8")
+
+        def element(k, i, j):
+            return te.if_then_else(k < h, x[te.min(k + 1, n - 1), k, j // 4], te.const(1, "int8")) * 2
+
+        aq.build(te.create_prim_func([x, te.compute(x.shape, element)]), "x86-64-v4").get_source("asm")
+    """
+    run_capped(script, gigabytes=1.5, seconds=20)

@@ -68,6 +68,9 @@ class Emitter:
                 # A lane past the count holds garbage, whatever the ranges say.
                 positive = not self(y).lanes and self.facts.range(y)[0] > 0
                 return arithmetic.divide(b, op, self(x), self(y), expr.dtype, positive_divisor=positive)
+            case Binary(op, x, y) if expr.dtype.bits == 8 and (op in ("*", "<<") or (op == "+" and x is y)):
+                operands = {each: self.isa.bytes_to_double(self(each)) for each in (x, y)}
+                return arithmetic.binary(b, op, operands[x], operands[y], expr.dtype)
             case Binary(op, x, y):
                 return arithmetic.binary(b, op, self(x), self(y), expr.dtype)
             case Compare(op, x, y):

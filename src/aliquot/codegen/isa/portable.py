@@ -22,6 +22,10 @@ class InstructionSet:
     def can_gather(self, element: str) -> bool:
         return False
 
+    def bytes_to_double(self, value: Value) -> Value:
+        """`value`, for an operation that LLVM may turn into a shift by one."""
+        return value
+
     def permute(self, windows: Sequence[Value], control: Value) -> Value:
         """The granules that `control` numbers, from the windows laid end to end.
 

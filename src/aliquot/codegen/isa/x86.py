@@ -28,6 +28,14 @@ class X86(InstructionSet):
     def can_gather(self, element: str) -> bool:
         return self.target.has("avx2") and bytes_of(element) >= 4
 
+    def bytes_to_double(self, value: Value) -> Value:
+        """LLVM 22 can loop for ever on a shuffle of 64 bytes that is doubled. Empty assembly hides the shuffle."""
+        if self.target.vector_bytes < 64 or value.element != "i8" or value.lanes < 64 or value.lanes % 64:
+            return value
+        registers = self.b.split(value, 64)
+        hidden = [self.b.emit(f'call {each.type} asm "", "=v,0"({each})', "i8", 64) for each in registers]
+        return replace(self.b.join(hidden), order=value.order)
+
     def _call(self, name: str, like: Value, *operands: Value) -> Value:
         return self.b.call(f"llvm.x86.{name}", like.element, like.lanes, *operands)
 
