@@ -157,7 +157,7 @@ def test_doubling_shuffled_bytes_does_not_hang_llvm():
         x = te.placeholder([n, h, w], "int8")
 
         def element(k, i, j):
-            return te.if_then_else(k < h, x[te.min(k + 1, n - 1), k, j // 4], te.const(1, "int8")) * 2
+            return te.if_then_else(k < h, x[te.min(k + 1, n - 1), k, j // 4], te.const(1, "int8")) * te.const(2, "int8")
 
         aq.build(te.create_prim_func([x, te.compute(x.shape, element)]), "x86-64-v4").get_source("asm")
     """
