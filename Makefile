@@ -7,14 +7,14 @@ test: .venv-test/installed
 	.venv-test/bin/ruff check .
 	.venv-test/bin/ruff format --check .
 	.venv-test/bin/mypy
-	.venv-test/bin/pytest -q -n auto
+	.venv-test/bin/pytest -q -n logical
 
 fuzz: .venv-test/installed
 	PYTHONPATH=tests .venv-test/bin/python -m fuzz $(ARGS)
 
 # Needs Debian's qemu-user, gcc-aarch64-linux-gnu and libc6-dev-arm64-cross.
 test-cross: .venv-test/installed
-	.venv-test/bin/pytest -q -n auto tests/cross
+	.venv-test/bin/pytest -q -n logical tests/cross
 
 demo: .venv-demo/installed
 	.venv-demo/bin/python examples/demo.py
