@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import compileall
+import importlib.util
 import statistics
 import subprocess
 import sys
@@ -33,6 +35,8 @@ class Figure:
 
 
 def figures(trials: Sequence[Trial]) -> Iterator[Figure]:
+    package = importlib.util.find_spec("aliquot")
+    compileall.compile_dir(Path(package.origin).parent, quiet=2)  # As pip does, except in an editable install.
     yield Figure("`import aliquot`, beyond NumPy", statistics.median(_import_seconds() for _ in range(5)), 0.15, "s")
     for trial in trials:
         with tempfile.TemporaryDirectory() as folder:

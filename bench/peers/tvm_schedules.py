@@ -103,10 +103,11 @@ def label_map(tensors: Tensors) -> list[Contender]:
         sch.compute_at(best, row)
         x, label = sch.get_loops(best)[-2:]
         sch.reorder(label, x)
-        sch.decompose_reduction(best, label)
-        sch.fuse(image, row)
-        if thread_count() > 1:
+        rows = sch.fuse(image, row)
+        if thread_count() > 1:  # TVM refuses this once the reduction is decomposed.
             sch.parallel(plane)
+            sch.parallel(rows)
+        sch.decompose_reduction(best, label)
 
     return [_contender(tensors, define, schedule)]
 
@@ -126,8 +127,9 @@ def _contender(tensors: Tensors, define: Callable[..., Any], schedule: Callable[
         inputs = [te.placeholder(_planes(x.shape), x.dtype.name, f"x{i}") for i, x in enumerate(tensors.inputs)]
         sch = tvm.s_tir.Schedule(te.create_prim_func([*inputs, define(te, *inputs)]))
         schedule(sch)
-        if thread_count() > 1:
-            sch.parallel(sch.get_loops(sch.get_sblock("result"))[0])
+        outermost = sch.get_loops(sch.get_sblock("result"))[0]
+        if thread_count() > 1 and not sch.get(outermost).kind:
+            sch.parallel(outermost)
         target = tvm.target.Target({"kind": "llvm", "mcpu": tvm.target.codegen.llvm_get_system_cpu()})
         kernel = tvm.tirx.build(sch.mod, target=target)["main"]
         output = tensors.new_output()

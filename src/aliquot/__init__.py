@@ -3,19 +3,20 @@
 import importlib
 from typing import TYPE_CHECKING
 
+from aliquot import te, topi
 from aliquot.errors import AliquotError
+from aliquot.frontend.jit import jit
+from aliquot.frontend.resize import resize
+from aliquot.runtime.cache import cache_info
+from aliquot.runtime.kernel import Kernel, build
+from aliquot.runtime.threads import set_num_threads
 
 if TYPE_CHECKING:
     from aliquot import onnx as onnx
-    from aliquot import te, tir, topi
+    from aliquot import tir
     from aliquot.frontend.batch import batch
     from aliquot.frontend.explain import explain
-    from aliquot.frontend.jit import jit
     from aliquot.frontend.processor.image_processor import ImageProcessor
-    from aliquot.frontend.resize import resize
-    from aliquot.runtime.cache import cache_info
-    from aliquot.runtime.kernel import Kernel, build
-    from aliquot.runtime.threads import set_num_threads
 
 __version__ = "0.1.0"
 __all__ = [
@@ -34,18 +35,12 @@ __all__ = [
     "topi",
 ]
 
-# Each name is imported on first use, so a program that finds its kernels on disk never loads the compiler.
-_SUBMODULES = ("onnx", "te", "tir", "topi")
+# These are imported on first use, so a program that finds its kernels on disk loads no scheduler, Pillow or ONNX.
+_SUBMODULES = ("onnx", "tir")
 _HOMES = {
     "ImageProcessor": "frontend.processor.image_processor",
-    "Kernel": "runtime.kernel",
     "batch": "frontend.batch",
-    "build": "runtime.kernel",
-    "cache_info": "runtime.cache",
     "explain": "frontend.explain",
-    "jit": "frontend.jit",
-    "resize": "frontend.resize",
-    "set_num_threads": "runtime.threads",
 }
 
 if not TYPE_CHECKING:  # A type checker would otherwise accept any name.

@@ -60,7 +60,7 @@ def resize(seed):
     with (
         fenced_scratch(arrangement) as heap,
         mock.patch.dict(os.environ, {} if target == "native" else {"ALIQUOT_TARGET": target}),
-        mock.patch.object(resize_module, "_kernels", {}),
+        mock.patch.multiple(resize_module, _kernels={}, _known_calls={}),
     ):
         for _ in range(4):
             sides = random_sides(chance)

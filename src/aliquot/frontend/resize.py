@@ -31,6 +31,9 @@ from aliquot.te.overriding import first_wrapper
 
 _checked_options: dict[Hashable, Options] = {}
 _kernels: dict[Hashable, Kernel] = {}
+_known_calls: dict[Hashable, tuple[Kernel, tuple[int, ...]]] = {}
+_MOST_KNOWN_CALLS = 1024
+_PLAIN_TYPES, _INTEGER = frozenset([str, bool, type(None)]), frozenset([int])
 
 
 def resize(
@@ -61,6 +64,11 @@ def resize(
     alpha: "straight" weights the colours by the last channel, so that transparent pixels lend none.
     out: An array of the result's shape and dtype, to fill and return.
     """
+    call = None
+    if type(x) is np.ndarray and type(size) is tuple and scale is None and box is None:
+        call = _call_key(x, size, method, like, layout, antialias, align_corners, alpha)
+        if known := _known_calls.get(call):  # On a small image, reading the arguments would take longer than the work.
+            return _run(*known, x, out, {})
     if isinstance(x, te.Tensor):
         if out is not None:
             raise ArgumentValueError("out: got an array to fill, but x is a te.Tensor; leave `out` out")
@@ -86,11 +94,25 @@ def resize(
         new_shape[dim] = length
     scalars = _scalar_arguments(options, shape, scale, box) if options.has_scale or options.has_box else {}
     kernel = _kernel(options, source.dtype, _constant_channels(options, shape))
+    if call is not None and source is x:
+        if len(_known_calls) >= _MOST_KNOWN_CALLS:
+            _known_calls.clear()
+        _known_calls[call] = kernel, tuple(new_shape)
+    result = _run(kernel, tuple(new_shape), source, out, scalars)
+    return to_torch(result) if out is None and source is not x and is_torch_tensor(x) else result
 
+
+def _call_key(x: Array, size: tuple[Any, ...], *options: Any) -> Hashable:
+    """None unless the arguments are plain: 2.0 and True equal integers, and a list cannot be hashed."""
+    if _PLAIN_TYPES.issuperset(map(type, options)) and _INTEGER.issuperset(map(type, size)):
+        return x.shape, x.dtype, size, options
+    return None
+
+
+def _run(kernel: Kernel, shape: tuple[int, ...], source: Array, out: Any, scalars: dict[str, float]) -> Any:
     if out is None:
-        result = kernel(source, new_result(new_shape, source.dtype, "size"), **scalars)
-        return to_torch(result) if source is not x and is_torch_tensor(x) else result
-    target = _as_target(out, tuple(new_shape), source.dtype)
+        return kernel(source, new_result(shape, source.dtype, "size"), **scalars)
+    target = _as_target(out, shape, source.dtype)
     kernel(source.copy() if np.may_share_memory(source, target) else source, target, **scalars)
     return out
 
