@@ -1,6 +1,7 @@
-"""Asks for input ahead of time where a loop reads several rows at once, which a CPU's own prefetcher follows badly.
+"""Asks for memory ahead of time where a CPU's own prefetcher follows badly.
 
-A reduction down the rows asks for each row a little further on. Jammed rows ask for the next group of rows.
+A reduction down the rows asks for each row a little further on. Jammed rows ask for the next group of rows. A
+stage that takes turns with others asks for its output, which then arrives while they run.
 """
 
 from __future__ import annotations
@@ -13,7 +14,8 @@ from aliquot.lower.scope import Scope, rewrite_vector_loops
 from aliquot.lower.vector_ir import Permute, Prefetching, Run, VectorLoop
 from aliquot.target import Target
 
-_BYTES_AHEAD = 512
+_INPUT_BYTES_AHEAD = 512
+_OUTPUT_BYTES_AHEAD = 8192
 
 
 def prefetches(func: PrimFunc, target: Target) -> PrimFunc:
@@ -24,18 +26,25 @@ def prefetches(func: PrimFunc, target: Target) -> PrimFunc:
         def further_on(node: Expr) -> Expr | None:
             if not (isinstance(node, Run) and node.buffer in inputs and _uses(node.indices[:-1], steps)):
                 return None
-            *row, offset = node.indices
-            size = node.dtype.bytes
-            if loop.width * size < LINE_BYTES // 2:
-                return None
-            return Prefetching(node, node.buffer, (*row, offset + _BYTES_AHEAD // size), loop.width * size)
+            return _ahead(node, node, loop, _INPUT_BYTES_AHEAD)
 
         first, *others = map(rewriter(further_on), loop.store.values)
         for (buffer, row), (start, size) in _windows(nodes, inputs, steps, target).items() if others else ():
             first = Prefetching(first, buffer, (*row[:-1], row[-1] + len(loop.store.targets), start), size)
+        for each in loop.store.targets if scope.unfinished - scope.outputs else ():
+            if isinstance(each, Run) and each.buffer in scope.outputs:
+                first = _ahead(first, each, loop, _OUTPUT_BYTES_AHEAD)
         return VectorLoop(loop.lane, loop.width, loop.count, Store(loop.store.targets, (first, *others))).statement()
 
     return rewrite_vector_loops(func, rewrite)
+
+
+def _ahead(value: Expr, run: Run, loop: VectorLoop, distance: int) -> Expr:
+    *row, offset = run.indices
+    size = loop.width * run.dtype.bytes
+    if size < LINE_BYTES // 2:
+        return value
+    return Prefetching(value, run.buffer, (*row, offset + distance // run.dtype.bytes), size)
 
 
 def _uses(indices: tuple[Expr, ...], variables: set[Var]) -> bool:

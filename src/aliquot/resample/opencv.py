@@ -71,6 +71,10 @@ def _filter(image: Image, method: str, name: str) -> Tensor:
     if method == "area":
         shrinks = all_of(axis.m <= axis.n if axis.scale is None else factor(axis) <= 1 for axis in image.axes)
         shrunk = partial(choose, opencv_area.has_whole_steps(image), block_means, partial(opencv_area.overlaps, image))
+        if image.pixels.dtype is UINT8 and all(axis.scale is None for axis in image.axes):
+            # Halving bytes, the linear filter gives the very means of the blocks, and sooner.
+            as_linear = opencv_area.halves(image) & opencv_area.halving_ties_up(image)
+            shrunk = partial(choose, as_linear, partial(opencv_filters.linear, image), shrunk)
         return choose(shrinks, shrunk, partial(opencv_filters.enlarging_area, image), name)
     is_exact = method == "bilinear-exact" and image.pixels.dtype.is_integer
     linear = partial(opencv_filters.linear_exact if is_exact else opencv_filters.linear, image)

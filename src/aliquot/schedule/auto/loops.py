@@ -14,6 +14,8 @@ from aliquot.schedule.views import LoopHandle
 from aliquot.target import Target
 
 _COLUMNS_SIDE_BY_SIDE = 4
+_MAX_UNROLLED_NODES = 128
+"""A short row of a simple stage is unrolled, as its loop would cost more than its work."""
 
 
 def arrange_table(sch: Schedule, table: Stage, target: Target) -> None:
@@ -78,6 +80,9 @@ def _arrange(sch: Schedule, plan: Plan, *, is_root: bool) -> dict[int, LoopHandl
         with contextlib.suppress(ScheduleError):  # Under a host, its extent may have come to vary.
             sch.unroll(loop)
     sch.vectorize(lanes)
+    count = constant_value(sch.get(along).extent) or 0
+    if rows and not stage.reductions and 0 < count * len(stage.nodes) <= _MAX_UNROLLED_NODES:
+        sch.unroll(along)
 
     if is_root and not rows:
         sch.parallel(along)

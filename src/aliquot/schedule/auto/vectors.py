@@ -80,8 +80,10 @@ def _stays_in_row(read: Load, stage: Stage, axes: list[int]) -> bool:
 
 
 def _rows_share_reads(stage: Stage, axes: list[int]) -> bool:
-    """Whether it reduces across whole planes, as a convolution or an argmax does, and neighbours read the same rows."""
+    """Whether neighbouring rows read the same rows: to copy them, or to reduce across planes as a convolution does."""
     outer = [stage.var(axis) for axis in stage.axes if axis not in axes]
+    if len(stage.data_reads) == 1 and not stage.reductions:
+        return bool(outer) and not reads_each_once(outer[-1], list(stage.data_reads))
     steps = {axis for reduction in stage.reductions for axis in reduction.axes}
     across_planes = [read for read in stage.data_reads if any(index in steps for index in read.indices)]
     return bool(across_planes) and not all(reads_each_once(var, across_planes) for var in outer)
@@ -107,7 +109,7 @@ def _lanes(stage: Stage, vectors: Vectors, target: Target) -> int:
     totals = max((reduction.accumulators for reduction in stage.reductions), key=len, default=())
     if vectors.uses_tables:  # A permute fills one register, and rows give the CPU enough to overlap.
         lanes = target.vector_bytes // min(widest, 4)
-    elif vectors.rows > 1:  # The totals may take half of the registers.
+    elif vectors.rows > 1 and totals:  # The totals may take half of the registers.
         room = target.vector_registers // 2 * target.vector_bytes
         lanes = max(room // vectors.rows // sum(total.dtype.bytes for total in totals), target.vector_bytes // 4)
     elif totals and vectors.channel is None:
