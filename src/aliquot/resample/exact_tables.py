@@ -22,6 +22,9 @@ KERNELS: dict[str, tuple[int, Callable[[Expr], Expr]]] = {
 }
 """The diameter and the kernel of each method that has one."""
 
+_LARGEST_WEIGHT = 127 * 257
+"""Two signed bytes hold it. The largest real one, of a filter cut in half by the edge, is about 30,000."""
+
 
 @dataclass(frozen=True, eq=False)
 class AxisFilter:
@@ -65,7 +68,8 @@ class AxisFilter:
 
         def weight(i: Expr, k: Expr) -> Expr:
             centre = clamp(self.centres.nearest(i) - windows.start(i), 0, windows.taps - 1)
-            return cast(scaled(i, k) + select(k.equal(centre), leftovers[i], 0), INT16)
+            total = scaled(i, k) + select(k.equal(centre), leftovers[i], 0)
+            return cast(clamp(total, -_LARGEST_WEIGHT, _LARGEST_WEIGHT), INT16)
 
         return te.compute(raw.shape, weight, f"weights_{name}")
 
