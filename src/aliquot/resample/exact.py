@@ -75,7 +75,7 @@ def _filter(x: Tensor, request: Request, dtype: DType, name: str) -> Tensor:
         for axis in request.axes
         if not axis.surely_unchanged
     }
-    outer_first = _outer_first(request.axes)
+    outer_first = _outer_first(request.axes, x.dtype)
     if working_type(x.dtype) is FLOAT64:
         return _float_passes(x, filters, FLOAT64, dtype, outer_first, name)
 
@@ -95,7 +95,7 @@ def _filter(x: Tensor, request: Request, dtype: DType, name: str) -> Tensor:
     return floats(outer_first, name)
 
 
-def _outer_first(axes: Sequence[Axis]) -> Expr:
+def _outer_first(axes: Sequence[Axis], dtype: DType) -> Expr:
     """Whether the pass across rows goes first: where it leaves far fewer rows for the pass along them, or fewer rows
     that are then to grow longer.
 
@@ -106,7 +106,8 @@ def _outer_first(axes: Sequence[Axis]) -> Expr:
         return axis.centres.slope > times * axis.centres.denominator
 
     outer, inner = axes[0], axes[-1]
-    return Facts().simplify(shrinks(outer, 4) | (shrinks(outer) & ~shrinks(inner)) | inner.unchanged)
+    far = 12 if dtype is UINT8 else 4  # A permute reaches over more bytes than floats.
+    return Facts().simplify(shrinks(outer, far) | (shrinks(outer) & ~shrinks(inner)) | inner.unchanged)
 
 
 def _float_passes(
