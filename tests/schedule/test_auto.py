@@ -67,7 +67,7 @@ def test_long_steps_along_the_rows(dtype, channels, method, like, has_strip, tar
     x = te.placeholder([te.var("h"), te.var("w"), *channels], dtype, "x")
     func = te.create_prim_func([x, resize_tensor(x, (te.var("oh"), te.var("ow")), method, like=like)])
     kernel = aq.build(func, target)
-    for h, w, oh, ow in [(50, 190, 37, 21), (33, 75, 16, 9), (40, 333, 9, 35)]:
+    for h, w, oh, ow in [(50, 190, 37, 21), (33, 75, 16, 9), (40, 703, 9, 35)]:
         image = noise((h, w, *channels), dtype)
         check_kernel(kernel, func, image, oh=oh, ow=ow)
     assert ("_local" in kernel.get_source("tir", image, oh=oh, ow=ow)) == has_strip
