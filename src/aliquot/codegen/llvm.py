@@ -95,9 +95,9 @@ def _with_tuning(text: str, target: Target) -> str:
 
 
 def run_passes(module: Any, machine: Any) -> None:
-    """O2 without the vectorisers and the unroller, since lowering has made those choices already."""
+    """O1 without the vectorisers and the unroller. Lowering has made those choices, and O2 gave no faster code."""
     llvm = binding()
-    with llvm.create_pipeline_tuning_options(speed_level=2) as options:
+    with llvm.create_pipeline_tuning_options(speed_level=1) as options:
         options.loop_vectorization = options.slp_vectorization = False
         options.loop_interleaving = options.loop_unrolling = False
         with llvm.create_pass_builder(machine, options) as builder, builder.getModulePassManager() as passes:
