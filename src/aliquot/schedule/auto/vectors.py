@@ -48,7 +48,9 @@ def choose_vectors(stage: Stage, target: Target) -> Vectors:
     axes, channel = lane_axes(stage)
     uses_tables = any(_is_irregular(index, stage, axes) for read in stage.data_reads for index in read.indices)
     is_jammed = channel is None and (uses_tables or _rows_share_reads(stage, axes))
-    vectors = Vectors(tuple(axes), 1, channel, uses_tables, _JAMMED_ROWS if is_jammed else 1)
+    # With no table or total to share, more than two rows would only scatter the stores.
+    rows = 1 if not is_jammed else _JAMMED_ROWS if uses_tables or stage.reductions else 2
+    vectors = Vectors(tuple(axes), 1, channel, uses_tables, rows)
     return replace(vectors, lanes=_lanes(stage, vectors, target))
 
 
