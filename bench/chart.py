@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -26,7 +27,7 @@ def draw(results: Sequence[Result], path: Path) -> None:
     figure.suptitle(f"Milliseconds with {counts}. Shorter is faster.", fontsize=11)
     for position, (key, label) in enumerate(labels.items(), start=1):
         axes = figure.add_subplot(rows, _COLUMNS, position)
-        axes.set_title(f"{label}\n{key[1]}", fontsize=9, loc="left")
+        axes.set_title(f"{label}\n{textwrap.fill(key[1], 56)}", fontsize=9, loc="left")
         _panel(axes, [result for result in timed if (result.workload, result.description) == key])
     figure.savefig(path, dpi=110)
 
