@@ -137,3 +137,8 @@ def test_terms_are_taken_apart():
     assert linear_in(o * o, o) is None and linear_in(o + o // 2, o) is None
     using, others = split_terms((o + lane // 2) * m + 1, {lane})
     assert using is lane // 2 * m and others is o * m + 1
+
+
+def test_a_rounded_quotient_folds_once_its_divisor_is_known():
+    size = Var("size", kind="size")
+    assert int(Facts().assuming(size.equal(2)).simplify(round_div(-7, size))) == -4

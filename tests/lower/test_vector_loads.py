@@ -8,6 +8,7 @@ from support.machines import TARGETS
 from support.tensors import as_list, assert_same, noise
 
 import aliquot as aq
+from aliquot import te, tir
 from aliquot.ir.interpreter import interpret
 
 WIDTHS = [*range(1, 20), 21, 22, 31, 32, 33, 42, 43, 63, 64, 65, 127, 128, 130, 1500]
@@ -74,3 +75,13 @@ def test_rows_of_a_view_are_read_where_they_lie(program):
     kernel, image = aq.build(func), fenced(noise((40, 300), "uint8"), "end")
     for view in (image[3:, 11:], image[::-1], image[::3, :70], np.broadcast_to(image[-1], (20, 300))):
         assert_same(kernel(view), as_list(interpret(func, view.copy()))[0])
+
+
+def test_channels_that_are_the_same_in_every_lane_are_stored_side_by_side():
+    n = te.var("n")
+    x = te.placeholder([n], "int32", "x")
+    y = te.compute([n, 3], lambda i, c: (n * (c + 1)).astype("int32"), "y")
+    sch = tir.Schedule(te.create_prim_func([x, y]))
+    sch.vectorize(sch.split(sch.get_loops("y")[0], [None, 8])[1])
+    sch.unroll(sch.get_loops("y")[-1])
+    assert aq.build(sch)(np.zeros(11, np.int32)).tolist() == [[11, 22, 33]] * 11

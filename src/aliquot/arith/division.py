@@ -47,6 +47,8 @@ def divide_to_nearest(facts: Facts, a: Polynomial, b: Polynomial) -> Polynomial:
     a, b = _with_equal_sizes_merged(facts, a, b)
     factor = b.common_factor(lambda atom: range_of(facts, atom).low >= 0, a)
     a, b = a.multiples_of(factor), b.multiples_of(factor)
+    if a.value is not None and b.value:  # Merging and cancelling may have left two numbers.
+        return Polynomial.number(round_half_even(a.value, b.value))
     if (b.value or 0) % 2 == 1:  # No quotient is a tie.
         return divide(facts, a * 2 + b, b * 2)[0]
     return a.exactly_over(b) or _node("rounddiv", a, b)

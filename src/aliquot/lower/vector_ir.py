@@ -151,6 +151,7 @@ class Interleaved(Node):
     """Several values for each lane, which are stored side by side."""
 
     parts: tuple[Expr, ...]
+    lane: Var
 
     def _result_type(self) -> DType:
         return self.parts[0].dtype

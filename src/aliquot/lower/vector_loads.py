@@ -71,7 +71,7 @@ class _Planner:
         side_by_side = len(targets) > 1 and distances_from_first(addresses, self.facts) == list(range(len(targets)))
         if side_by_side:
             is_run = addresses[0].varying is self.facts.simplify(self.lane * len(targets))
-            return Store((runs[0] if is_run else targets[0],), (Interleaved(values),))
+            return Store((runs[0] if is_run else targets[0],), (Interleaved(values, self.lane),))
         choices = zip(addresses, runs, targets, strict=True)
         return Store(tuple(run if address.varying is self.lane else target for address, run, target in choices), values)
 
