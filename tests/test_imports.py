@@ -11,8 +11,8 @@ import aliquot
 
 PACKAGE = Path(aliquot.__file__).parent
 LAYERS = [
-    *("errors", "target", "ir", "arith", "te", "resample", "topi", "schedule", "lower", "codegen", "runtime"),
-    *("frontend", "compat", "onnx", "tir", "cli", "__main__", "__init__"),
+    *("errors", "target", "ir", "arith", "te", "resample", "topi", "schedule", "lower", "codegen"),
+    *("compiler", "runtime", "frontend", "models", "compat", "onnx", "tir", "cli", "__main__", "__init__"),
 ]
 PEERS = {"cv2", "halide", "onnxruntime", "openvino", "scipy", "skimage", "tvm"}
 
@@ -37,8 +37,28 @@ def test_a_layer_imports_only_from_those_before_it():
     assert [(file, used) for file, layer, used in INSIDE if used not in allowed[layer]] == []
 
 
+SEAMS = [{"ir.expr", "ir.ops"}, {"te.tensor", "te.elementwise"}]
+"""Classes whose operators must reach the functions that are built on them."""
+
+
+def test_no_modules_import_each_other_in_a_circle_but_for_the_seams():
+    """Imports inside functions, and those for the type checker, count too."""
+    modules = {file: file.removesuffix(".py").removesuffix("/__init__").replace("/", ".") for file, _, _ in IMPORTS}
+    used = {module: set() for module in modules.values()}
+    for file, _, name in IMPORTS:
+        name = name.removeprefix("aliquot.") if name.startswith("aliquot.") else ""
+        if found := next((each for each in (name, name.rpartition(".")[0]) if each in used), None):
+            used[modules[file]].add(found)
+    reached = {module: set(direct) for module, direct in used.items()}
+    for middle in used:
+        for others in reached.values():
+            others |= reached[middle] if middle in others else set()
+    circles = {frozenset(each for each in reached[module] if module in reached[each]) for module in used}
+    assert circles - {frozenset()} == set(map(frozenset, SEAMS))
+
+
 def test_the_compiler_does_not_know_what_a_resize_is():
-    compiler = ("schedule", "lower", "codegen", "runtime")
+    compiler = ("schedule", "lower", "codegen", "compiler", "runtime")
     assert [file for file, layer, used in INSIDE if layer in compiler and used in ("resample", "topi")] == []
 
 

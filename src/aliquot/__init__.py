@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 from aliquot import te, topi
 from aliquot.errors import AliquotError
-from aliquot.frontend.jit import jit
-from aliquot.frontend.resize import resize
+from aliquot.frontend.jit.jitted import jit
+from aliquot.frontend.resize.arrays import resize
 from aliquot.runtime.cache import cache_info
 from aliquot.runtime.kernel import Kernel, build
 from aliquot.runtime.threads import set_num_threads
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from aliquot import tir
     from aliquot.frontend.batch import batch
     from aliquot.frontend.explain import explain
-    from aliquot.frontend.processor.image_processor import ImageProcessor
+    from aliquot.models.image_processor import ImageProcessor
 
 __version__ = "0.1.0"
 __all__ = [
@@ -38,7 +38,7 @@ __all__ = [
 # These are imported on first use, so a program that finds its kernels on disk loads no scheduler, Pillow or ONNX.
 _SUBMODULES = ("onnx", "tir")
 _HOMES = {
-    "ImageProcessor": "frontend.processor.image_processor",
+    "ImageProcessor": "models.image_processor",
     "batch": "frontend.batch",
     "explain": "frontend.explain",
 }

@@ -1,4 +1,4 @@
-"""What a CPU has."""
+"""What a CPU has: its features, its vector and permute units, and its caches."""
 
 from __future__ import annotations
 
@@ -6,6 +6,29 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 Architecture: TypeAlias = Literal["x86_64", "aarch64"]
+
+
+LINE_BYTES = 64
+"""The size of a cache line."""
+CHUNK_BYTES = 16
+"""Interleaving instructions work within this many bytes on every target."""
+MAX_LANES = 128
+"""The most lanes that one vector loop has, which may take several registers."""
+MAX_WINDOWS = 4
+"""How many permute units one window may span. Beyond that, permuting costs more than it saves."""
+
+
+@dataclass(frozen=True)
+class PermuteUnit:
+    """One variable permute picks any of the granules in `bytes` consecutive bytes."""
+
+    bytes: int
+    granule: int
+
+    @property
+    def clears(self) -> bool:
+        """Whether a pick with its top bit set gives zero."""
+        return self.bytes == CHUNK_BYTES
 
 
 @dataclass(frozen=True)
@@ -30,6 +53,27 @@ class Target:
     @property
     def vector_registers(self) -> int:
         return 32 if self.vector_bytes == 64 or self.architecture == "aarch64" else 16
+
+    def permute_unit(self, element_bytes: int) -> PermuteUnit | None:
+        """The widest variable permute of such elements, if there is one."""
+        granule = min(element_bytes, 4)
+        if self.vector_bytes == 64 and (granule > 1 or self.has("avx512vbmi")):
+            return PermuteUnit(64, granule)
+        if self.has("avx2") and granule == 4:
+            return PermuteUnit(32, granule)
+        if self.has("ssse3") or self.has("neon"):
+            return PermuteUnit(CHUNK_BYTES, 1)
+        return None
+
+    @property
+    def has_byte_dot(self) -> bool:
+        """Whether one instruction sums four products of unsigned and signed bytes in 32 bits."""
+        return self.has("avx512vnni", "avx512vl") or any(map(self.has, ("avxvnni", "i8mm", "dotprod")))
+
+    @property
+    def has_word_dot(self) -> bool:
+        """Whether one instruction sums two products of signed 16-bit words in 32 bits. NEON takes three."""
+        return self.architecture == "x86_64"
 
 
 _V1 = frozenset(["sse2"])

@@ -9,7 +9,7 @@ from support.machines import ICE_LAKE
 
 import aliquot as aq
 from aliquot import te, topi
-from aliquot.frontend.resize_tensor import resize_tensor
+from aliquot.frontend.resize.tensors import resize_tensor
 
 AVX2 = "x86-64-v3"
 

@@ -13,11 +13,11 @@ import aliquot as aq
 import aliquot.onnx
 from aliquot.cli import main
 from aliquot.codegen import abi
-from aliquot.frontend.processor.export import resized_formulas
-from aliquot.frontend.processor.geometry import geometry_of
-from aliquot.frontend.processor.settings import read_settings
 from aliquot.ir.evaluate import evaluate
 from aliquot.ir.expr import Var
+from aliquot.models.export import resized_formulas
+from aliquot.models.geometry import geometry_of
+from aliquot.models.settings import read_settings
 
 MODULE = """
 import aliquot as aq

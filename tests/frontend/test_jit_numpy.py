@@ -11,7 +11,7 @@ from support.tensors import noise
 import aliquot as aq
 from aliquot import te, topi
 from aliquot.frontend import Array
-from aliquot.frontend.tracing.ufuncs import FORMULAS
+from aliquot.frontend.jit.ufuncs import FORMULAS
 
 pytestmark = pytest.mark.usefixtures("interpreting")
 

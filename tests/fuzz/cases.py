@@ -16,7 +16,7 @@ from support.tensors import as_list, assert_same, like, noise
 
 import aliquot as aq
 from aliquot import te
-from aliquot.frontend import resize as resize_module
+from aliquot.frontend.resize import arrays as resize_module
 from aliquot.ir.interpreter import interpret
 from aliquot.ir.sizes import concrete_shape
 from aliquot.ir.visit import outputs_of

@@ -8,8 +8,8 @@ from support.processors import QUICK, assert_match, assert_same_inputs, noise, o
 from transformers.models.auto.image_processing_auto import IMAGE_PROCESSOR_MAPPING_NAMES, AutoImageProcessor
 
 import aliquot as aq
-from aliquot.frontend.processor.families import FAMILIES
-from aliquot.frontend.processor.geometry import geometry_of
+from aliquot.models.families import FAMILIES
+from aliquot.models.geometry import geometry_of
 
 MODELS = ["google/vit-base-patch16-224", "facebook/dinov2-small", "microsoft/resnet-50", "facebook/detr-resnet-50"]
 MIXED = [noise(37, 52, 3), noise(61, 23, 3), noise(30, 30, 3), noise(9, 47, 3)]

@@ -3,8 +3,8 @@
 import pytest
 
 import aliquot as aq
-from aliquot.frontend.processor.pixels import _function, _Recipe
-from aliquot.frontend.processor.settings import Values
+from aliquot.models.pixels import _function, _Recipe
+from aliquot.models.settings import Values
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 from support.processors import noise
 
-from aliquot.frontend.processor.pillow_memory import rgb_pixels
+from aliquot.models.pillow_memory import rgb_pixels
 
 PIXELS = noise(31, 45, 3)
 

@@ -5,7 +5,7 @@ import pytest
 
 from aliquot.ir.interpreter import interpret
 
-frontend = importlib.import_module("aliquot.frontend.resize")
+frontend = importlib.import_module("aliquot.frontend.resize.arrays")
 
 
 @functools.cache

@@ -9,7 +9,7 @@ from support.processes import output_of, run_python, start_python
 from support.programs import by_shape, by_shape_case, upsample_add, upsample_add_case
 
 import aliquot as aq
-from aliquot.resample.exact import EXACT
+from aliquot.resample.exact.profile import EXACT
 from aliquot.resample.profiles import PROFILES
 from aliquot.runtime import cache, threads
 from aliquot.runtime.recipes import build_recipe

@@ -1,9 +1,9 @@
 import random
 
+from aliquot.compiler.formulas import compile_formula
 from aliquot.ir.dtype import FLOAT32, INDEX, INT8
 from aliquot.ir.evaluate import evaluate
 from aliquot.ir.expr import Binary, Cast, Compare, Const, Select, Unary, Var
-from aliquot.runtime.formulas import compile_formula
 
 SIZES = [Var(name, INDEX, "size") for name in "nm"]
 

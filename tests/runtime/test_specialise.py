@@ -3,10 +3,10 @@ from numpy.testing import assert_array_equal
 from support.programs import by_shape, by_shape_case
 
 from aliquot import te
+from aliquot.compiler.specialise import specialise
 from aliquot.ir.evaluate import evaluate
 from aliquot.ir.interpreter import interpret
 from aliquot.ir.visit import blocks_in
-from aliquot.lower.variants import specialise
 
 
 def specialised(func, shape):

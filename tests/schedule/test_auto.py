@@ -9,7 +9,7 @@ from support.tensors import noise
 import aliquot as aq
 from aliquot import te, tir, topi
 from aliquot.codegen.llvm_targets import resolve_target
-from aliquot.frontend.resize_tensor import resize_tensor
+from aliquot.frontend.resize.tensors import resize_tensor
 from aliquot.schedule.auto import auto_schedule
 
 

@@ -6,7 +6,7 @@ from support.threads_in_turn import Run, lowered
 
 import aliquot as aq
 from aliquot import te, tir, topi
-from aliquot.lower.recompute import elements_computed
+from aliquot.compiler.explain.recompute import elements_computed
 from aliquot.schedule.program import Program
 
 

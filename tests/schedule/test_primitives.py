@@ -7,7 +7,7 @@ from support.threads_in_turn import Run, lowered
 
 import aliquot as aq
 from aliquot import te, tir, topi
-from aliquot.frontend.resize_tensor import resize_tensor
+from aliquot.frontend.resize.tensors import resize_tensor
 from aliquot.ir.interpreter import interpret
 from aliquot.ir.stmt import For, If
 from aliquot.ir.visit import blocks_in, walk_statements

@@ -13,9 +13,9 @@ from support.fences import protect
 from aliquot.codegen import function
 from aliquot.codegen.storage import Storage
 from aliquot.codegen.values import literal
-from aliquot.lower.capabilities import LINE_BYTES
-from aliquot.lower.vector_ir import OVERREAD
+from aliquot.ir.vector import OVERREAD
 from aliquot.runtime import cache, variants
+from aliquot.target import LINE_BYTES
 
 _PAGE = mmap.PAGESIZE
 _READABLE = -(-OVERREAD // _PAGE) * _PAGE

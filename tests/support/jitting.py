@@ -7,7 +7,7 @@ import pytest
 from support.tensors import assert_same
 
 import aliquot as aq
-from aliquot.frontend.tracing import program
+from aliquot.frontend.jit import program
 from aliquot.ir.interpreter import interpret
 from aliquot.ir.verify import verify
 

@@ -7,7 +7,7 @@ import warnings
 import numpy as np
 
 from aliquot import te, tir, topi
-from aliquot.frontend.resize_tensor import resize_tensor
+from aliquot.frontend.resize.tensors import resize_tensor
 from aliquot.ir.evaluate import evaluate
 from aliquot.ir.expr import Expr
 from aliquot.ir.visit import blocks_in

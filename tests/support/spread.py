@@ -5,7 +5,7 @@ from support.tensors import like, noise
 
 import aliquot as aq
 from aliquot import te, topi
-from aliquot.frontend.resize_tensor import resize_tensor
+from aliquot.frontend.resize.tensors import resize_tensor
 from examples import pipelines
 
 

@@ -14,7 +14,7 @@ from aliquot.ir.sizes import concrete_shape, solve_sizes
 from aliquot.ir.stmt import For, If, Let, Seq, Store
 from aliquot.ir.verify import verify
 from aliquot.ir.visit import outputs_of
-from aliquot.lower.blocks import lower_blocks
+from aliquot.lower.loops.lower_blocks import lower_blocks
 from aliquot.target import GENERIC_TARGETS
 
 

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from aliquot.arith.atoms import bounds_of, elimination_order, substitute_bound
+from aliquot.arith.knowledge import Knowledge
 from aliquot.arith.polynomial import Polynomial, polynomial_of
 from aliquot.arith.range_arithmetic import Range, intersection
 from aliquot.arith.ranges import polynomial_range, range_of
@@ -12,11 +11,8 @@ from aliquot.ir.dtype import INDEX, UINT64
 from aliquot.ir.expr import Binary, Compare, Expr, Unary, Var
 from aliquot.ir.ops import conjuncts, invert
 
-if TYPE_CHECKING:
-    from aliquot.arith.facts import Facts
 
-
-def bind_extent(layer: Facts, var: Var, extent: Expr) -> None:
+def bind_extent(layer: Knowledge, var: Var, extent: Expr) -> None:
     outer = _parent(layer)
     extent = outer.simplify(extent)
     _bind(layer, var)
@@ -32,7 +28,7 @@ def bind_extent(layer: Facts, var: Var, extent: Expr) -> None:
         _constrain(layer, last)
 
 
-def bind_value(layer: Facts, var: Var, value: Expr) -> None:
+def bind_value(layer: Knowledge, var: Var, value: Expr) -> None:
     outer = _parent(layer)
     if var.dtype is not INDEX:
         bind_range(layer, var, range_of(outer, value))
@@ -42,23 +38,23 @@ def bind_value(layer: Facts, var: Var, value: Expr) -> None:
     layer.definitions = layer.definitions | {var: value}
 
 
-def bind_range(layer: Facts, var: Var, limits: Range) -> None:
+def bind_range(layer: Knowledge, var: Var, limits: Range) -> None:
     _bind(layer, var)
     layer.limits = layer.limits | {var: limits}
 
 
-def assume(layer: Facts, condition: Expr) -> None:
+def assume(layer: Knowledge, condition: Expr) -> None:
     _set_subject(layer, condition.variables)
     _record(layer, condition)
-    layer.samples.allow_mending()
+    layer.samples.allow_repair()
 
 
-def assume_nonnegative(layer: Facts, polynomial: Polynomial) -> None:
+def assume_nonnegative(layer: Knowledge, polynomial: Polynomial) -> None:
     _set_subject(layer, polynomial.variables)
     _constrain(layer, polynomial)
 
 
-def assume_case(layer: Facts, condition: Expr) -> None:
+def assume_case(layer: Knowledge, condition: Expr) -> None:
     _set_subject(layer, condition.variables)
     layer.samples.require(condition)
     for part in conjuncts(condition):
@@ -74,17 +70,17 @@ def assume_case(layer: Facts, condition: Expr) -> None:
                 _constrain(layer, -excess - int(part.op == "!="))
 
 
-def _parent(layer: Facts) -> Facts:
+def _parent(layer: Knowledge) -> Knowledge:
     assert layer.parent is not None
     return layer.parent
 
 
-def _bind(layer: Facts, var: Var) -> None:
+def _bind(layer: Knowledge, var: Var) -> None:
     layer.bound, layer.subject = var, frozenset([var])
     layer.depths = layer.depths | {var: max(layer.depths.values(), default=0) + 1}
 
 
-def _set_subject(layer: Facts, variables: frozenset[Var]) -> None:
+def _set_subject(layer: Knowledge, variables: frozenset[Var]) -> None:
     """A condition bears on its local variables and on those bound in terms of them; one on sizes, on everything."""
     subject = {var for var in variables if var.kind == "local"}
     for var in layer.depths:
@@ -94,7 +90,7 @@ def _set_subject(layer: Facts, variables: frozenset[Var]) -> None:
     layer.subject = frozenset(subject) or None
 
 
-def _record(layer: Facts, condition: Expr) -> None:
+def _record(layer: Knowledge, condition: Expr) -> None:
     outer = _parent(layer)
     for form in (condition, outer.simplify(condition)):
         layer.truths = layer.truths | {form: True, invert(form): False}
@@ -119,7 +115,7 @@ def _record(layer: Facts, condition: Expr) -> None:
                 _constrain_with_consequences(layer, -excess)
 
 
-def _record_either(layer: Facts, a: Expr, b: Expr) -> None:
+def _record_either(layer: Knowledge, a: Expr, b: Expr) -> None:
     for this, other in ((a, b), (b, a)):
         if _parent(layer).proves(invert(other)):
             _record(layer, this)
@@ -127,7 +123,7 @@ def _record_either(layer: Facts, a: Expr, b: Expr) -> None:
     layer.samples.require(a | b)
 
 
-def _constrain_with_consequences(layer: Facts, polynomial: Polynomial) -> None:
+def _constrain_with_consequences(layer: Knowledge, polynomial: Polynomial) -> None:
     """From `max(a // b, 2) <= 4` also follow `a // b <= 4` and `a < 5*b`, which is what a proof about `a` needs."""
     outer = _parent(layer)
     _constrain(layer, polynomial)
@@ -140,7 +136,7 @@ def _constrain_with_consequences(layer: Facts, polynomial: Polynomial) -> None:
             _constrain_with_consequences(layer, substitute_bound(outer, coefficient, rest, bound)[0])
 
 
-def _constrain(layer: Facts, polynomial: Polynomial) -> None:
+def _constrain(layer: Knowledge, polynomial: Polynomial) -> None:
     outer = _parent(layer)
     if polynomial_range(outer, polynomial).low >= 0:
         return

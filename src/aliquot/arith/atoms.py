@@ -4,32 +4,30 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from aliquot.arith.polynomial import NOUGHT, UNIT, Polynomial, polynomial_of
+from aliquot.arith.knowledge import Knowledge
+from aliquot.arith.polynomial import ONE_POLYNOMIAL, ZERO_POLYNOMIAL, Polynomial, polynomial_of
 from aliquot.arith.ranges import range_of
 from aliquot.ir.expr import Binary, Const, Expr, Select, Unary, Var
 from aliquot.ir.visit import walk
-
-if TYPE_CHECKING:
-    from aliquot.arith.facts import Facts
 
 
 class Bound(NamedTuple):
     """A ratio, not rounded. The denominator is positive."""
 
     numerator: Polynomial
-    denominator: Polynomial = UNIT
+    denominator: Polynomial = ONE_POLYNOMIAL
 
 
 def bounds_of(
-    facts: Facts, atom: Expr, is_nonnegative: Callable[[Polynomial], bool], *, upper: bool
+    facts: Knowledge, atom: Expr, is_nonnegative: Callable[[Polynomial], bool], *, upper: bool
 ) -> Iterator[Bound]:
     """The bounds that follow from what `atom` is. Each is made of atoms that come earlier in `elimination_order`."""
     match atom:
         case Var():
             if atom in facts.extents:
-                yield Bound(polynomial_of(facts.extents[atom]) - 1 if upper else NOUGHT)
+                yield Bound(polynomial_of(facts.extents[atom]) - 1 if upper else ZERO_POLYNOMIAL)
             if atom in facts.definitions:
                 yield Bound(polynomial_of(facts.definitions[atom]))
         case Binary("//" | "%" | "rounddiv" as op, dividend, divisor):
@@ -41,14 +39,14 @@ def bounds_of(
             elif op == "rounddiv":
                 yield Bound(a * 2 + b if upper else a * 2 - b, b * 2)
             else:
-                yield Bound(b - 1 if upper else NOUGHT)
+                yield Bound(b - 1 if upper else ZERO_POLYNOMIAL)
                 yield Bound(a - b * Polynomial.atom(Binary("//", dividend, divisor)))
         case Binary("min" | "max" as op, left, right) if upper == (op == "min"):
             yield Bound(polynomial_of(left))
             yield Bound(polynomial_of(right))
         case Binary("&", left, right):
             masks = (mask for mask in map(polynomial_of, (right, left)) if is_nonnegative(mask))
-            yield from (Bound(mask if upper else NOUGHT) for mask in masks)
+            yield from (Bound(mask if upper else ZERO_POLYNOMIAL) for mask in masks)
         case Unary("next_power_of_two", operand):
             if not upper:
                 yield Bound(polynomial_of(operand))
@@ -56,13 +54,13 @@ def bounds_of(
                 yield Bound(polynomial_of(operand) * 2 - 1)
 
 
-def numeric_bound(facts: Facts, atom: Expr, *, upper: bool) -> Bound | None:
+def numeric_bound(facts: Knowledge, atom: Expr, *, upper: bool) -> Bound | None:
     limits = range_of(facts, atom)
     limit = limits.high if upper else limits.low
     return Bound(Polynomial.number(limit)) if isinstance(limit, int) else None
 
 
-def substitute_bound(facts: Facts, coefficient: Polynomial, rest: Polynomial, bound: Bound) -> Bound:
+def substitute_bound(facts: Knowledge, coefficient: Polynomial, rest: Polynomial, bound: Bound) -> Bound:
     """`coefficient*bound + rest`, over the least denominator that is easy to find."""
     numerator, denominator = bound
     if denominator.value == 1 or not coefficient.terms:
@@ -110,7 +108,7 @@ def _inside(atom: Expr) -> frozenset[Expr]:
     return frozenset(walk(*atom.children()))
 
 
-def elimination_order(facts: Facts, atom: Expr) -> tuple[int, int, int, int]:
+def elimination_order(facts: Knowledge, atom: Expr) -> tuple[int, int, int, int]:
     """An atom comes after the atoms inside it, and a variable after the atoms of its extent."""
     depth = max((facts.depths.get(var, 0) for var in atom.variables), default=0)
     return depth, *nesting(atom), atom.serial

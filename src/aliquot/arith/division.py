@@ -3,23 +3,20 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from aliquot.arith.polynomial import NOUGHT, UNIT, Polynomial, polynomial_of
+from aliquot.arith.knowledge import Knowledge
+from aliquot.arith.polynomial import ONE_POLYNOMIAL, ZERO_POLYNOMIAL, Polynomial, polynomial_of
 from aliquot.arith.ranges import polynomial_range, range_of
 from aliquot.ir.expr import Binary, BinaryOp
 from aliquot.ir.ops import round_half_even
 
-if TYPE_CHECKING:
-    from aliquot.arith.facts import Facts
 
-
-def divide(facts: Facts, a: Polynomial, b: Polynomial) -> tuple[Polynomial, Polynomial]:
+def divide(facts: Knowledge, a: Polynomial, b: Polynomial) -> tuple[Polynomial, Polynomial]:
     """`a // b` and `a % b`. They are simplified together, so that `recombine` finds them again."""
     if not b.terms or not a.terms:
-        return NOUGHT, NOUGHT
+        return ZERO_POLYNOMIAL, ZERO_POLYNOMIAL
     if (b.value or 0) < 0:
         quotient, remainder = divide(facts, -a, -b)
         return quotient, -remainder
@@ -37,9 +34,9 @@ def divide(facts: Facts, a: Polynomial, b: Polynomial) -> tuple[Polynomial, Poly
     return whole + _quotient(facts, a, b), _node("%", a, b)
 
 
-def divide_to_nearest(facts: Facts, a: Polynomial, b: Polynomial) -> Polynomial:
+def divide_to_nearest(facts: Knowledge, a: Polynomial, b: Polynomial) -> Polynomial:
     if not b.terms or not a.terms:
-        return NOUGHT
+        return ZERO_POLYNOMIAL
     if a.value is not None and b.value is not None:
         return Polynomial.number(round_half_even(a.value, b.value))
     if not facts.is_nonnegative(b - 1):
@@ -54,7 +51,7 @@ def divide_to_nearest(facts: Facts, a: Polynomial, b: Polynomial) -> Polynomial:
     return a.exactly_over(b) or _node("rounddiv", a, b)
 
 
-def recombine(facts: Facts, total: Polynomial) -> Polynomial:
+def recombine(facts: Knowledge, total: Polynomial) -> Polynomial:
     """k*(a // b)*b + k*(a % b) -> k*a. This undoes `fuse` in a flattened address."""
     for atom in total.atoms:
         if isinstance(atom, Binary) and atom.op == "%":
@@ -73,7 +70,7 @@ def _node(op: BinaryOp, a: Polynomial, b: Polynomial) -> Polynomial:
     return Polynomial.atom(Binary(op, a.expr, b.expr))
 
 
-def _with_equal_sizes_merged(facts: Facts, a: Polynomial, b: Polynomial) -> tuple[Polynomial, Polynomial]:
+def _with_equal_sizes_merged(facts: Knowledge, a: Polynomial, b: Polynomial) -> tuple[Polynomial, Polynomial]:
     """Where n == m is a fact, i*n // m is i*m // m. Where m == 4 is, it is i*n // 4."""
     if b.value is not None or not (facts.constraints or facts.limits):
         return a, b
@@ -87,20 +84,20 @@ def _with_equal_sizes_merged(facts: Facts, a: Polynomial, b: Polynomial) -> tupl
                 coefficient, rest = constraint.factor_out(size)
                 if coefficient.value == -1 and not b.has(size) and all(map(b.has, rest.atoms)):
                     a = a.replacing(size, rest)
-    return a, b if b.terms else UNIT
+    return a, b if b.terms else ONE_POLYNOMIAL
 
 
 def _whole_multiples(a: Polynomial, b: Polynomial) -> Polynomial:
     """The q to take out, as in (q*b + r) // b = q + r // b. Taps that differ by a constant then share one division."""
     whole = a.multiples_of(b)
     if len(b.terms) > 1:
-        return whole if len((a - whole * b).terms) < len(a.terms) else NOUGHT
+        return whole if len((a - whole * b).terms) < len(a.terms) else ZERO_POLYNOMIAL
     ((monomial, coefficient),) = b.terms.items()
     offset = a.terms.get(monomial, 0)
     return whole + offset // coefficient if offset % coefficient else whole
 
 
-def _fixed_quotient(facts: Facts, a: Polynomial, b: Polynomial) -> int | None:
+def _fixed_quotient(facts: Knowledge, a: Polynomial, b: Polynomial) -> int | None:
     """The value of `a // b`, if it has only one."""
     if (divisor := b.value) is not None:
         low, high, _ = polynomial_range(facts, a)
@@ -115,11 +112,11 @@ def _fixed_quotient(facts: Facts, a: Polynomial, b: Polynomial) -> int | None:
     return guess if facts.is_nonnegative(remainder) and facts.is_nonnegative(b - 1 - remainder) else None
 
 
-def _common_factor(facts: Facts, a: Polynomial, b: Polynomial) -> tuple[Polynomial, Polynomial] | None:
+def _common_factor(facts: Knowledge, a: Polynomial, b: Polynomial) -> tuple[Polynomial, Polynomial] | None:
     """(f, s) such that a = f*x + s and b = f*y, with 0 <= s < f. Then a // b is x // y."""
     factor = b.common_factor(lambda atom: range_of(facts, atom).low >= 0, a)
     if factor.value != 1:
-        return factor, NOUGHT
+        return factor, ZERO_POLYNOMIAL
     content = math.gcd(*b.terms.values())
     candidates = {math.gcd(content, c) for monomial, c in a.terms.items() if monomial} - {1}
     for number in sorted(candidates, reverse=True):
@@ -130,7 +127,7 @@ def _common_factor(facts: Facts, a: Polynomial, b: Polynomial) -> tuple[Polynomi
     return None
 
 
-def _quotient(facts: Facts, a: Polynomial, b: Polynomial) -> Polynomial:
+def _quotient(facts: Knowledge, a: Polynomial, b: Polynomial) -> Polynomial:
     """(x // y + k) // b -> (x + k*y) // (y*b), where the larger numbers are sure to fit."""
     inner = a.atoms[0] if len(a.atoms) == 1 else None
     if isinstance(inner, Binary) and inner.op == "//" and a == Polynomial.atom(inner) + a.constant:

@@ -6,6 +6,7 @@ import functools
 from collections.abc import Callable, Hashable, Iterable, Mapping
 
 from aliquot.arith import assumptions, intervals, prover, ranges, simplify, spans
+from aliquot.arith.knowledge import Knowledge
 from aliquot.arith.polynomial import Polynomial, polynomial_of
 from aliquot.arith.range_arithmetic import ANY_FLOAT, Range
 from aliquot.arith.samples import Samples
@@ -14,7 +15,7 @@ from aliquot.ir.expr import TRUE, Buffer, Expr, Var
 from aliquot.ir.stmt import PrimFunc
 
 
-class Facts:
+class Facts(Knowledge):
     """A stack of layers, each of which adds to what its parent knows. A layer never changes once it is built.
 
     Every answer is sound, and none is promised to be complete. Each is remembered in the outermost layer that has
@@ -22,24 +23,8 @@ class Facts:
     """
 
     def __init__(self, parent: Facts | None = None) -> None:
-        self.parent = parent
-        self.subject: frozenset[Var] | None = None
-        """This layer says nothing about an expression that has none of these variables. None: it may."""
-        self.bound: Var | None = None
-        """The variable that this layer binds."""
-        self.extents: dict[Var, Expr] = parent.extents if parent else {}
-        self.definitions: dict[Var, Expr] = parent.definitions if parent else {}
-        self.depths: dict[Var, int] = parent.depths if parent else {}
-        """The bound variables, numbered from 1. A variable's extent and definition use only lower numbers."""
-        self.constraints: tuple[Polynomial, ...] = parent.constraints if parent else ()
-        """Polynomials that are not negative."""
-        self.limits: dict[Expr, Range] = parent.limits if parent else {}
-        """Ranges that were assumed."""
-        self.truths: dict[Expr, bool] = parent.truths if parent else {}
-        """Conditions that were assumed, as they were written."""
-        self.samples = Samples(self)
-        self.known_ranges: dict[Expr, Range] = {}
-        self.known_signs: dict[Polynomial, bool] = {}
+        super().__init__(parent)
+        self.samples: Samples = Samples(self, parent.samples if parent else None)
         self._decided: dict[Expr, bool] = {}
         self._simplified: dict[Expr, Expr] = {}
         self._layers: dict[Hashable, Facts] = {}
@@ -123,13 +108,6 @@ class Facts:
     def static_upper(self, expr: Expr) -> Expr | None:
         """An upper bound on the index `expr` that is made of sizes and constants."""
         return spans.static_upper(self, expr)
-
-    def about(self, variables: frozenset[Var]) -> Facts:
-        """The outermost layer that knows as much about `variables` as this one."""
-        facts = self
-        while facts.parent and facts.subject is not None and facts.subject.isdisjoint(variables):
-            facts = facts.parent
-        return facts
 
     def _layer(self, key: Hashable, fill: Callable[[Facts], None]) -> Facts:
         if (layer := self._layers.get(key)) is None:

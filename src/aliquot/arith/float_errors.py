@@ -8,19 +8,17 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from fractions import Fraction
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from aliquot.arith.float_to_division import simplest_between
-from aliquot.arith.polynomial import UNIT, Polynomial, polynomial_of
+from aliquot.arith.knowledge import Knowledge
+from aliquot.arith.polynomial import ONE_POLYNOMIAL, Polynomial, polynomial_of
 from aliquot.arith.range_arithmetic import is_finite
 from aliquot.arith.ranges import polynomial_range, range_of
 from aliquot.ir.dtype import FLOAT16, INDEX, UINT64
 from aliquot.ir.expr import Binary, Call, Cast, Const, Expr, Unary, Var
 from aliquot.ir.ops import as_index, clamp
 from aliquot.ir.visit import rewriter
-
-if TYPE_CHECKING:
-    from aliquot.arith.facts import Facts
 
 _ROUNDING = Fraction(1, 2**24)
 """float32's relative error, which also bounds float64's."""
@@ -41,7 +39,7 @@ class _Real(NamedTuple):
     roundings: int
 
 
-def with_exact_divisions(facts: Facts, expr: Expr, sizes: Sequence[Var]) -> tuple[Facts, Expr]:
+def with_exact_divisions(facts: Knowledge, expr: Expr, sizes: Sequence[Var]) -> tuple[Knowledge, Expr]:
     """An expression that equals `expr` for some values of its new variables, and facts that bound those in `sizes`."""
 
     def replace(node: Expr) -> Expr | None:
@@ -71,13 +69,13 @@ def with_exact_divisions(facts: Facts, expr: Expr, sizes: Sequence[Var]) -> tupl
     return facts, rewritten
 
 
-def _least_factor(facts: Facts, real: _Real, scale: Expr) -> int | None:
+def _least_factor(facts: Knowledge, real: _Real, scale: Expr) -> int | None:
     """A small number c such that M <= c*scale."""
     room = polynomial_of(scale) * real.denominator
     return next((c for c in (1, 4, 16, 64, 1024) if facts.is_nonnegative(room * c - real.magnitude)), None)
 
 
-def _real(facts: Facts, expr: Expr) -> _Real | None:
+def _real(facts: Knowledge, expr: Expr) -> _Real | None:
     if expr.dtype is FLOAT16 or not is_finite(range_of(facts, expr)):
         return None
     match expr:
@@ -88,7 +86,7 @@ def _real(facts: Facts, expr: Expr) -> _Real | None:
             return inner and inner._replace(roundings=inner.roundings + 1)
         case Cast(_, value) if value.dtype is not UINT64:
             whole = facts.polynomial(value)
-            return _Real(whole, facts.polynomial(abs(whole.expr)), UNIT, 1)
+            return _Real(whole, facts.polynomial(abs(whole.expr)), ONE_POLYNOMIAL, 1)
         case Unary("neg", a):
             inner = _real(facts, a)
             return inner and inner._replace(value=-inner.value)
@@ -109,7 +107,7 @@ def _constant(value: float) -> _Real | None:
     return _Real(magnitude if value > 0 else -magnitude, magnitude, Polynomial.number(near.denominator), 1)
 
 
-def _combine(facts: Facts, op: str, a: _Real | None, b: _Real | None) -> _Real | None:
+def _combine(facts: Knowledge, op: str, a: _Real | None, b: _Real | None) -> _Real | None:
     if a is None or b is None:
         return None
     if op == "/":

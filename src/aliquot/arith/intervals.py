@@ -6,20 +6,17 @@ import functools
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from aliquot.arith.atoms import elimination_order
-from aliquot.arith.polynomial import NOUGHT, Polynomial, polynomial_of
+from aliquot.arith.knowledge import Knowledge
+from aliquot.arith.polynomial import ZERO_POLYNOMIAL, Polynomial, polynomial_of
 from aliquot.arith.ranges import range_of
 from aliquot.ir.dtype import INDEX, MAX_SIZE, UINT64, DType
 from aliquot.ir.expr import ZERO, Binary, Buffer, Call, Cast, Const, Expr, Load, Select, Unary, Var
 from aliquot.ir.ops import cast, clamp, invert, maximum, minimum, select
 from aliquot.ir.visit import substitute
-
-if TYPE_CHECKING:
-    from aliquot.arith.facts import Facts
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +27,7 @@ class Interval:
     high: Expr | None
 
 
-def interval(facts: Facts, expr: Expr, over: Mapping[Var, Expr]) -> Interval:
+def interval(facts: Knowledge, expr: Expr, over: Mapping[Var, Expr]) -> Interval:
     varying: dict[Var, None] = {}
     inside = facts
 
@@ -51,7 +48,7 @@ def interval(facts: Facts, expr: Expr, over: Mapping[Var, Expr]) -> Interval:
     return _Ends(inside, over).both(inside.polynomial(substitute(expr, still)), facts)
 
 
-def interval_without_loads(facts: Facts, expr: Expr, buffers: set[Buffer]) -> Interval:
+def interval_without_loads(facts: Knowledge, expr: Expr, buffers: set[Buffer]) -> Interval:
     """Bounds on the index `expr` that do not depend on what `buffers` hold."""
     return _Ends(facts, {}, frozenset(buffers)).both(facts.polynomial(expr), facts)
 
@@ -59,12 +56,12 @@ def interval_without_loads(facts: Facts, expr: Expr, buffers: set[Buffer]) -> In
 class _Ends:
     """Finds upper and lower bounds that use neither the variables of `extents` nor the `unknown` buffers."""
 
-    def __init__(self, facts: Facts, extents: Mapping[Var, Expr], unknown: frozenset[Buffer] = frozenset()) -> None:
+    def __init__(self, facts: Knowledge, extents: Mapping[Var, Expr], unknown: frozenset[Buffer] = frozenset()) -> None:
         self.facts, self.extents, self.unknown = facts, extents, unknown
         self._known: dict[tuple[Expr, bool], Expr | None] = {}
         self._is_in_arm = False
 
-    def both(self, value: Polynomial, outside: Facts) -> Interval:
+    def both(self, value: Polynomial, outside: Knowledge) -> Interval:
         ends = (self.of_polynomial(value, upper=upper) for upper in (False, True))
         return Interval(*(None if end is None else outside.simplify(end.expr) for end in ends))
 
@@ -114,8 +111,8 @@ class _Ends:
         if self.facts.is_nonnegative(-coefficient):
             return at_end(rest, high=not upper)
         first, second, others = (
-            at_end(NOUGHT, high=False),
-            at_end(NOUGHT, high=True),
+            at_end(ZERO_POLYNOMIAL, high=False),
+            at_end(ZERO_POLYNOMIAL, high=True),
             self.of_polynomial(rest, upper=upper),
         )
         if first is None or second is None or others is None:

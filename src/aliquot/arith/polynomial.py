@@ -158,8 +158,8 @@ class Polynomial:
         return quotient if quotient * divisor == self else None
 
 
-UNIT = Polynomial.number(1)
-NOUGHT = Polynomial.number(0)
+ONE_POLYNOMIAL = Polynomial.number(1)
+ZERO_POLYNOMIAL = Polynomial.number(0)
 
 
 def without(monomial: Monomial, factors: Monomial) -> Monomial | None:

@@ -10,7 +10,6 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from aliquot.arith.atoms import (
     Bound,
@@ -21,20 +20,18 @@ from aliquot.arith.atoms import (
     numeric_bound,
     substitute_bound,
 )
+from aliquot.arith.knowledge import Knowledge
 from aliquot.arith.polynomial import Polynomial, polynomial_of
 from aliquot.arith.ranges import polynomial_range, range_of
 from aliquot.ir.dtype import INT32, UINT64
 from aliquot.ir.expr import Binary, Compare, Expr, Select, Unary
 from aliquot.ir.ops import invert
 
-if TYPE_CHECKING:
-    from aliquot.arith.facts import Facts
-
 MAX_STEPS = 150
 """A proof that needs more eliminations than this is not found. With no samples to guide it, a search gets a fifth."""
 
 
-def proves(facts: Facts, condition: Expr) -> bool:
+def proves(facts: Knowledge, condition: Expr) -> bool:
     if facts.truths.get(condition):
         return True
     match condition:
@@ -56,18 +53,18 @@ def proves(facts: Facts, condition: Expr) -> bool:
     return range_of(facts, condition).low > 0
 
 
-def _implies(facts: Facts, premise: Expr, conclusion: Expr) -> bool:
+def _implies(facts: Knowledge, premise: Expr, conclusion: Expr) -> bool:
     return not premise.variables.isdisjoint(conclusion.variables) and facts.assuming(premise).proves(conclusion)
 
 
-def _is_nonzero(facts: Facts, value: Polynomial) -> bool:
+def _is_nonzero(facts: Knowledge, value: Polynomial) -> bool:
     step = math.gcd(*(c for monomial, c in value.terms.items() if monomial))
     if step and value.constant % step:
         return True
     return is_nonnegative(facts, value - 1) or is_nonnegative(facts, -value - 1)
 
 
-def is_nonnegative(facts: Facts, goal: Polynomial) -> bool:
+def is_nonnegative(facts: Knowledge, goal: Polynomial) -> bool:
     if (value := goal.value) is not None:
         return value >= 0
     facts = facts.about(goal.variables)
@@ -77,7 +74,7 @@ def is_nonnegative(facts: Facts, goal: Polynomial) -> bool:
     return known
 
 
-def proved_range(facts: Facts, value: Polynomial) -> tuple[float, float]:
+def proved_range(facts: Knowledge, value: Polynomial) -> tuple[float, float]:
     """The range of `value`, tightened to the extremes of the samples, or else to 32 bits, where that can be proved."""
     facts = facts.about(value.variables)
     low, high, _ = polynomial_range(facts, value)
@@ -94,7 +91,7 @@ class _Search:
     def __init__(self, steps: int) -> None:
         self.steps_left = steps
 
-    def prove(self, facts: Facts, goal: Polynomial, used: tuple[Polynomial, ...] = ()) -> bool:
+    def prove(self, facts: Knowledge, goal: Polynomial, used: tuple[Polynomial, ...] = ()) -> bool:
         """`used` holds the constraints that led to this goal. Using each once keeps the search from circling."""
         if (value := goal.value) is not None:
             return value >= 0
@@ -113,7 +110,7 @@ class _Search:
         facts.known_signs[goal] = proved
         return proved
 
-    def _eliminate(self, facts: Facts, goal: Polynomial, used: tuple[Polynomial, ...]) -> bool:
+    def _eliminate(self, facts: Knowledge, goal: Polynomial, used: tuple[Polynomial, ...]) -> bool:
         ranked = sorted(goal.atoms, key=lambda each: elimination_order(facts, each), reverse=True)
         atom = next_atom(goal, ranked, upper=False)
         coefficient, rest = goal.factor_out(atom)
@@ -135,7 +132,7 @@ class _Search:
         return proved or self._holds_in_each_case(facts, goal, atom, used)
 
     def _bounds(
-        self, facts: Facts, goal: Polynomial, atom: Expr, used: tuple[Polynomial, ...], *, upper: bool
+        self, facts: Knowledge, goal: Polynomial, atom: Expr, used: tuple[Polynomial, ...], *, upper: bool
     ) -> Iterator[tuple[Bound, tuple[Polynomial, ...]]]:
         """Each bound on `atom`, with the constraint that it comes from, if any."""
         for bound in bounds_of(facts, atom, lambda each: self.prove(facts, each), upper=upper):
@@ -149,7 +146,7 @@ class _Search:
         if (limit := numeric_bound(facts, atom, upper=upper)) is not None:
             yield limit, ()
 
-    def _holds_in_each_case(self, facts: Facts, goal: Polynomial, atom: Expr, used: tuple[Polynomial, ...]) -> bool:
+    def _holds_in_each_case(self, facts: Knowledge, goal: Polynomial, atom: Expr, used: tuple[Polynomial, ...]) -> bool:
         if (values := alternatives(atom)) is None or self.steps_left <= 0:
             return False
         first, second = map(polynomial_of, values)
@@ -168,7 +165,9 @@ class _Search:
         cases = ((lead, first), (-lead - 1, second))
         return all(self._holds_given(facts, margin, goal.replacing(atom, value), used) for margin, value in cases)
 
-    def _holds_given(self, facts: Facts, margin: Polynomial, goal: Polynomial, used: tuple[Polynomial, ...]) -> bool:
+    def _holds_given(
+        self, facts: Knowledge, margin: Polynomial, goal: Polynomial, used: tuple[Polynomial, ...]
+    ) -> bool:
         # Most cases hold without their condition, and such a proof is remembered for the other cases too.
         return self.prove(facts, goal, used) or self.prove(facts.assuming_nonnegative(margin), goal, used)
 

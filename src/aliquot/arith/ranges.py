@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import functools
-from typing import TYPE_CHECKING
 
+from aliquot.arith.knowledge import Knowledge
 from aliquot.arith.polynomial import Polynomial, is_atom, polynomial_of
 from aliquot.arith.range_arithmetic import (
     ANY_FLOAT,
@@ -25,14 +25,10 @@ from aliquot.arith.range_arithmetic import (
 from aliquot.ir.dtype import BOOL, INDEX, MAX_SIZE
 from aliquot.ir.expr import Binary, Buffer, Call, Cast, Compare, Const, Expr, Load, Reduce, Select, Unary, Var
 
-if TYPE_CHECKING:
-    from aliquot.arith.facts import Facts
-
-
 _WIDENING_STEPS = 3
 
 
-def range_of(facts: Facts, expr: Expr) -> Range:
+def range_of(facts: Knowledge, expr: Expr) -> Range:
     if (result := facts.known_ranges.get(expr)) is None:
         owner = facts.about(expr.variables)
         if owner is not facts:
@@ -46,7 +42,7 @@ def range_of(facts: Facts, expr: Expr) -> Range:
     return result
 
 
-def polynomial_range(facts: Facts, polynomial: Polynomial) -> Range:
+def polynomial_range(facts: Knowledge, polynomial: Polynomial) -> Range:
     least: float = 0
     most: float = 0
     for monomial, coefficient in polynomial.terms.items():
@@ -59,7 +55,7 @@ def polynomial_range(facts: Facts, polynomial: Polynomial) -> Range:
     return Range(least, most)
 
 
-def unwrapped_range(facts: Facts, expr: Binary) -> Range:
+def unwrapped_range(facts: Knowledge, expr: Binary) -> Range:
     """The range that an integer operation would have if it did not wrap."""
     a, b = range_of(facts, expr.a), range_of(facts, expr.b)
     if expr.op in ("<<", ">>"):
@@ -69,7 +65,7 @@ def unwrapped_range(facts: Facts, expr: Binary) -> Range:
     return integer_operation(expr.op, a, b)
 
 
-def _compute(facts: Facts, expr: Expr) -> Range:
+def _compute(facts: Knowledge, expr: Expr) -> Range:
     dtype = expr.dtype
     match expr:
         case Const(value):
@@ -104,7 +100,7 @@ def _compute(facts: Facts, expr: Expr) -> Range:
     return whole_range(dtype)
 
 
-def _variable_range(facts: Facts, var: Var) -> Range:
+def _variable_range(facts: Knowledge, var: Var) -> Range:
     result = Range(1, MAX_SIZE) if var.kind == "size" else whole_range(var.dtype)
     if var in facts.extents:
         result = Range(0, max(range_of(facts, facts.extents[var]).high - 1, 0))
@@ -122,7 +118,7 @@ def _buffer_range(buffer: Buffer) -> Range:
     return Range(number(buffer.value_range[0]), number(buffer.value_range[1]))
 
 
-def _fold_range(facts: Facts, fold: Reduce) -> Range:
+def _fold_range(facts: Knowledge, fold: Reduce) -> Range:
     accumulator, update = fold.accumulators[fold.pick], fold.updates[fold.pick]
     result, steps = range_of(facts, fold.inits[fold.pick]), Range(1, 1)
     for var in (*fold.axes, *fold.accumulators):

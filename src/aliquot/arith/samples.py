@@ -8,19 +8,17 @@ from __future__ import annotations
 
 import functools
 import zlib
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from aliquot.arith.knowledge import Knowledge
 from aliquot.arith.polynomial import Polynomial, polynomial_of
 from aliquot.arith.ranges import range_of
 from aliquot.ir.dtype import BOOL, INDEX
 from aliquot.ir.expr import Binary, Cast, Compare, Const, Expr, Select, Unary, Var
 from aliquot.ir.ops import COMPARISONS
-
-if TYPE_CHECKING:
-    from aliquot.arith.facts import Facts
 
 Values: TypeAlias = NDArray[np.float64]
 """One whole number for each sample. Floats never wrap, and are exact for all but enormous values."""
@@ -28,7 +26,7 @@ Values: TypeAlias = NDArray[np.float64]
 Mask: TypeAlias = NDArray[np.bool_]
 
 _COUNT = 256
-_MENDING_TRIES = 2
+_REPAIR_TRIES = 2
 _EVERY = np.ones(_COUNT, bool)
 _ZEROS = np.zeros(_COUNT)
 _LARGEST = 2048
@@ -36,16 +34,17 @@ _HUGE = 2.0**200
 
 
 class Samples:
-    """The samples of one layer of facts. Those that break a fact are mended if that is easy, or else masked out."""
+    """The samples of one layer of facts. Those that break a fact are repaired if that is easy, or else masked out."""
 
-    def __init__(self, facts: Facts) -> None:
+    def __init__(self, facts: Knowledge, parent: Samples | None) -> None:
         self._facts = facts
-        self._parent = facts.parent.samples if facts.parent else None
+        self._parent = parent
+        self._outer: tuple[Samples, ...] = (parent, *parent._outer) if parent else ()
         self._seeds: dict[Expr, int] = self._parent._seeds if self._parent else {}
         self._requirements: list[Polynomial | Expr] = []
-        self._may_mend = False
+        self._may_repair = False
         self._moved: dict[Expr, Values] = {}
-        """The atoms whose values were changed, here or in an outer layer, to mend samples."""
+        """The atoms whose values were changed, here or in an outer layer, to repair samples."""
         self._values: dict[Expr, Values] = {}
         self._valid: Mask | None = None
 
@@ -53,9 +52,9 @@ class Samples:
         """Keeps the samples in which a polynomial is not negative, or a condition holds."""
         self._requirements.append(fact)
 
-    def allow_mending(self) -> None:
-        """Mending takes time, which only a layer that is asked many questions repays."""
-        self._may_mend = True
+    def allow_repair(self) -> None:
+        """Repairing takes time, which only a layer that is asked many questions repays."""
+        self._may_repair = True
 
     @property
     def valid(self) -> Mask:
@@ -63,8 +62,8 @@ class Samples:
             before = self._parent.valid if self._parent else _EVERY
             self._moved = self._parent._moved if self._parent else {}
             self._valid = before & self._satisfy(self._requirements)
-            if self._may_mend:
-                self._mend(enough=0.7 * np.count_nonzero(before))
+            if self._may_repair:
+                self._repair(enough=0.7 * np.count_nonzero(before))
         return self._valid
 
     def _satisfy(self, requirements: list[Polynomial | Expr]) -> Mask:
@@ -73,11 +72,11 @@ class Samples:
             valid = valid & (self._of(fact) >= 0 if isinstance(fact, Polynomial) else self._of_atom(fact) != 0)
         return valid
 
-    def _mend(self, enough: float) -> None:
+    def _repair(self, enough: float) -> None:
         """Moves an atom to the nearest value that meets a requirement. Without this, n == m would leave few samples."""
         for fact in self._requirements:
             if isinstance(fact, Polynomial):
-                for atom in self._movable(fact)[:_MENDING_TRIES]:
+                for atom in self._movable(fact)[:_REPAIR_TRIES]:
                     if np.count_nonzero(self.valid) < enough:
                         self._try_moving(atom, fact)
 
@@ -94,11 +93,7 @@ class Samples:
         new = np.clip(old + (steps if coefficient > 0 else -steps), float(low), float(high))
         # Everything is then computed afresh, and tested against the requirements of every layer.
         self._moved, self._values, self._parent = self._moved | {atom: new}, {}, None
-        layers, layer = [], self._facts.parent
-        while layer is not None:
-            layers.append(layer.samples)
-            layer = layer.parent
-        self._valid = self._satisfy([fact for samples in (self, *layers) for fact in samples._requirements])
+        self._valid = self._satisfy([fact for samples in (self, *self._outer) for fact in samples._requirements])
 
     def refute(self, polynomial: Polynomial) -> bool:
         """Whether `polynomial` is negative in some sample."""

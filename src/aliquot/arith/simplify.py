@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import functools
-from typing import TYPE_CHECKING
 
 from aliquot.arith.division import divide, divide_to_nearest, recombine
 from aliquot.arith.float_to_division import as_division, can_evaluate, sole_argument
+from aliquot.arith.knowledge import Knowledge
 from aliquot.arith.polynomial import Polynomial, is_atom, polynomial_of
 from aliquot.arith.range_arithmetic import fits
 from aliquot.arith.ranges import range_of, unwrapped_range
@@ -16,12 +16,9 @@ from aliquot.ir.expr import FALSE, TRUE, Binary, BinaryOp, Cast, Compare, Const,
 from aliquot.ir.ops import cast, const, invert, operate, select
 from aliquot.ir.visit import loads_in
 
-if TYPE_CHECKING:
-    from aliquot.arith.facts import Facts
 
-
-def simplified(facts: Facts, expr: Expr) -> Expr:
-    """`Facts.simplify` remembers what this returns, and is what it calls for the children."""
+def simplified(facts: Knowledge, expr: Expr) -> Expr:
+    """`Knowledge.simplify` remembers what this returns, and is what it calls for the children."""
     match expr:
         case Const() | Var():
             return expr
@@ -45,13 +42,13 @@ def simplified(facts: Facts, expr: Expr) -> Expr:
     return _condition(facts, node) if node.dtype is BOOL else _data(facts, node)
 
 
-def _is_formula(facts: Facts, expr: Expr) -> bool:
+def _is_formula(facts: Knowledge, expr: Expr) -> bool:
     """Whether `expr` can be evaluated now. A read outside a constant table is left for the bounds check to find."""
     places = (pair for load in loads_in(expr) for pair in zip(load.indices, load.buffer.shape, strict=False))
     return can_evaluate(expr) and all(facts.proves((index >= 0) & (index < length)) for index, length in places)
 
 
-def _sum(facts: Facts, polynomial: Polynomial) -> Polynomial:
+def _sum(facts: Knowledge, polynomial: Polynomial) -> Polynomial:
     values = {atom: facts.simplify(atom) for atom in polynomial.atoms}
     if any(value is not atom for atom, value in values.items()):
         total = Polynomial.number(0)
@@ -62,7 +59,7 @@ def _sum(facts: Facts, polynomial: Polynomial) -> Polynomial:
     return recombine(facts, polynomial)
 
 
-def _index(facts: Facts, node: Expr) -> Polynomial:
+def _index(facts: Knowledge, node: Expr) -> Polynomial:
     """For a node whose children are simplified."""
     match node:
         case Binary("//" | "%" as op, a, b):
@@ -86,7 +83,7 @@ def _index(facts: Facts, node: Expr) -> Polynomial:
     return Polynomial.atom(node)
 
 
-def _extreme(facts: Facts, op: BinaryOp, a: Expr, b: Expr) -> Expr:
+def _extreme(facts: Knowledge, op: BinaryOp, a: Expr, b: Expr) -> Expr:
     """The minimum or maximum of those operands that can matter. This drops idle clamps."""
 
     def operands(expr: Expr) -> list[Expr]:
@@ -106,7 +103,7 @@ def _extreme(facts: Facts, op: BinaryOp, a: Expr, b: Expr) -> Expr:
     return functools.reduce(lambda x, y: Binary(op, x, y), kept)
 
 
-def widened(facts: Facts, value: Expr) -> Polynomial:
+def widened(facts: Knowledge, value: Expr) -> Polynomial:
     """The simplified `value` converted to INDEX. The conversion moves inside integer arithmetic that cannot wrap."""
 
     def inner(operand: Expr) -> Expr:
@@ -139,7 +136,7 @@ def widened(facts: Facts, value: Expr) -> Polynomial:
     return _float_to_division(facts, atom) or Polynomial.atom(atom)
 
 
-def _float_to_division(facts: Facts, formula: Cast) -> Polynomial | None:
+def _float_to_division(facts: Knowledge, formula: Cast) -> Polynomial | None:
     """int(floor(0.5*float(i) + 1e-5)) -> i // 2, when the two agree for every i. So for a constant table[i]."""
     if formula.value.dtype is BOOL or (argument := sole_argument(formula)) is None or not _is_formula(facts, formula):
         return None
@@ -150,7 +147,7 @@ def _float_to_division(facts: Facts, formula: Cast) -> Polynomial | None:
     return divide(facts, numerator, Polynomial.number(found.denominator))[0]
 
 
-def _condition(facts: Facts, node: Expr) -> Expr:
+def _condition(facts: Knowledge, node: Expr) -> Expr:
     match node:
         case Binary(op, a, b):
             node = a if a is b and op in ("&", "|") else operate(op, a, b)
@@ -162,7 +159,7 @@ def _condition(facts: Facts, node: Expr) -> Expr:
     return const(low, BOOL) if low == high else node
 
 
-def _data(facts: Facts, node: Expr) -> Expr:
+def _data(facts: Knowledge, node: Expr) -> Expr:
     if not isinstance(node, Binary):
         return node.value if isinstance(node, Cast) and node.value.dtype is node.dtype else node
     if node.op in ("min", "max"):
@@ -176,7 +173,7 @@ def _data(facts: Facts, node: Expr) -> Expr:
     return node if node.dtype.is_float else operate(node.op, node.a, node.b)
 
 
-def _fold(facts: Facts, fold: Reduce) -> Expr:
+def _fold(facts: Knowledge, fold: Reduce) -> Expr:
     inside, extents = facts, []
     own: tuple[Var, ...] = (*fold.axes, *fold.accumulators)
     for var in own:

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import functools
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -25,7 +24,8 @@ from aliquot.arith.atoms import (
 from aliquot.arith.division import divide
 from aliquot.arith.float_errors import with_exact_divisions
 from aliquot.arith.float_to_division import can_evaluate
-from aliquot.arith.polynomial import UNIT, Polynomial, polynomial_of
+from aliquot.arith.knowledge import Knowledge
+from aliquot.arith.polynomial import ONE_POLYNOMIAL, Polynomial, polynomial_of
 from aliquot.arith.range_arithmetic import fits
 from aliquot.arith.ranges import polynomial_range, range_of
 from aliquot.ir.dtype import INDEX
@@ -33,9 +33,6 @@ from aliquot.ir.evaluate import evaluate
 from aliquot.ir.expr import Const, Expr, Var
 from aliquot.ir.ops import all_of, maximum, minimum, select
 from aliquot.ir.visit import walk
-
-if TYPE_CHECKING:
-    from aliquot.arith.facts import Facts
 
 MAX_POINTS = 1 << 20
 """With constant sizes, a domain up to this large is searched for the exact maximum."""
@@ -47,7 +44,7 @@ _SMALL = 1 << 12
 _MODERATE_SIZE = 1 << 24
 
 
-def static_upper(facts: Facts, expr: Expr) -> Expr | None:
+def static_upper(facts: Knowledge, expr: Expr) -> Expr | None:
     value = facts.polynomial(expr)
     if value.expr.is_static:
         return value.expr
@@ -59,7 +56,7 @@ def static_upper(facts: Facts, expr: Expr) -> Expr | None:
     return _through_floats(facts, value.expr, bound)
 
 
-def _through_floats(facts: Facts, expr: Expr, otherwise: Expr) -> Expr:
+def _through_floats(facts: Knowledge, expr: Expr, otherwise: Expr) -> Expr:
     """A float index is mostly an int32, and may well wrap on the longest axes. So those get the plain bound."""
     extents = (facts.extents[var] for var in expr.variables if var in facts.extents)
     variables = expr.variables.union(*(extent.variables for extent in extents))
@@ -72,7 +69,7 @@ def _through_floats(facts: Facts, expr: Expr, otherwise: Expr) -> Expr:
     return facts.simplify(select(moderate, minimum(bound, otherwise), otherwise))
 
 
-def _by_elimination(facts: Facts, value: Polynomial) -> Expr | None:
+def _by_elimination(facts: Knowledge, value: Polynomial) -> Expr | None:
     bound, limit = _Elimination(facts).upper(value), polynomial_range(facts, value).high
     if bound is None or polynomial_range(facts, bound).low > limit:
         return Const(limit, INDEX) if isinstance(limit, int) and abs(limit) < 2**63 else None
@@ -82,7 +79,7 @@ def _by_elimination(facts: Facts, value: Polynomial) -> Expr | None:
     return Const(int(most), INDEX) if most <= _SMALL else result
 
 
-def _greatest_by_search(facts: Facts, expr: Expr) -> int | None:
+def _greatest_by_search(facts: Knowledge, expr: Expr) -> int | None:
     variables = sorted(expr.variables, key=lambda var: var.serial)
     if any(var.dtype is not INDEX for var in variables):
         return None
@@ -101,7 +98,7 @@ def _greatest_by_search(facts: Facts, expr: Expr) -> int | None:
 
 
 class _Elimination:
-    def __init__(self, facts: Facts) -> None:
+    def __init__(self, facts: Knowledge) -> None:
         self.facts, self.steps_left, self.forks_left = facts, MAX_STEPS, _MAX_FORKS
         self._known: dict[Polynomial, Polynomial | None] = {}
 
@@ -122,8 +119,8 @@ class _Elimination:
         """The size of the next atom's coefficient, if that is static and divides every term. Otherwise 1."""
         coefficient = moving.factor_out(self._next_atom(moving))[0]
         if all(atom.is_static for atom in coefficient.atoms) and moving.exactly_over(coefficient):
-            return next(filter(self.facts.is_nonnegative, (coefficient, -coefficient)), UNIT)
-        return UNIT
+            return next(filter(self.facts.is_nonnegative, (coefficient, -coefficient)), ONE_POLYNOMIAL)
+        return ONE_POLYNOMIAL
 
     def _next_atom(self, value: Polynomial) -> Expr:
         moving = (atom for atom in value.atoms if not atom.is_static)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from aliquot import te
-from aliquot.frontend.resize_tensor import resize_tensor
+from aliquot.frontend.resize.tensors import resize_tensor
 from aliquot.ir.evaluate import Array
 from aliquot.resample.profiles import profile_named
 from aliquot.runtime.kernel import Kernel, build

@@ -16,8 +16,8 @@ from typing import Any
 from aliquot.cli.inputs import traces_for_inputs
 from aliquot.codegen.llvm_targets import resolve_target
 from aliquot.errors import ArgumentTypeError, ArgumentValueError, FileError
-from aliquot.frontend.jit import Jitted
-from aliquot.frontend.processor.image_processor import ImageProcessor
+from aliquot.frontend.jit.jitted import Jitted
+from aliquot.models.image_processor import ImageProcessor
 from aliquot.runtime.export import export_functions
 from aliquot.runtime.export.names import require_function_name
 from aliquot.runtime.kernel import Kernel, build, function_of

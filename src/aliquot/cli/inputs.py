@@ -15,7 +15,7 @@ import numpy as np
 
 from aliquot.codegen.exported import Interface
 from aliquot.errors import ArgumentValueError
-from aliquot.frontend.tracing.program import Program
+from aliquot.frontend.jit.program import Program
 from aliquot.ir.dtype import MAX_SIZE, DType, as_dtype
 from aliquot.ir.expr import Expr, Var
 

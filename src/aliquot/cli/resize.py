@@ -18,7 +18,7 @@ from aliquot.cli.jobs import Job, Plan, plan_jobs
 from aliquot.cli.pictures import describe, read_picture
 from aliquot.cli.writing import holds_palette, write_picture
 from aliquot.errors import AliquotError, ArgumentValueError, FileError
-from aliquot.frontend.resize import resize
+from aliquot.frontend.resize.arrays import resize
 from aliquot.resample.profiles import profile_named
 from aliquot.runtime.threads import num_threads, working_alone
 

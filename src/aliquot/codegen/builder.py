@@ -24,7 +24,7 @@ class Builder:
         self._allocations: list[str] = []
         self._numbers = itertools.count()
         self._block = "entry"
-        self.is_on_trial = False
+        self.is_dry_run = False
 
     def finish(self, header: str) -> None:
         body = "\n".join(line if line.endswith(":") else f"  {line}" for line in self._allocations + self._lines)
@@ -220,10 +220,10 @@ class Builder:
         return current
 
     @contextlib.contextmanager
-    def trial(self) -> Iterator[None]:
+    def dry_run(self) -> Iterator[None]:
         """Discards whatever is emitted inside."""
         lines, allocations, block = len(self._lines), len(self._allocations), self._block
-        self.is_on_trial, before = True, self.is_on_trial
+        self.is_dry_run, before = True, self.is_dry_run
         yield
         del self._lines[lines:], self._allocations[allocations:]
-        self._block, self.is_on_trial = block, before
+        self._block, self.is_dry_run = block, before

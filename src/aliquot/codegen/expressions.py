@@ -31,9 +31,9 @@ from aliquot.ir.expr import (
     Var,
 )
 from aliquot.ir.ops import constant_value
+from aliquot.ir.vector import Dot, Gather, Interleaved, Packed, Permute, Prefetching, Run, Saturated, Shuffle
 from aliquot.ir.visit import walk
-from aliquot.lower.capabilities import LINE_BYTES
-from aliquot.lower.vector_ir import Dot, Gather, Interleaved, Packed, Permute, Prefetching, Run, Saturated, Shuffle
+from aliquot.target import LINE_BYTES
 
 _MAX_UNROLLED_STEPS = 8
 _MAX_UNROLLED_NODES = 400
@@ -69,7 +69,7 @@ class Emitter:
                 positive = not self(y).lanes and self.facts.range(y)[0] > 0
                 return arithmetic.divide(b, op, self(x), self(y), expr.dtype, positive_divisor=positive)
             case Binary(op, x, y) if expr.dtype.bits == 8 and (op in ("*", "<<") or (op == "+" and x is y)):
-                operands = {each: self.isa.bytes_to_double(self(each)) for each in (x, y)}
+                operands = {each: self.isa.hide_byte_shuffle(self(each)) for each in (x, y)}
                 return arithmetic.binary(b, op, operands[x], operands[y], expr.dtype)
             case Binary(op, x, y):
                 return arithmetic.binary(b, op, self(x), self(y), expr.dtype)
@@ -161,10 +161,10 @@ class Emitter:
                 state = step(literal(position), state)
             return state
         if self.lanes and self.lanes.var in expr.variables:
-            with self.b.trial():  # The accumulators take the lane order that a step gives them.
+            with self.b.dry_run():  # The accumulators take the lane order that a step gives them.
                 orders = [value.order for value in step(literal(0), state)]
             state = [self.b.spread(value, self.lanes.width, order) for value, order in zip(state, orders, strict=True)]
-            if self.b.is_on_trial:  # Only the orders matter, and a second step at each level would be exponential.
+            if self.b.is_dry_run:  # Only the orders matter, and a second step at each level would be exponential.
                 return state
         return self.b.loop(literal(0), self(expr.extents[depth]), step, state)
 

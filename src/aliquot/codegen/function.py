@@ -12,11 +12,11 @@ from aliquot.codegen.statements import RUNNER, Workers, emit_statement, static_p
 from aliquot.codegen.storage import Storage
 from aliquot.codegen.values import Module, Value, literal
 from aliquot.codegen.views import View
+from aliquot.codegen.workload import nanoseconds
 from aliquot.ir.dtype import BOOL, MAX_SIZE
 from aliquot.ir.expr import Buffer
 from aliquot.ir.stmt import For, PrimFunc, Stmt
 from aliquot.ir.visit import child_statements
-from aliquot.lower.workload import nanoseconds
 from aliquot.target import Target
 
 

@@ -11,8 +11,8 @@ from aliquot.codegen.values import Value, literal, vector_literal
 from aliquot.codegen.vector_memory import Lanes
 from aliquot.ir.expr import Const, Expr, Var
 from aliquot.ir.stmt import For, If, Let, Seq, Stmt, Store
+from aliquot.ir.vector import Run, VectorLoop
 from aliquot.ir.visit import buffers_read, buffers_written, expressions_in, walk
-from aliquot.lower.vector_ir import Run, VectorLoop
 
 RUNNER = Value("%runner", "ptr")
 _MAX_UNROLLED = 64

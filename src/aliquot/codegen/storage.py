@@ -14,9 +14,9 @@ from aliquot.ir.dtype import FLOAT64
 from aliquot.ir.expr import Buffer, Expr
 from aliquot.ir.ops import cast, constant_value, maximum, product
 from aliquot.ir.stmt import PrimFunc, Store
+from aliquot.ir.vector import OVERREAD, Gather, Permute, Run, Shuffle
 from aliquot.ir.visit import expressions_in, outputs_of, walk, walk_statements
-from aliquot.lower.capabilities import LINE_BYTES
-from aliquot.lower.vector_ir import OVERREAD, Gather, Permute, Run, Shuffle
+from aliquot.target import LINE_BYTES
 
 _MOST_BYTES = 2.0**46
 _SHORT_ROW_BYTES = 256

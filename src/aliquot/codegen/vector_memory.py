@@ -10,7 +10,7 @@ from aliquot.codegen.isa import InstructionSet
 from aliquot.codegen.values import Value, bytes_of, literal, vector_literal
 from aliquot.codegen.views import View
 from aliquot.ir.expr import Var
-from aliquot.lower.capabilities import CHUNK_BYTES, permute_unit
+from aliquot.target import CHUNK_BYTES
 
 
 @dataclass(frozen=True)
@@ -62,9 +62,9 @@ class Lanes:
         return self.b.join(pieces)
 
     def permute(self, view: View, pointers: Sequence[Value], windows: int, control: Value) -> Value:
-        """See `vector_ir.Permute`. A register holds as many pieces as it has room for."""
+        """See `ir.vector.Permute`. A register holds as many pieces as it has room for."""
         b, register = self.b, self.isa.target.vector_bytes
-        unit = permute_unit(self.isa.target, bytes_of(view.element))
+        unit = self.isa.target.permute_unit(bytes_of(view.element))
         assert unit is not None
         granule, granules, together = f"i{8 * unit.granule}", unit.bytes // unit.granule, register // unit.bytes
         results = []
@@ -105,9 +105,11 @@ class Lanes:
             return self.b.opaque(both)
         registers = (self.b.split(self.b.spread(part, self.width), self.isa.target.vector_bytes) for part in parts)
         groups = zip(*registers, strict=True)
-        return self.b.join([self._woven(group, number) for group in groups for number in range(len(parts))])
+        return self.b.join(
+            [self._interleaved_register(group, number) for group in groups for number in range(len(parts))]
+        )
 
-    def _woven(self, parts: Sequence[Value], number: int) -> Value:
+    def _interleaved_register(self, parts: Sequence[Value], number: int) -> Value:
         """Register `number` of those that the parts fill, taking turns. LLVM goes scalar if asked for all at once."""
         result, lanes = parts[0], parts[0].lanes
         places = [divmod(number * lanes + position, len(parts)) for position in range(lanes)]

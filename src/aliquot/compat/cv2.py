@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aliquot.errors import ArgumentTypeError, ArgumentValueError
-from aliquot.frontend.resize import resize as resize_array
+from aliquot.frontend.resize.arrays import resize as resize_array
 from aliquot.resample.arguments import as_items, as_scale, checked_scaled_length
 
 __all__ = [

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from aliquot.errors import ArgumentTypeError, ArgumentValueError
-from aliquot.frontend.resize import resize as resize_array
+from aliquot.frontend.resize.arrays import resize as resize_array
 from aliquot.resample.arguments import as_items
 
 __all__ = ["resize"]

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from aliquot.errors import ArgumentTypeError, ArgumentValueError
-from aliquot.frontend.resize import resize
+from aliquot.frontend.resize.arrays import resize
 from aliquot.resample.arguments import as_items, as_scale, checked_scaled_length, is_sequence, one_of
 
 __all__ = ["interpolate"]

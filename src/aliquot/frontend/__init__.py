@@ -3,14 +3,14 @@
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from aliquot.frontend.tracing.array import Array
+    from aliquot.frontend.jit.array import Array
 else:
 
     def __getattr__(name: str) -> object:
         """Imported on first use, as `resize` needs no tracing."""
         if name != "Array":
             raise AttributeError(f"module 'aliquot.frontend' has no attribute {name!r}")
-        from aliquot.frontend.tracing.array import Array
+        from aliquot.frontend.jit.array import Array
 
         return Array
 

@@ -6,14 +6,14 @@ import itertools
 from collections.abc import Mapping
 
 from aliquot.codegen.llvm_targets import resolve_target
+from aliquot.compiler.explain.report import Report, report_on
+from aliquot.compiler.specialise import specialise
 from aliquot.errors import ArgumentValueError
 from aliquot.ir.evaluate import evaluate
 from aliquot.ir.expr import Expr, Number, Var
 from aliquot.ir.ops import const
 from aliquot.ir.sizes import given_values
 from aliquot.ir.stmt import PrimFunc
-from aliquot.lower.explain import Report, report_on
-from aliquot.lower.variants import specialise
 from aliquot.runtime.kernel import function_of
 from aliquot.schedule.auto import auto_schedule
 from aliquot.schedule.schedule import Schedule

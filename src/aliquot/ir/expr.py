@@ -6,12 +6,13 @@ their operands by TVM's rules and fold integer constants. `ir.evaluate` defines 
 
 from __future__ import annotations
 
+import functools
 import itertools
 import operator
 import weakref
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeAlias, dataclass_transform
+from typing import Any, Literal, Protocol, TypeAlias, dataclass_transform
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +20,7 @@ from numpy.typing import NDArray
 from aliquot.errors import ArgumentTypeError
 from aliquot.ir.depth import USUAL_DEPTH, make_room
 from aliquot.ir.dtype import BOOL, INDEX, INT32, DType
+from aliquot.ir.text import to_text
 
 Number: TypeAlias = bool | int | float
 ExprLike: TypeAlias = "Expr | Number | np.generic"
@@ -68,11 +70,23 @@ class _Interning(type):
         return node
 
 
+class _Operations(Protocol):
+    def operate(self, op: Any, left: ExprLike, right: ExprLike) -> Expr: ...
+    def invert(self, value: Expr) -> Expr: ...
+    def cast(self, value: ExprLike, dtype: Any) -> Expr: ...
+
+
+@functools.cache
+def _operations() -> _Operations:
+    """The one seam of this package: an expression's operators are those of `ops`, which is built on this module."""
+    import aliquot.ir.ops
+
+    return aliquot.ir.ops
+
+
 def _operator(op: str, *, swap: bool = False) -> Callable[[Expr, ExprLike], Expr]:
     def apply(self: Expr, other: ExprLike) -> Expr:
-        from aliquot.ir.ops import operate
-
-        return operate(op, other, self) if swap else operate(op, self, other)
+        return _operations().operate(op, other, self) if swap else _operations().operate(op, self, other)
 
     return apply
 
@@ -174,17 +188,13 @@ class Expr:
         return Unary("neg", self) if self.dtype.is_float else Const(self.dtype.numpy.type(0).item(), self.dtype) - self
 
     def __invert__(self) -> Expr:
-        from aliquot.ir.ops import invert
-
-        return invert(self)
+        return _operations().invert(self)
 
     def __abs__(self) -> Expr:
         return Unary("abs", self) if self.dtype.is_float or self.dtype.is_signed else self
 
     def astype(self, dtype: Any) -> Expr:
-        from aliquot.ir.ops import cast
-
-        return cast(self, dtype)
+        return _operations().cast(self, dtype)
 
     def __bool__(self) -> bool:
         raise ArgumentTypeError(
@@ -199,9 +209,7 @@ class Expr:
         raise ArgumentTypeError(f"`{self}` is not a constant; use .astype('float32') to convert it in the kernel")
 
     def __repr__(self) -> str:
-        from aliquot.ir.expr_printer import format_expr
-
-        return format_expr(self)
+        return to_text(self)
 
 
 class Var(Expr):

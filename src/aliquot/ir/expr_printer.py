@@ -26,6 +26,7 @@ from aliquot.ir.expr import (
     Var,
 )
 from aliquot.ir.names import claim_name
+from aliquot.ir.text import to_text
 from aliquot.ir.visit import walk
 
 # Python's order, loosest first.
@@ -35,6 +36,7 @@ _LONGEST_REPEAT = 80
 """A shared node with longer text is written once and named, which keeps the output linear in the graph's size."""
 
 
+@to_text.register
 def format_expr(expr: Expr) -> str:
     formula = Formula(Names(), (expr,))
     return formula(expr) + (f" where {'; '.join(formula.abbreviations)}" if formula.abbreviations else "")

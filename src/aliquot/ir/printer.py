@@ -21,15 +21,18 @@ from aliquot.ir.expr import (
 )
 from aliquot.ir.expr_printer import Formula, Names
 from aliquot.ir.stmt import Block, For, If, Let, PrimFunc, Seq, Stmt, Store
+from aliquot.ir.text import to_text
 from aliquot.ir.visit import reads_of, walk
 
 
+@to_text.register
 def format_stmt(stmt: Stmt) -> str:
     printer = _Printer()
     printer.statement(stmt)
     return "\n".join(printer.lines)
 
 
+@to_text.register
 def format_function(func: PrimFunc) -> str:
     printer = _Printer()
     printer.function(func)

@@ -12,15 +12,14 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from aliquot.ir.expr import TRUE, Buffer, Expr, Load, Var
+from aliquot.ir.text import to_text
 
 LoopKind: TypeAlias = Literal["serial", "parallel", "vectorized", "unrolled"]
 
 
 class Stmt:
     def __repr__(self) -> str:
-        from aliquot.ir.printer import format_stmt
-
-        return format_stmt(self)
+        return to_text(self)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -156,9 +155,7 @@ class PrimFunc:
     """Whether a Schedule made it, in which case `build` obeys it."""
 
     def __repr__(self) -> str:
-        from aliquot.ir.printer import format_function
-
-        return format_function(self)
+        return to_text(self)
 
 
 def sequence(statements: Iterable[Stmt | None]) -> Stmt:

@@ -8,19 +8,19 @@ from dataclasses import replace
 from aliquot.arith.facts import Facts
 from aliquot.arith.statements import simplify_statement
 from aliquot.ir.stmt import PrimFunc
-from aliquot.lower.blocks import lower_blocks
-from aliquot.lower.column_tables import column_tables
-from aliquot.lower.dot_products import dot_products
-from aliquot.lower.expand_floats import expand_floats
-from aliquot.lower.fold_constants import fold_constants
-from aliquot.lower.form_vectors import form_vectors
-from aliquot.lower.guard_loads import guard_loads
-from aliquot.lower.prefetches import prefetches
-from aliquot.lower.saturations import saturations
-from aliquot.lower.split_selects import split_selects
-from aliquot.lower.unswitch import unswitch
-from aliquot.lower.usual_guards import usual_guards
-from aliquot.lower.vector_loads import vector_loads
+from aliquot.lower.loops.expand_floats import expand_floats
+from aliquot.lower.loops.fold_constants import fold_constants
+from aliquot.lower.loops.guard_loads import guard_loads
+from aliquot.lower.loops.lower_blocks import lower_blocks
+from aliquot.lower.loops.split_selects import split_selects
+from aliquot.lower.loops.unswitch_loops import unswitch_loops
+from aliquot.lower.vector.add_fast_paths import add_fast_paths
+from aliquot.lower.vector.form_dot_products import form_dot_products
+from aliquot.lower.vector.form_saturating_casts import form_saturating_casts
+from aliquot.lower.vector.form_vectors import form_vectors
+from aliquot.lower.vector.insert_prefetches import insert_prefetches
+from aliquot.lower.vector.select_loads import select_loads
+from aliquot.lower.vector.tabulate_columns import tabulate_columns
 from aliquot.target import Target
 
 
@@ -36,13 +36,13 @@ PASSES: tuple[Callable[[PrimFunc, Target], PrimFunc], ...] = (
     split_selects,
     guard_loads,  # The simplifier would drop its clamps again, so none follows.
     form_vectors,
-    saturations,
-    dot_products,
-    vector_loads,  # After every pass that adds loads.
-    column_tables,
-    prefetches,
-    usual_guards,
-    unswitch,
+    form_saturating_casts,
+    form_dot_products,
+    select_loads,  # After every pass that adds loads.
+    tabulate_columns,
+    insert_prefetches,
+    add_fast_paths,
+    unswitch_loops,
 )
 
 

@@ -13,7 +13,7 @@ from aliquot.ir.dtype import INDEX, INT32, INT64, DType
 from aliquot.ir.evaluate import evaluate
 from aliquot.ir.expr import Binary, Buffer, Cast, Compare, Const, Expr, Load, Reduce, Select, Var
 from aliquot.ir.ops import as_index, cast, const, operate, select
-from aliquot.onnx.site import Sizes
+from aliquot.onnx.context import Sizes
 from aliquot.te import Tensor
 from aliquot.te.tensor import Computed
 from aliquot.topi.transform import flat_position
@@ -42,7 +42,7 @@ def tensor_of(items: Sequence[Expr], shape: Sequence[int], dtype: DType, name: s
     return te.compute(shape, element, name)
 
 
-class Folder:
+class ShapeFolder:
     def __init__(self, sizes: Sizes) -> None:
         self._sizes = sizes
         self._elements: dict[tuple[Buffer, tuple[int, ...]], Expr] = {}

@@ -14,10 +14,10 @@ from aliquot.codegen.llvm_targets import resolve_target
 from aliquot.errors import ArgumentTypeError, ArgumentValueError
 from aliquot.ir.expr import Number
 from aliquot.ir.stmt import PrimFunc
+from aliquot.onnx.context import ExampleNeededError
 from aliquot.onnx.graph import Graph
 from aliquot.onnx.settings import settings_of
-from aliquot.onnx.site import ExampleNeededError
-from aliquot.onnx.tracing import Arrays, Trace, trace
+from aliquot.onnx.tracing import Arrays, TracedGraph, trace
 from aliquot.runtime.arrays import as_array, is_torch_tensor, to_torch
 from aliquot.runtime.kernel import Kernel
 from aliquot.target import Target
@@ -49,8 +49,8 @@ class Model:
         self.input_names = tuple(each.name for each in graph.inputs)
         self.output_names = tuple(each.name for each in graph.outputs)
         self._settings = settings_of(graph)
-        self._traces: list[Trace] = []
-        self._kernels: dict[Trace, Kernel] = {}
+        self._traces: list[TracedGraph] = []
+        self._kernels: dict[TracedGraph, Kernel] = {}
         self._plans: dict[Hashable, tuple[Kernel, dict[str, Number]]] = {}
 
     def __repr__(self) -> str:
@@ -96,21 +96,21 @@ class Model:
             raise ArgumentTypeError(f"inputs: got {got}, expected {list(names)}, each once")
         return dict(zip(names, [*inputs, *(named[name] for name in names[len(inputs) :])], strict=True))
 
-    def _trace_for(self, inputs: Sequence[Any], named: Mapping[str, Any]) -> Trace:
+    def _trace_for(self, inputs: Sequence[Any], named: Mapping[str, Any]) -> TracedGraph:
         if not inputs and not named:
             return self._general_trace
         given = self._by_name(inputs, named)
         return self._find_trace({name: as_array(value, name) for name, value in given.items()})[0]
 
     @functools.cached_property
-    def _general_trace(self) -> Trace:
+    def _general_trace(self) -> TracedGraph:
         with COMPILER_LOCK:
             general = trace(self._graph, self._settings, None)
         if not self._settings:  # With settings, it would shut out the faster traces that know which axes they leave.
             self._traces.append(general)
         return general
 
-    def _find_trace(self, arrays: Arrays) -> tuple[Trace, dict[str, Number]]:
+    def _find_trace(self, arrays: Arrays) -> tuple[TracedGraph, dict[str, Number]]:
         """The trace that serves a call, and the scalars to pass to its kernel."""
         self._check_inputs(arrays)
         for known in self._traces:
@@ -141,7 +141,7 @@ class Model:
                 if isinstance(expected, str) and symbols.setdefault(expected, length) != length:
                     raise ArgumentValueError(f"{got}, expected {declared} with {expected} = {symbols[expected]}")
 
-    def _kernel_of(self, found: Trace) -> Kernel:
+    def _kernel_of(self, found: TracedGraph) -> Kernel:
         if found not in self._kernels:
             self._kernels.setdefault(found, Kernel(found.func, self._target))
         return self._kernels[found]

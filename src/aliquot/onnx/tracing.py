@@ -9,17 +9,17 @@ from typing import TypeAlias
 import numpy as np
 
 from aliquot import te
+from aliquot.compiler.formulas import compile_formula
 from aliquot.errors import AliquotError, ArgumentTypeError, ArgumentValueError
 from aliquot.ir.dtype import INDEX, MAX_SIZE, DType
 from aliquot.ir.evaluate import Array
 from aliquot.ir.expr import Expr, Number, Var
 from aliquot.ir.ops import const
 from aliquot.ir.stmt import Check, PrimFunc
-from aliquot.onnx.folding import MOST_ITEMS, Folder, tensor_of
+from aliquot.onnx.context import ExampleNeededError, NodeContext, RunTimeScale, Sizes, identifier
+from aliquot.onnx.folding import MOST_ITEMS, ShapeFolder, tensor_of
 from aliquot.onnx.graph import Graph, Input, Node
 from aliquot.onnx.operators import OPERATORS
-from aliquot.onnx.site import ExampleNeededError, RunTimeScale, Site, Sizes, identifier
-from aliquot.runtime.formulas import compile_formula
 from aliquot.te import Tensor
 from aliquot.te.tensor import Computed, constant
 
@@ -28,7 +28,7 @@ Arrays: TypeAlias = Mapping[str, Array]
 
 
 @dataclass(frozen=True, eq=False)
-class Trace:
+class TracedGraph:
     """A function, and what a call must be like to use it. It takes the inputs that are not settings."""
 
     func: PrimFunc
@@ -68,7 +68,7 @@ def _can_vary(number: Number) -> bool:
     return isinstance(number, float) or 1 <= number <= MAX_SIZE
 
 
-def trace(graph: Graph, settings: frozenset[str], example: Arrays | None) -> Trace:
+def trace(graph: Graph, settings: frozenset[str], example: Arrays | None) -> TracedGraph:
     tracer = _Tracer(graph, example)
     for each in graph.inputs:
         if each.name in settings:
@@ -99,7 +99,7 @@ class _Tracer:
         self._graph, self._example = graph, example
         self._output_names = {output.name for output in graph.outputs}
         self._sizes = Sizes(None if example is None else {})
-        self._folder = Folder(self._sizes)
+        self._folder = ShapeFolder(self._sizes)
         self._tensors: dict[str, Tensor | None] = {"": None}
         """None stands for a tensor with no elements, and for an optional input that is left out."""
         self._placeholders: list[Tensor] = []
@@ -171,8 +171,8 @@ class _Tracer:
             operands = [self._tensor(name) for name in node.inputs]
             types = tuple(None if each is None else each.dtype for each in operands)
             _check_types(node, types)
-            site = Site(self._sizes, node.version, types, len(node.outputs))
-            results = OPERATORS[node.operator].apply(site, self._folder, operands, node.attributes)
+            context = NodeContext(self._sizes, node.version, types, len(node.outputs))
+            results = OPERATORS[node.operator].apply(context, self._folder, operands, node.attributes)
         except AliquotError as error:
             raise type(error)(f"{node}: {error}") from None
         checks[earlier:] = [Check(check.condition, f"{node}: {check.message}") for check in checks[earlier:]]
@@ -182,7 +182,7 @@ class _Tracer:
             if name:
                 self._tensors[name] = result
 
-    def finish(self) -> Trace:
+    def finish(self) -> TracedGraph:
         outputs: list[Tensor] = []
         for declared in self._graph.outputs:
             outputs.append(self._output(declared.name, declared.dtype, outputs))
@@ -192,7 +192,7 @@ class _Tracer:
         checked = {var for check in sizes.checks for var in check.condition.variables}
         variables = sorted(checked.union(self._lengths), key=lambda var: var.serial)
         func = te.create_prim_func([*self._placeholders, *outputs, *variables])
-        return Trace(func, self._lengths, self._settings, sizes.scales, sizes.guards, sizes.checks)
+        return TracedGraph(func, self._lengths, self._settings, sizes.scales, sizes.guards, sizes.checks)
 
     def _output(self, name: str, dtype: DType, earlier: Sequence[Tensor]) -> Tensor:
         tensor = self._tensor(name)

@@ -1,1 +1,1 @@
-"""What a resize means: coordinates, filters, one shared resampler, and a module for each library's arithmetic."""
+"""What a resize means: coordinates, filters, one shared resampler, and a folder for each library's arithmetic."""

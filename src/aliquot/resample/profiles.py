@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from aliquot.errors import ArgumentValueError
-from aliquot.resample.exact import EXACT
-from aliquot.resample.opencv import OPENCV_5
-from aliquot.resample.pillow import PILLOW_12_1, PILLOW_12_2, PILLOW_13
+from aliquot.resample.exact.profile import EXACT
+from aliquot.resample.opencv.profile import OPENCV_5
+from aliquot.resample.pillow.profile import PILLOW_12_1, PILLOW_12_2, PILLOW_13
 from aliquot.resample.request import Profile
-from aliquot.resample.torch import TORCH_2_13
+from aliquot.resample.torch.profile import TORCH_2_13
 
 PROFILES: dict[str, Profile] = {
     "pillow": PILLOW_13,

@@ -13,7 +13,7 @@ from aliquot import te
 from aliquot.ir.dtype import FLOAT64, INT64
 from aliquot.ir.expr import Expr, Reduce, Var
 from aliquot.ir.ops import as_index, cast, clamp, minimum, reinterpret, rounded, select
-from aliquot.resample.replay import double
+from aliquot.resample.emulation import double
 
 _BINADES = 36
 """From half a step to 2^31 steps, with one to spare at each end."""

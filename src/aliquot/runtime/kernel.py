@@ -10,6 +10,7 @@ import numpy as np
 
 from aliquot.codegen import abi, llvm
 from aliquot.codegen.llvm_targets import resolve_target, why_not_runnable
+from aliquot.compiler.formulas import Values
 from aliquot.errors import ArgumentTypeError, ArgumentValueError, BoundsError, OutOfMemoryError, TargetError
 from aliquot.ir.evaluate import Array
 from aliquot.ir.expr import FALSE
@@ -17,7 +18,6 @@ from aliquot.ir.ops import all_of, invert
 from aliquot.ir.stmt import PrimFunc
 from aliquot.runtime import threads
 from aliquot.runtime.arrays import as_array, is_torch_tensor, require_apart, require_writable, to_torch
-from aliquot.runtime.formulas import Values
 from aliquot.runtime.signature import Binding, Signature
 from aliquot.runtime.variants import Questions, Variant, Variants, emit, lower_for
 from aliquot.target import Target

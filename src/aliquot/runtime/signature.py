@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from aliquot.codegen.abi import stride_count
+from aliquot.compiler.formulas import Values
 from aliquot.errors import ArgumentTypeError
 from aliquot.ir.evaluate import Array
 from aliquot.ir.expr import Buffer
 from aliquot.ir.sizes import concrete_shape, solve_sizes
 from aliquot.ir.stmt import PrimFunc
 from aliquot.ir.visit import outputs_of
-from aliquot.runtime.formulas import Values
 
 
 class Binding(NamedTuple):

@@ -15,12 +15,12 @@ from typing import NamedTuple, TypeAlias
 
 from aliquot.codegen import llvm
 from aliquot.codegen.entry import ADAPTER, emit_adapter
+from aliquot.compiler.formulas import Values, compile_formula
 from aliquot.errors import BoundsError
 from aliquot.ir.expr import Expr, Reduce, Var
 from aliquot.ir.stmt import PrimFunc
 from aliquot.ir.visit import walk
 from aliquot.runtime import cache
-from aliquot.runtime.formulas import Values, compile_formula
 from aliquot.target import Target
 
 SYMBOL = "aliquot_kernel"
@@ -56,8 +56,8 @@ class Variant:
 def lower_for(func: PrimFunc, target: Target, holds: Callable[[Expr], bool] | None) -> PrimFunc:
     """`func` scheduled, unless it is already, and lowered. Without `holds`, nothing is known of its sizes."""
     # Imported here, as a process that finds its kernels on disk needs none of it.
+    from aliquot.compiler.specialise import specialise
     from aliquot.lower.pipeline import lower
-    from aliquot.lower.variants import specialise
     from aliquot.schedule.auto import auto_schedule
 
     if not func.scheduled:

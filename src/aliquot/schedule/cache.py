@@ -10,7 +10,7 @@ from aliquot.ir.stmt import Axis, Block, Stmt, loop_nest, sequence, store
 from aliquot.schedule.checks import require_plain_layout
 from aliquot.schedule.placing import nest_over
 from aliquot.schedule.program import Program, RefusalError, map_blocks, map_values, redirecting
-from aliquot.schedule.regions import Level
+from aliquot.schedule.regions import LoopLevel
 
 SCOPES = ("global", "shared", "local")
 """They only name the copy. On a CPU its place in the loops decides how large it is, and which threads share it."""
@@ -23,7 +23,7 @@ def cache_read(program: Program, block: Block, source: Buffer, scope: str) -> tu
     depth, nest = 0, _over_its_domain(copy)
     if writer is not None and writer.region is not None:
         require_plain_layout(writer)
-        level = Level.of(program, program.home(writer), [writer])
+        level = LoopLevel.of(program, program.home(writer), [writer])
         depth = len(level.loops)
         nest = nest_over(level, replace(copy, region=writer.region), writer.region, keep_unit_loops=False)
     elif writer is not None and program.common_loops([writer, block]):

@@ -33,11 +33,11 @@ def require_plain_layout(block: Block) -> None:
             )
 
 
-def require_nothing_depends_on_its_place(program: Program, block: Block) -> None:
+def require_relocatable(program: Program, block: Block) -> None:
     """No region may be looked up in its output, and no consumer may run in step with its loops."""
     require_sole_writer(program, block)
     require_plain_layout(block)
-    if not program.steering_buffers().isdisjoint(block.outputs):
+    if not program.region_tables().isdisjoint(block.outputs):
         raise RefusalError(
             f"the region of another block is looked up in the result of '{block.name}'",
             f"schedule '{block.name}' before calling compute_at on that block",
@@ -52,7 +52,7 @@ def require_nothing_depends_on_its_place(program: Program, block: Block) -> None
 
 
 def require_movable(program: Program, block: Block) -> None:
-    require_nothing_depends_on_its_place(program, block)
+    require_relocatable(program, block)
     for producer in program.producers(block):
         if producer.region is not None:
             raise RefusalError(

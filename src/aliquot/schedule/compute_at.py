@@ -9,10 +9,10 @@ from aliquot.arith.facts import Facts
 from aliquot.ir.expr import Expr, Var
 from aliquot.ir.ops import ceil_div, constant_value, minimum, select
 from aliquot.ir.stmt import Block, For, Span, sequence
-from aliquot.schedule.checks import require_intermediate, require_not_vectorized, require_nothing_depends_on_its_place
+from aliquot.schedule.checks import require_intermediate, require_not_vectorized, require_relocatable
 from aliquot.schedule.placing import nest_over
 from aliquot.schedule.program import Program, RefusalError, spatial_axes
-from aliquot.schedule.regions import Level, most_groups, needed_region
+from aliquot.schedule.regions import LoopLevel, most_groups, needed_region
 
 
 def compute_at(
@@ -25,7 +25,7 @@ def compute_at(
     moving = _with_dependants(program, stages)
     for each in moving:
         require_intermediate(program, each)
-        require_nothing_depends_on_its_place(program, each)
+        require_relocatable(program, each)
     arriving = [buffer for each in moving for buffer in each.outputs]
     homes = {each: {outer.var for outer in program.home(each)[-1:]} for each in moving if each not in stages}
     for each in moving:
@@ -37,7 +37,7 @@ def compute_at(
         else:
             loops = _new_home(program, each, loops, homes[each])
             fresh, groups = each, {dim: span.group for dim, span in enumerate(each.region or ()) if span.group > 1}
-        level = Level.of(program, loops, program.consumers(each), arriving)
+        level = LoopLevel.of(program, loops, program.consumers(each), arriving)
         program = _place(level, fresh, groups, keep_unit_loops)
     return program.sorted(), [each.name for each in moving]
 
@@ -90,7 +90,7 @@ def _new_home(program: Program, block: Block, loops: tuple[For, ...], old: set[V
     return next((shared[: depth + 1] for depth, loop in enumerate(shared) if loop.var in old), shared)
 
 
-def _place(level: Level, block: Block, align: Mapping[int, int], keep_unit_loops: bool) -> Program:
+def _place(level: LoopLevel, block: Block, align: Mapping[int, int], keep_unit_loops: bool) -> Program:
     program = level.program
     consumers = program.consumers(block)
     region = needed_region(level, block, consumers)

@@ -11,8 +11,8 @@ from aliquot.ir.visit import loads_in, rewriter, substitute
 from aliquot.schedule.checks import (
     require_intermediate,
     require_movable,
-    require_nothing_depends_on_its_place,
     require_plain_layout,
+    require_relocatable,
 )
 from aliquot.schedule.program import Program, RefusalError, map_values, redirecting
 
@@ -20,7 +20,7 @@ from aliquot.schedule.program import Program, RefusalError, map_values, redirect
 def compute_inline(program: Program, block: Block) -> Program:
     require_intermediate(program, block)
     _require_no_reducing_axis(block)
-    require_nothing_depends_on_its_place(program, block)
+    require_relocatable(program, block)
     consumers = program.consumers(block)
     for producer in program.producers(block):
         home = program.home(producer)
@@ -42,8 +42,8 @@ def reverse_compute_inline(program: Program, block: Block) -> Program:
     require_intermediate(program, producer)
     _require_no_reducing_axis(producer)
     require_plain_layout(producer)
-    if not program.steering_buffers().isdisjoint(producer.outputs):
-        require_nothing_depends_on_its_place(program, producer)
+    if not program.region_tables().isdisjoint(producer.outputs):
+        require_relocatable(program, producer)
     for other in program.producers(block):
         if other is not producer and program.common_loops([other, producer]):
             raise RefusalError(

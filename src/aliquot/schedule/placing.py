@@ -8,10 +8,10 @@ from dataclasses import replace
 from aliquot.ir.expr import ONE, ZERO, Expr, Var
 from aliquot.ir.ops import all_of, constant_value
 from aliquot.ir.stmt import Block, Span, Stmt, loop_nest
-from aliquot.schedule.regions import Level, whole
+from aliquot.schedule.regions import LoopLevel, whole
 
 
-def nest_over(level: Level, block: Block, box: Sequence[Span], *, keep_unit_loops: bool) -> Stmt:
+def nest_over(level: LoopLevel, block: Block, box: Sequence[Span], *, keep_unit_loops: bool) -> Stmt:
     """`block` in a loop for each axis, run where the conditions of `level` hold.
 
     A loop whose count varies under a constant bound runs up to the bound, so that it can be unrolled or vectorized.

@@ -53,7 +53,7 @@ class _Nest:
         return buffers_read(self.root) - self.written
 
     @functools.cached_property
-    def steering_buffers(self) -> set[Buffer]:
+    def region_tables(self) -> set[Buffer]:
         statements = (*self.loops.values(), *self.blocks.values())
         return {buffer for stmt in statements for expr in own_expressions(stmt) for buffer in expr.buffers}
 
@@ -139,9 +139,9 @@ class Program:
         own = [loop.var for loop in self.around(block)[len(self.home(block)) :]]
         return all_of(each for each in conjuncts(block.predicate) if each.variables.isdisjoint(own))
 
-    def steering_buffers(self) -> set[Buffer]:
+    def region_tables(self) -> set[Buffer]:
         """The tables on which a region depends."""
-        return {buffer for nest in self._nests.values() for buffer in nest.steering_buffers}
+        return {buffer for nest in self._nests.values() for buffer in nest.region_tables}
 
     def with_body(self, body: Stmt, buffers: Sequence[Buffer] | None = None) -> Program:
         kept = self.func.buffers if buffers is None else tuple(buffers)

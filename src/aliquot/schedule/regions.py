@@ -24,7 +24,7 @@ _SHORT_AXIS = 16
 
 
 @dataclass(frozen=True)
-class Level:
+class LoopLevel:
     """One iteration of the innermost of `loops`, in which all of `conditions` hold."""
 
     program: Program
@@ -35,7 +35,9 @@ class Level:
     unfinished: frozenset[Buffer]
 
     @staticmethod
-    def of(program: Program, loops: tuple[For, ...], blocks: Sequence[Block], arriving: Iterable[Buffer] = ()) -> Level:
+    def of(
+        program: Program, loops: tuple[For, ...], blocks: Sequence[Block], arriving: Iterable[Buffer] = ()
+    ) -> LoopLevel:
         """The level at which any of `blocks` may run. The `arriving` buffers are about to be computed in its nest."""
         variables = frozenset(loop.var for loop in loops).union(program.func.scalars)
         first, *others = (conjuncts(block.predicate) for block in blocks)
@@ -43,7 +45,9 @@ class Level:
             each for each in first if each.variables <= variables and all(each in set(other) for other in others)
         )
         facts = functools.reduce(Facts.assuming, conditions, program.facts_within(loops))
-        return Level(program, loops, conditions, facts, variables, frozenset(buffers_written(loops[0])).union(arriving))
+        return LoopLevel(
+            program, loops, conditions, facts, variables, frozenset(buffers_written(loops[0])).union(arriving)
+        )
 
     def knows(self, expr: Expr) -> bool:
         """Whether `expr` can be evaluated when the iteration starts."""
@@ -124,7 +128,7 @@ def capacity_for(facts: Facts, count: Expr, extent: Expr) -> Expr:
     return facts.simplify(maximum(minimum(bound, extent), ONE))
 
 
-def visited_box(level: Level, block: Block) -> dict[Var, Span]:
+def visited_box(level: LoopLevel, block: Block) -> dict[Var, Span]:
     """For each axis of `block`, a span that holds every value which it takes at `level`. A count may be negative."""
     regions = dict(zip((axis.var for axis in spatial_axes(block)), block.region or (), strict=False))
     return {
@@ -133,7 +137,7 @@ def visited_box(level: Level, block: Block) -> dict[Var, Span]:
     }
 
 
-def _visited_span(level: Level, inner: Ranges, axis: Axis, binding: Expr, region: Span | None) -> Span:
+def _visited_span(level: LoopLevel, inner: Ranges, axis: Axis, binding: Expr, region: Span | None) -> Span:
     facts, ends = level.facts, [axis.extent]
     if binding.variables.isdisjoint(inner):
         return Span(facts.simplify(binding), ONE, ONE)
@@ -156,7 +160,7 @@ def _visited_span(level: Level, inner: Ranges, axis: Axis, binding: Expr, region
     return Span(start, count, capacity_for(facts, facts.simplify(high + 1 - low), axis.extent))
 
 
-def needed_region(level: Level, producer: Block, consumers: Sequence[Block]) -> list[Span]:
+def needed_region(level: LoopLevel, producer: Block, consumers: Sequence[Block]) -> list[Span]:
     """A box inside the producer's domain that holds all which `consumers` read of it at `level`."""
     facts, counts = level.facts, {}
     reads: list[tuple[list[Expr], Ranges]] = []
@@ -183,7 +187,7 @@ def needed_region(level: Level, producer: Block, consumers: Sequence[Block]) -> 
 
 
 def _needed_span(
-    level: Level, facts: Facts, counts: Mapping[Var, Expr], reads: Sequence[tuple[Expr, Ranges]], extent: Expr
+    level: LoopLevel, facts: Facts, counts: Mapping[Var, Expr], reads: Sequence[tuple[Expr, Ranges]], extent: Expr
 ) -> Span:
     def usable(bound: Expr | None, otherwise: Expr) -> Expr:
         return bound if bound is not None and level.knows(substitute(bound, counts)) else otherwise

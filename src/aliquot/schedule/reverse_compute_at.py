@@ -16,7 +16,7 @@ from aliquot.ir.stmt import Block, For, Span, sequence
 from aliquot.schedule.checks import require_movable, require_not_vectorized, require_plain_layout
 from aliquot.schedule.placing import nest_over
 from aliquot.schedule.program import Program, RefusalError, spatial_axes
-from aliquot.schedule.regions import Level, accesses, bounds, capacity_for, highest, lowest, whole
+from aliquot.schedule.regions import LoopLevel, accesses, bounds, capacity_for, highest, lowest, whole
 from aliquot.schedule.tiles import comes_in_order, tile_of
 
 
@@ -43,7 +43,7 @@ def _follow(program: Program, block: Block, var: Var, keep_unit_loops: bool) -> 
     for source in _finishing(program, program.producers(block)):
         if loops[-1] in program.around(source):
             require_plain_layout(source)
-            plans.append(_ready_box(Level.of(program, loops, [source]), block, source))
+            plans.append(_ready_box(LoopLevel.of(program, loops, [source]), block, source))
         elif loops[0] in program.around(source):
             raise RefusalError(
                 f"'{block.name}' also reads '{source.name}', which is in the same nest but outside the loop",
@@ -66,12 +66,12 @@ def _finishing(program: Program, blocks: list[Block]) -> list[Block]:
     return [block for block in blocks if program.writers(block.outputs[0])[-1] is block]
 
 
-def _key(level: Level, box: list[Span]) -> tuple[frozenset[int], tuple[tuple[int, int], ...]]:
+def _key(level: LoopLevel, box: list[Span]) -> tuple[frozenset[int], tuple[tuple[int, int], ...]]:
     conditions = frozenset(condition.serial for condition in level.conditions)
     return conditions, tuple((span.start.serial, span.count.serial) for span in box)
 
 
-def _ready_box(level: Level, block: Block, source: Block) -> tuple[Level, list[Span], frozenset[Var]]:
+def _ready_box(level: LoopLevel, block: Block, source: Block) -> tuple[LoopLevel, list[Span], frozenset[Var]]:
     """When and where `block` can run, as far as `source` goes, and the loops whose earlier iterations it reads."""
     axes, facts = spatial_axes(block), level.facts
     starts: dict[Var, list[Expr]] = {axis.var: [] for axis in axes}
@@ -131,7 +131,7 @@ def _keep_in_order(program: Program, var: Var, looks_back: frozenset[Var]) -> Pr
         return program
     # The tiles of every other block are rising functions of those of the block whose loops these are.
     leader = next(each for each in _finishing(program, program.blocks_under(loops[-1])) if each.region is None)
-    level = Level.of(program, loops, [leader])
+    level = LoopLevel.of(program, loops, [leader])
     for dim, cut in tile_of(level, leader).items():
         if any(loop.var in looks_back & cut.start.variables for loop in loops) and not comes_in_order(level, cut.start):
             raise RefusalError(

@@ -1,4 +1,4 @@
-"""rolling_buffer: marks the axis along which a placed block keeps its rows. `lower.rolling` makes the ring."""
+"""rolling_buffer: marks the axis along which a placed block keeps its rows. Lowering makes the ring."""
 
 from __future__ import annotations
 

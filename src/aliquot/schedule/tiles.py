@@ -14,7 +14,7 @@ from aliquot.ir.ops import conjuncts
 from aliquot.ir.stmt import Block
 from aliquot.ir.visit import substitute
 from aliquot.schedule.program import RefusalError, is_reduced_over, spatial_axes, spatial_bindings
-from aliquot.schedule.regions import Level, lowest
+from aliquot.schedule.regions import LoopLevel, lowest
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +25,7 @@ class Cut:
     end: Expr
 
 
-def tile_of(level: Level, block: Block) -> dict[int, Cut]:
+def tile_of(level: LoopLevel, block: Block) -> dict[int, Cut]:
     """The axes of which `block` finishes only a part at `level`. The tiles of all iterations partition its domain."""
     refusal = RefusalError(
         f"what one iteration computes of '{block.name}' is not known to be a box",
@@ -76,7 +76,7 @@ def tile_of(level: Level, block: Block) -> dict[int, Cut]:
     return {dim: Cut(starts[dim], ends[dim]) for dim in starts}
 
 
-def _dense_count(level: Level, offset: Expr, extents: Mapping[Var, Expr]) -> Expr | None:
+def _dense_count(level: LoopLevel, offset: Expr, extents: Mapping[Var, Expr]) -> Expr | None:
     """n, if `offset` takes each value from 0 up to n as its variables run."""
     lines = {var: linear_in(offset, var) for var in extents}
     count: Expr = ONE
@@ -89,7 +89,7 @@ def _dense_count(level: Level, offset: Expr, extents: Mapping[Var, Expr]) -> Exp
     return count
 
 
-def comes_in_order(level: Level, start: Expr) -> bool:
+def comes_in_order(level: LoopLevel, start: Expr) -> bool:
     """Whether, of two tiles that differ along this axis only, the one with the smaller `start` is computed first.
 
     That is so if `start` is a number whose leading digits belong to the outer loops. A digit is a loop's variable,

@@ -52,13 +52,15 @@ def secure_reads(stages: Sequence[Stage], facts: Facts) -> tuple[list[Stage], li
     secured = []
     for stage in stages:
         exposed: set[tuple[Expr, int]] = set()
-        for doubt in _Doubts(_within(facts, stage.axes, stage.shape)).of_all(stage.values):
-            loops = (*zip(stage.axes, stage.shape, strict=True), *doubt.loops)
-            check = _check(stage, replace(doubt, loops=loops), producers, facts)
+        for obligation in _Obligations(_within(facts, stage.axes, stage.shape)).of_all(stage.values):
+            loops = (*zip(stage.axes, stage.shape, strict=True), *obligation.loops)
+            check = _check(stage, replace(obligation, loops=loops), producers, facts)
             checks.setdefault(check.condition, check)
-            always_read = doubt.guard is TRUE and all(n.is_static and facts.proves(n >= 1) for _, n in doubt.loops)
+            always_read = obligation.guard is TRUE and all(
+                n.is_static and facts.proves(n >= 1) for _, n in obligation.loops
+            )
             if not (always_read and check.condition.is_static):
-                exposed.add((doubt.load, doubt.dim))
+                exposed.add((obligation.load, obligation.dim))
         secured.append(replace(stage, values=_with_clamps(stage.values, exposed)) if exposed else stage)
     needed = (check for check in checks.values() if check.condition is not TRUE)
     return secured, sorted(needed, key=lambda check: not check.condition.is_static)
@@ -76,7 +78,7 @@ def _with_clamps(values: tuple[Expr, ...], exposed: set[tuple[Expr, int]]) -> tu
 
 
 @dataclass(frozen=True, eq=False)
-class _Doubt:
+class _Obligation:
     """An index that is in bounds if `claim` holds at each point of `loops` where `guard` does."""
 
     load: Load
@@ -101,22 +103,22 @@ def _within(facts: Facts, axes: Sequence[Var], extents: Sequence[Expr]) -> Facts
     return facts
 
 
-class _Doubts:
+class _Obligations:
     """Finds the reads that `facts` do not prove safe. It works from the leaves up, so a shared node is seen once."""
 
     def __init__(self, facts: Facts) -> None:
         self.facts = facts
-        self.found: dict[Expr, list[_Doubt]] = {}
+        self.found: dict[Expr, list[_Obligation]] = {}
 
-    def of_all(self, exprs: Iterable[Expr]) -> list[_Doubt]:
-        return _distinct(doubt for expr in exprs for doubt in self.of(expr))
+    def of_all(self, exprs: Iterable[Expr]) -> list[_Obligation]:
+        return _distinct(obligation for expr in exprs for obligation in self.of(expr))
 
-    def of(self, expr: Expr) -> list[_Doubt]:
+    def of(self, expr: Expr) -> list[_Obligation]:
         if expr not in self.found:
             self.found[expr] = self._find(expr) if expr.buffers else []
         return self.found[expr]
 
-    def _find(self, expr: Expr) -> list[_Doubt]:
+    def _find(self, expr: Expr) -> list[_Obligation]:
         match expr:
             case Load(_, indices):
                 return self.of_all(indices) + self._of_load(expr)
@@ -126,43 +128,53 @@ class _Doubts:
                 return self._of_reduction(expr)
         return self.of_all(expr.children())
 
-    def _of_load(self, load: Load) -> list[_Doubt]:
-        doubts = []
+    def _of_load(self, load: Load) -> list[_Obligation]:
+        obligations = []
         for dim, (index, length) in enumerate(zip(load.indices, load.buffer.shape, strict=True)):
             if unproved := [claim for claim in (index >= ZERO, index < length) if not self.facts.proves(claim)]:
-                doubts.append(_Doubt(load, dim, all_of(unproved)))
-        return doubts
+                obligations.append(_Obligation(load, dim, all_of(unproved)))
+        return obligations
 
-    def _of_select(self, select: Select) -> list[_Doubt]:
-        doubts = list(self.of(select.condition))
-        in_both = {doubt.key for doubt in self.of(select.if_true)} & {doubt.key for doubt in self.of(select.if_false)}
+    def _of_select(self, select: Select) -> list[_Obligation]:
+        obligations = list(self.of(select.condition))
+        in_both = {obligation.key for obligation in self.of(select.if_true)} & {
+            obligation.key for obligation in self.of(select.if_false)
+        }
         for arm, condition in ((select.if_true, select.condition), (select.if_false, ~select.condition)):
-            for doubt in self.of(arm):
-                guarded = doubt if doubt.key in in_both else replace(doubt, guard=condition & doubt.guard)
-                if guarded is doubt or not guarded.follows_from(self.facts):
-                    doubts.append(guarded)
-        return _distinct(doubts)
+            for obligation in self.of(arm):
+                guarded = (
+                    obligation if obligation.key in in_both else replace(obligation, guard=condition & obligation.guard)
+                )
+                if guarded is obligation or not guarded.follows_from(self.facts):
+                    obligations.append(guarded)
+        return _distinct(obligations)
 
-    def _of_reduction(self, fold: Reduce) -> list[_Doubt]:
-        doubts = self.of_all(fold.inits)
+    def _of_reduction(self, fold: Reduce) -> list[_Obligation]:
+        obligations = self.of_all(fold.inits)
         loops = tuple(zip(fold.axes, fold.extents, strict=True))
         for depth, extent in enumerate(fold.extents):
-            doubts += [replace(doubt, loops=(*loops[:depth], *doubt.loops)) for doubt in self.of(extent)]
-        for doubt in _Doubts(_within(self.facts, fold.axes, fold.extents)).of_all(fold.updates):
-            holds = _everywhere(doubt.loops, ~doubt.guard | doubt.claim)
+            obligations += [
+                replace(obligation, loops=(*loops[:depth], *obligation.loops)) for obligation in self.of(extent)
+            ]
+        for obligation in _Obligations(_within(self.facts, fold.axes, fold.extents)).of_all(fold.updates):
+            holds = _everywhere(obligation.loops, ~obligation.guard | obligation.claim)
             if holds.variables.isdisjoint(fold.accumulators):
-                doubts.append(replace(doubt, loops=(*loops, *doubt.loops)))
+                obligations.append(replace(obligation, loops=(*loops, *obligation.loops)))
             else:  # The index depends on the steps before, so the check takes those steps too.
                 safe = Var("safe", BOOL)
                 states = (*fold.accumulators, safe), (*fold.inits, TRUE), (*fold.updates, safe & holds)
-                doubts.append(_Doubt(doubt.load, doubt.dim, Reduce(fold.axes, fold.extents, *states, len(fold.inits))))
-        return doubts
+                obligations.append(
+                    _Obligation(
+                        obligation.load, obligation.dim, Reduce(fold.axes, fold.extents, *states, len(fold.inits))
+                    )
+                )
+        return obligations
 
 
-def _distinct(doubts: Iterable[_Doubt]) -> list[_Doubt]:
-    first: dict[tuple[int, ...], _Doubt] = {}
-    for doubt in doubts:
-        first.setdefault(doubt.key, doubt)
+def _distinct(obligations: Iterable[_Obligation]) -> list[_Obligation]:
+    first: dict[tuple[int, ...], _Obligation] = {}
+    for obligation in obligations:
+        first.setdefault(obligation.key, obligation)
     return list(first.values())
 
 
@@ -175,14 +187,14 @@ def _everywhere(loops: Sequence[tuple[Var, Expr]], test: Expr) -> Expr:
     return Reduce(axes, extents, (so_far,), (TRUE,), (so_far & test,), 0)
 
 
-def _check(stage: Stage, doubt: _Doubt, producers: Mapping[Buffer, Stage], facts: Facts) -> Check:
-    buffer, index = doubt.load.buffer, doubt.load.indices[doubt.dim]
-    where = f"{buffer.name}: on axis {doubt.dim}, of length {buffer.shape[doubt.dim]}, the index `{index}`"
+def _check(stage: Stage, obligation: _Obligation, producers: Mapping[Buffer, Stage], facts: Facts) -> Check:
+    buffer, index = obligation.load.buffer, obligation.load.indices[obligation.dim]
+    where = f"{buffer.name}: on axis {obligation.dim}, of length {buffer.shape[obligation.dim]}, the index `{index}`"
     remedy = "clamp it with te.min and te.max, or guard the read with te.if_then_else"
     # The stage that made the index may have clamped it, to a length that no range of numbers can express.
-    if replace(doubt, claim=with_definitions(doubt.claim, producers)).follows_from(facts):
+    if replace(obligation, claim=with_definitions(obligation.claim, producers)).follows_from(facts):
         return Check(TRUE, "")
-    condition = from_parameters(_everywhere(*_fewer_loops(doubt, len(stage.axes), facts)), producers)
+    condition = from_parameters(_everywhere(*_fewer_loops(obligation, len(stage.axes), facts)), producers)
     if condition is None:
         return Check(FALSE, f"{stage.name} may read outside {where} comes through too many stages to check; {remedy}")
     data = sorted(each.name for each in condition.buffers if each.data is None)
@@ -190,18 +202,18 @@ def _check(stage: Stage, doubt: _Doubt, producers: Mapping[Buffer, Stage], facts
         return (
             Check(TRUE, "")
             if verdict
-            else Check(FALSE, f"{stage.name} reads outside {where} {_example(doubt)}; {remedy}")
+            else Check(FALSE, f"{stage.name} reads outside {where} {_example(obligation)}; {remedy}")
         )
     culprit = f"the values in {', '.join(data)}" if data else "these sizes"
     message = f"{stage.name} reads outside {where} is out of range for {culprit}; {remedy}"
     return Check(facts.simplify(condition) if condition.is_static else condition, message)
 
 
-def _fewer_loops(doubt: _Doubt, spatial: int, facts: Facts) -> tuple[list[tuple[Var, Expr]], Expr]:
-    """The doubt as a test over as few loops as will do. The first `spatial` loops are known not to be empty."""
+def _fewer_loops(obligation: _Obligation, spatial: int, facts: Facts) -> tuple[list[tuple[Var, Expr]], Expr]:
+    """The obligation as a test over as few loops as will do. The first `spatial` loops are known not to be empty."""
     loops: list[tuple[Var, Expr]] = []
-    guard, claim = doubt.guard, doubt.claim
-    for depth, (var, extent) in reversed(list(enumerate(doubt.loops))):
+    guard, claim = obligation.guard, obligation.claim
+    for depth, (var, extent) in reversed(list(enumerate(obligation.loops))):
         bounds_others = var in guard.variables or any(var in inner.variables for _, inner in loops)
         if bounds_others or not all(_is_linear(part, var) for part in conjuncts(claim)):
             loops.insert(0, (var, extent))
@@ -241,11 +253,11 @@ def _points(loops: Sequence[tuple[Var, Expr]]) -> dict[Var, Array] | None:
     )
 
 
-def _example(doubt: _Doubt) -> str:
+def _example(obligation: _Obligation) -> str:
     """The end of the message for an index that is known to leave its axis."""
-    index = doubt.load.indices[doubt.dim]
-    broken = doubt.guard & ~doubt.claim
-    loops = [(var, extent) for var, extent in doubt.loops if var in broken.variables]
+    index = obligation.load.indices[obligation.dim]
+    broken = obligation.guard & ~obligation.claim
+    loops = [(var, extent) for var, extent in obligation.loops if var in broken.variables]
     points = _points(loops)
     known = points is not None and not broken.buffers and broken.variables | index.variables <= points.keys()
     if points and known:

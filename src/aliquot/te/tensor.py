@@ -50,7 +50,7 @@ class Computed(Buffer):
 
 def _operator(name: str, *, swap: bool = False) -> Callable[[Tensor, Any], Tensor]:
     def apply(self: Tensor, other: Any) -> Tensor:
-        from aliquot.te import elementwise
+        import aliquot.te.elementwise as elementwise  # The one seam of this package: that module is built on this one.
 
         operation: Callable[[Any, Any], Tensor] = getattr(elementwise, name)
         return operation(other, self) if swap else operation(self, other)

@@ -22,7 +22,7 @@ class InstructionSet:
     def can_gather(self, element: str) -> bool:
         return False
 
-    def bytes_to_double(self, value: Value) -> Value:
+    def hide_byte_shuffle(self, value: Value) -> Value:
         """`value`, for an operation that LLVM may turn into a shift by one."""
         return value
 
@@ -58,7 +58,7 @@ class InstructionSet:
         return self.b.shuffle(a, [lane + side for lane in range(a.lanes) for side in (0, a.lanes)], b)
 
     def dot(self, total: Value, data: Value, weights: Value, terms: int) -> Value:
-        """See `vector_ir.Dot`."""
+        """See `ir.vector.Dot`."""
         bits = 32 // terms
 
         def part(packed: Value, term: int, shift: str) -> Value:

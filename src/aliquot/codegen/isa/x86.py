@@ -8,7 +8,7 @@ from dataclasses import replace
 from aliquot.codegen.isa.portable import InstructionSet
 from aliquot.codegen.values import Value, bytes_of
 from aliquot.ir.dtype import INT16, INT32, UINT16, DType
-from aliquot.lower.capabilities import CHUNK_BYTES
+from aliquot.target import CHUNK_BYTES
 
 _GRANULES = {"i8": "qi", "i16": "hi", "i32": "si"}
 
@@ -28,7 +28,7 @@ class X86(InstructionSet):
     def can_gather(self, element: str) -> bool:
         return self.target.has("avx2") and bytes_of(element) >= 4
 
-    def bytes_to_double(self, value: Value) -> Value:
+    def hide_byte_shuffle(self, value: Value) -> Value:
         """LLVM 22 can loop for ever on a shuffle of 64 bytes that is doubled. Empty assembly hides the shuffle."""
         if self.target.vector_bytes < 64 or value.element != "i8" or value.lanes < 64 or value.lanes % 64:
             return value

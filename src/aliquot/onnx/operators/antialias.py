@@ -9,7 +9,7 @@ from aliquot.arith.facts import Facts
 from aliquot.ir.dtype import FLOAT64, DType
 from aliquot.ir.expr import TRUE, Expr
 from aliquot.ir.ops import cast, ceil_div, const, maximum, select
-from aliquot.onnx.site import Ratio
+from aliquot.onnx.context import Ratio
 from aliquot.resample.request import Axis
 from aliquot.resample.resampler import (
     Windows,

@@ -9,30 +9,32 @@ from aliquot.errors import ArgumentValueError
 from aliquot.ir.dtype import MAX_SIZE
 from aliquot.ir.expr import ZERO, Const, Expr
 from aliquot.ir.ops import as_index, ceil_div, clamp, maximum, minimum, select
+from aliquot.onnx.context import NodeContext
 from aliquot.onnx.operators.operands import counted, only_element, require_rank
 from aliquot.onnx.operators.table import Items, operator
-from aliquot.onnx.site import Site
 from aliquot.resample.arguments import one_of
 from aliquot.te import Tensor
 from aliquot.topi.arguments import as_axes, as_axis, as_integer
 
 
 @operator("Transpose")
-def transpose(site: Site, data: Tensor, *, perm: Sequence[int] | None = None) -> Tensor:
+def transpose(context: NodeContext, data: Tensor, *, perm: Sequence[int] | None = None) -> Tensor:
     return topi.transpose(data, perm)
 
 
 @operator("Concat")
-def concat(site: Site, *inputs: Tensor | None, axis: int) -> Tensor | None:
+def concat(context: NodeContext, *inputs: Tensor | None, axis: int) -> Tensor | None:
     parts = [part for part in inputs if part is not None]
     return topi.concatenate(parts, axis) if parts else None
 
 
 @operator("Slice")
-def slice_(site: Site, data: Tensor, starts: Items, ends: Items, axes: Items = (), steps: Items = ()) -> Tensor | None:
+def slice_(
+    context: NodeContext, data: Tensor, starts: Items, ends: Items, axes: Items = (), steps: Items = ()
+) -> Tensor | None:
     count = len(starts)
-    dims = as_axes(counted(site.sizes.integers(axes or range(count), "axes"), count, "axes"), data, "axes")
-    strides = counted(site.sizes.integers(steps or [1] * count, "steps"), count, "steps")
+    dims = as_axes(counted(context.sizes.integers(axes or range(count), "axes"), count, "axes"), data, "axes")
+    strides = counted(context.sizes.integers(steps or [1] * count, "steps"), count, "steps")
     if 0 in strides:
         raise ArgumentValueError(f"steps: got {strides}, expected no step of 0")
     strides = [max(min(step, MAX_SIZE), -MAX_SIZE) for step in strides]
@@ -53,16 +55,16 @@ def _plain(bound: Expr | int) -> Expr | int:
 
 @operator("Split")
 def split_(
-    site: Site, data: Tensor, split: Items = (), *, axis: int = 0, num_outputs: int | None = None
+    context: NodeContext, data: Tensor, split: Items = (), *, axis: int = 0, num_outputs: int | None = None
 ) -> list[Tensor | None]:
-    dim, count = as_axis(axis, data), site.output_count
+    dim, count = as_axis(axis, data), context.output_count
     whole = data.buffer.shape[dim]
     if num_outputs is not None and (split or num_outputs != count):
         raise ArgumentValueError(f"num_outputs: got {num_outputs}, expected the node's {count}, and no split")
     share = whole // count if num_outputs is None else ceil_div(whole, count)
     equal = [share] * (count - 1) + [share if num_outputs is None else whole - share * (count - 1)]
     lengths = counted([as_index(length) for length in split] or equal, count, "split")
-    site.sizes.require(sum(lengths, ZERO).equal(whole), f"split: got {lengths}, expected a total of {whole}")
+    context.sizes.require(sum(lengths, ZERO).equal(whole), f"split: got {lengths}, expected a total of {whole}")
 
     def part(start: Expr, length: Expr) -> Tensor:
         shape = (*data.shape[:dim], length, *data.shape[dim + 1 :])
@@ -72,7 +74,7 @@ def split_(
 
 
 @operator("Gather")
-def gather(site: Site, data: Tensor, indices: Tensor, *, axis: int = 0) -> Tensor:
+def gather(context: NodeContext, data: Tensor, indices: Tensor, *, axis: int = 0) -> Tensor:
     dim = as_axis(axis, data)
     length, after = data.buffer.shape[dim], dim + indices.ndim
 
@@ -85,7 +87,7 @@ def gather(site: Site, data: Tensor, indices: Tensor, *, axis: int = 0) -> Tenso
 
 
 @operator("Tile")
-def tile(site: Site, data: Tensor, repeats: Items) -> Tensor:
+def tile(context: NodeContext, data: Tensor, repeats: Items) -> Tensor:
     shape = [n * times for n, times in zip(data.shape, counted(repeats, data.ndim, "repeats"), strict=True)]
     return te.compute(shape, lambda *at: data[[index % n for index, n in zip(at, data.shape, strict=True)]], "tile")
 
@@ -104,7 +106,7 @@ _PADDED_INDICES: dict[str, Callable[[Expr, Expr], Expr]] = {
 
 @operator("Pad")
 def pad(
-    site: Site,
+    context: NodeContext,
     data: Tensor,
     pads: Items,
     constant_value: Tensor | None = None,
@@ -114,21 +116,21 @@ def pad(
     value: float = 0.0,
 ) -> Tensor:
     """A negative width crops, and the padding repeats only what is left."""
-    dims = as_axes(site.sizes.integers(axes or range(data.ndim), "axes"), data, "axes")
+    dims = as_axes(context.sizes.integers(axes or range(data.ndim), "axes"), data, "axes")
     widths = [as_index(width) for width in counted(pads, 2 * len(dims), "pads")]
     befores, afters = (
         [side[dims.index(dim)] if dim in dims else ZERO for dim in range(data.ndim)]
         for side in (widths[: len(dims)], widths[len(dims) :])
     )
     if one_of(mode, ("constant", *_PADDED_INDICES), "mode") == "constant":
-        filler = value if constant_value is None else only_element(site, constant_value, "constant_value")
+        filler = value if constant_value is None else only_element(context, constant_value, "constant_value")
         return topi.nn.pad(data, befores, afters, filler, "pad")
 
     def source(index: Expr, length: Expr, before: Expr, after: Expr) -> Expr:
         if before is after is ZERO:
             return index
         kept = length + minimum(before, 0) + minimum(after, 0)
-        site.sizes.require(kept >= 1, f"pads: got {widths}, which leave nothing of {list(data.shape)} to repeat")
+        context.sizes.require(kept >= 1, f"pads: got {widths}, which leave nothing of {list(data.shape)} to repeat")
         return _PADDED_INDICES[mode](index - maximum(before, 0), kept) - minimum(before, 0)
 
     shape = [before + n + after for n, before, after in zip(data.shape, befores, afters, strict=True)]
@@ -142,11 +144,11 @@ def _block_size(data: Tensor, blocksize: int, mode: str) -> int:
 
 
 @operator("DepthToSpace")
-def depth_to_space(site: Site, data: Tensor, *, blocksize: int, mode: str = "DCR") -> Tensor:
+def depth_to_space(context: NodeContext, data: Tensor, *, blocksize: int, mode: str = "DCR") -> Tensor:
     side = _block_size(data, blocksize, mode)
     batch, depth, height, width = data.buffer.shape
     channels = depth // side**2
-    site.sizes.require((depth % side**2).equal(0), f"got {depth} channels, expected a multiple of {side**2}")
+    context.sizes.require((depth % side**2).equal(0), f"got {depth} channels, expected a multiple of {side**2}")
 
     def element(n: Expr, c: Expr, y: Expr, x: Expr) -> Expr:
         place = y % side * side + x % side
@@ -156,11 +158,11 @@ def depth_to_space(site: Site, data: Tensor, *, blocksize: int, mode: str = "DCR
 
 
 @operator("SpaceToDepth")
-def space_to_depth(site: Site, data: Tensor, *, blocksize: int, mode: str = "DCR") -> Tensor:
+def space_to_depth(context: NodeContext, data: Tensor, *, blocksize: int, mode: str = "DCR") -> Tensor:
     side = _block_size(data, blocksize, mode)
     batch, channels, height, width = data.buffer.shape
     fits = (height % side).equal(0) & (width % side).equal(0)
-    site.sizes.require(fits, f"got {height} by {width} pixels, expected multiples of {side}")
+    context.sizes.require(fits, f"got {height} by {width} pixels, expected multiples of {side}")
 
     def element(n: Expr, d: Expr, y: Expr, x: Expr) -> Expr:
         place, c = (d // channels, d % channels) if mode == "DCR" else (d % side**2, d // side**2)

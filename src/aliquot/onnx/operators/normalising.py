@@ -7,26 +7,26 @@ from collections.abc import Callable
 
 from aliquot import te, topi
 from aliquot.errors import ArgumentValueError
-from aliquot.frontend.tracing.formulas import log
 from aliquot.ir.dtype import INT32
 from aliquot.ir.expr import Expr
 from aliquot.ir.ops import cast, select
+from aliquot.onnx.context import NodeContext
 from aliquot.onnx.operators.operands import combine, in_type_of, require_rank, require_shape, widened
 from aliquot.onnx.operators.reductions import global_average_pool
 from aliquot.onnx.operators.shapes import flatten
 from aliquot.onnx.operators.table import operator
-from aliquot.onnx.site import Site
 from aliquot.resample.arguments import as_flag
 from aliquot.te import Tensor
 from aliquot.te.reduction import ReduceAxis
 from aliquot.te.tensor import map_elements
 from aliquot.topi.arguments import as_axis
+from aliquot.topi.formulas import log
 from aliquot.topi.reduction import reduce
 
 
 @operator("BatchNormalization")
 def batch_normalization(
-    site: Site,
+    context: NodeContext,
     x: Tensor,
     scale: Tensor,
     bias: Tensor,
@@ -39,12 +39,12 @@ def batch_normalization(
     training_mode: int = 0,
 ) -> Tensor:
     """`momentum` only updates the statistics in training."""
-    if training_mode or site.output_count > 1:
+    if training_mode or context.output_count > 1:
         raise ArgumentValueError("training_mode: got 1, expected 0; export the model for inference")
     require_rank(x, "x", 2)
     shape = x.shape[1:2] if as_flag(spatial, "spatial") else x.shape[1:]
     for argument, tensor in {"scale": scale, "bias": bias, "mean": mean, "variance": variance}.items():
-        require_shape(site, tensor, argument, shape)
+        require_shape(context, tensor, argument, shape)
 
     def factor(*at: Expr) -> Expr:
         return widened(scale[at]) / te.sqrt(widened(variance[at]) + epsilon)
@@ -59,12 +59,14 @@ def batch_normalization(
 
 
 @operator("InstanceNormalization")
-def instance_normalization(site: Site, x: Tensor, scale: Tensor, bias: Tensor, *, epsilon: float = 1e-5) -> Tensor:
+def instance_normalization(
+    context: NodeContext, x: Tensor, scale: Tensor, bias: Tensor, *, epsilon: float = 1e-5
+) -> Tensor:
     wide = _widened(x)
-    centred = combine(site, Expr.__sub__, [wide, global_average_pool(site, wide)], "centred")
-    variance = global_average_pool(site, map_elements(centred, lambda each: each * each))
-    require_shape(site, scale, "scale", x.shape[1:2])
-    require_shape(site, bias, "bias", x.shape[1:2])
+    centred = combine(context, Expr.__sub__, [wide, global_average_pool(context, wide)], "centred")
+    variance = global_average_pool(context, map_elements(centred, lambda each: each * each))
+    require_shape(context, scale, "scale", x.shape[1:2])
+    require_shape(context, bias, "bias", x.shape[1:2])
 
     def element(n: Expr, c: Expr, *at: Expr) -> Expr:
         factor = scale[c] / te.sqrt(variance[(n, c, *[0] * len(at))] + epsilon)
@@ -74,18 +76,18 @@ def instance_normalization(site: Site, x: Tensor, scale: Tensor, bias: Tensor, *
 
 
 @operator("Softmax")
-def softmax(site: Site, data: Tensor, *, axis: int | None = None) -> Tensor:
-    return _along(site, data, axis, topi.nn.softmax)
+def softmax(context: NodeContext, data: Tensor, *, axis: int | None = None) -> Tensor:
+    return _along(context, data, axis, topi.nn.softmax)
 
 
 @operator("LogSoftmax")
-def log_softmax(site: Site, data: Tensor, *, axis: int | None = None) -> Tensor:
+def log_softmax(context: NodeContext, data: Tensor, *, axis: int | None = None) -> Tensor:
     def normalise(x: Tensor, dim: int) -> Tensor:
-        shifted = combine(site, Expr.__sub__, [x, topi.max(x, dim, keepdims=True)], "shifted")
+        shifted = combine(context, Expr.__sub__, [x, topi.max(x, dim, keepdims=True)], "shifted")
         excesses = reduce(shifted, dim, True, _excess, "excesses")
-        return combine(site, Expr.__sub__, [shifted, map_elements(excesses, _log_of_one_plus)], "log_softmax")
+        return combine(context, Expr.__sub__, [shifted, map_elements(excesses, _log_of_one_plus)], "log_softmax")
 
-    return _along(site, data, axis, normalise)
+    return _along(context, data, axis, normalise)
 
 
 def _excess(shifted: Expr, axes: list[ReduceAxis]) -> Expr:
@@ -102,13 +104,13 @@ def _log_of_one_plus(x: Expr) -> Expr:
     return select(total.equal(1), x, log(total, math.e) * (x / (total - 1)))
 
 
-def _along(site: Site, data: Tensor, axis: int | None, normalise: Callable[[Tensor, int], Tensor]) -> Tensor:
+def _along(context: NodeContext, data: Tensor, axis: int | None, normalise: Callable[[Tensor, int], Tensor]) -> Tensor:
     """Before opset 13, a softmax is over all the axes from `axis` on."""
-    dim = as_axis((-1 if site.version >= 13 else 1) if axis is None else axis, data)
-    if site.version >= 13 or dim == data.ndim - 1:
+    dim = as_axis((-1 if context.version >= 13 else 1) if axis is None else axis, data)
+    if context.version >= 13 or dim == data.ndim - 1:
         result = normalise(_widened(data), dim)
     else:
-        result = topi.reshape(normalise(flatten(site, _widened(data), axis=dim), 1), data.shape)
+        result = topi.reshape(normalise(flatten(context, _widened(data), axis=dim), 1), data.shape)
     return in_type_of(data, result)
 
 

@@ -10,7 +10,7 @@ from aliquot.errors import ArgumentValueError
 from aliquot.ir.dtype import FLOAT16, FLOAT32
 from aliquot.ir.expr import ONE, ZERO, Expr
 from aliquot.ir.ops import any_of, cast
-from aliquot.onnx.site import Site
+from aliquot.onnx.context import NodeContext
 from aliquot.te import Tensor
 
 _Sized = TypeVar("_Sized", bound=Sized)
@@ -28,15 +28,15 @@ def require_rank(tensor: Tensor, argument: str, least: int, *, exactly: bool = F
         raise ArgumentValueError(f"{argument}: got the shape {list(tensor.shape)}, expected {expected}")
 
 
-def require_shape(site: Site, tensor: Tensor, argument: str, shape: Sequence[Expr | int]) -> None:
+def require_shape(context: NodeContext, tensor: Tensor, argument: str, shape: Sequence[Expr | int]) -> None:
     require_rank(tensor, argument, len(shape), exactly=True)
     for length, expected in zip(tensor.buffer.shape, shape, strict=True):
         message = f"{argument}: got the shape {list(tensor.shape)}, expected {list(shape)}"
-        site.sizes.require(length.equal(expected), message)
+        context.sizes.require(length.equal(expected), message)
 
 
-def only_element(site: Site, tensor: Tensor, argument: str) -> Expr:
-    require_shape(site, tensor, argument, [1] * tensor.ndim)
+def only_element(context: NodeContext, tensor: Tensor, argument: str) -> Expr:
+    require_shape(context, tensor, argument, [1] * tensor.ndim)
     return tensor[(0,) * tensor.ndim]
 
 
@@ -53,7 +53,7 @@ def in_type_of(like: Tensor, x: Tensor) -> Tensor:
 class Broadcast:
     """Shapes aligned at their last axes, as in NumPy. The call says whether a symbolic length is a repeated 1."""
 
-    def __init__(self, site: Site, *shapes: Sequence[Expr]) -> None:
+    def __init__(self, context: NodeContext, *shapes: Sequence[Expr]) -> None:
         rank = max(map(len, shapes))
         message = f"got the shapes {' and '.join(str(list(shape)) for shape in shapes)}, expected equal lengths or 1"
         self.shape: list[Expr] = []
@@ -61,11 +61,11 @@ class Broadcast:
         for lengths in zip(*([ONE] * (rank - len(shape)) + list(shape) for shape in shapes), strict=True):
             others = list(dict.fromkeys(length for length in lengths if length is not ONE))
             is_longer = any_of(length > 1 for length in others)
-            ones = {each for each in others if len(others) > 1 and site.sizes.holds(each.equal(1) & is_longer)}
+            ones = {each for each in others if len(others) > 1 and context.sizes.holds(each.equal(1) & is_longer)}
             whole = [length for length in others if length not in ones] or [ONE]
             plainest = min(whole, key=lambda length: (len(length.variables), length.depth))
             for length in whole:
-                site.sizes.require(length.equal(plainest), message)
+                context.sizes.require(length.equal(plainest), message)
             self.shape.append(plainest)
             self._repeated.append({ONE, *ones})
 
@@ -76,9 +76,9 @@ class Broadcast:
         return [ZERO if length in repeated else index for index, length, repeated in axes]
 
 
-def combine(site: Site, formula: Callable[..., Expr], operands: Sequence[Tensor], name: str) -> Tensor:
+def combine(context: NodeContext, formula: Callable[..., Expr], operands: Sequence[Tensor], name: str) -> Tensor:
     """`formula` of the operands' elements, broadcast."""
-    common = Broadcast(site, *(each.buffer.shape for each in operands))
+    common = Broadcast(context, *(each.buffer.shape for each in operands))
 
     def element(*at: Expr) -> Expr:
         return formula(*(each[common.indices(each.buffer.shape, at)] for each in operands))

@@ -8,17 +8,17 @@ from collections.abc import Callable
 
 from aliquot import te
 from aliquot.errors import ArgumentValueError
-from aliquot.frontend.tracing import formulas
 from aliquot.ir.dtype import FLOAT64
 from aliquot.ir.expr import Expr
 from aliquot.ir.ops import any_of, clamp, const, maximum, minimum, select
+from aliquot.onnx.context import NodeContext
 from aliquot.onnx.graph import element_type
 from aliquot.onnx.operators.operands import combine, in_type_of, only_element
 from aliquot.onnx.operators.table import Items, operator
-from aliquot.onnx.site import Site
 from aliquot.resample.arguments import as_flag, one_of
 from aliquot.te import Tensor
 from aliquot.te.elementwise import quotient
+from aliquot.topi import formulas
 
 
 def _like(x: Expr, number: float) -> Expr:
@@ -80,8 +80,8 @@ _FORMULAS: dict[str, Callable[..., Expr]] = {
 
 def _enter(name: str, formula: Callable[..., Expr]) -> None:
     @operator(name)
-    def write(site: Site, *inputs: Tensor) -> Tensor:
-        return combine(site, formula, inputs, name.lower())
+    def write(context: NodeContext, *inputs: Tensor) -> Tensor:
+        return combine(context, formula, inputs, name.lower())
 
 
 for _entry in _FORMULAS.items():
@@ -89,36 +89,40 @@ for _entry in _FORMULAS.items():
 
 
 @operator("LeakyRelu")
-def leaky_relu(site: Site, x: Tensor, *, alpha: float = 0.01) -> Tensor:
-    return combine(site, lambda x: select(x < _like(x, 0), x * _like(x, alpha), x), [x], "leaky_relu")
+def leaky_relu(context: NodeContext, x: Tensor, *, alpha: float = 0.01) -> Tensor:
+    return combine(context, lambda x: select(x < _like(x, 0), x * _like(x, alpha), x), [x], "leaky_relu")
 
 
 @operator("Elu")
-def elu(site: Site, x: Tensor, *, alpha: float = 1.0) -> Tensor:
-    return combine(site, lambda x: select(x < _like(x, 0), (te.exp(x) - _like(x, 1)) * _like(x, alpha), x), [x], "elu")
+def elu(context: NodeContext, x: Tensor, *, alpha: float = 1.0) -> Tensor:
+    return combine(
+        context, lambda x: select(x < _like(x, 0), (te.exp(x) - _like(x, 1)) * _like(x, alpha), x), [x], "elu"
+    )
 
 
 @operator("HardSigmoid")
-def hard_sigmoid(site: Site, x: Tensor, *, alpha: float = 0.2, beta: float = 0.5) -> Tensor:
-    return combine(site, lambda x: _hard_sigmoid(x, alpha, beta), [x], "hard_sigmoid")
+def hard_sigmoid(context: NodeContext, x: Tensor, *, alpha: float = 0.2, beta: float = 0.5) -> Tensor:
+    return combine(context, lambda x: _hard_sigmoid(x, alpha, beta), [x], "hard_sigmoid")
 
 
 @operator("Clip")
-def clip(site: Site, x: Tensor, min: Tensor | float | None = None, max: Tensor | float | None = None) -> Tensor:
+def clip(
+    context: NodeContext, x: Tensor, min: Tensor | float | None = None, max: Tensor | float | None = None
+) -> Tensor:
     """Where the bounds cross, `max` wins."""
 
     def clipped(value: Expr) -> Expr:
         for bound, limit, argument in ((min, maximum, "min"), (max, minimum, "max")):
             if bound is not None:
-                end = only_element(site, bound, argument) if isinstance(bound, Tensor) else _like(value, bound)
+                end = only_element(context, bound, argument) if isinstance(bound, Tensor) else _like(value, bound)
                 value = limit(value, end)
         return value
 
-    return combine(site, clipped, [x], "clip")
+    return combine(context, clipped, [x], "clip")
 
 
 @operator("Mod")
-def mod(site: Site, a: Tensor, b: Tensor, *, fmod: int = 0) -> Tensor:
+def mod(context: NodeContext, a: Tensor, b: Tensor, *, fmod: int = 0) -> Tensor:
     """The result has the sign of `b`, or with `fmod` that of `a`."""
 
     def remainder(a: Expr, b: Expr) -> Expr:
@@ -129,11 +133,11 @@ def mod(site: Site, a: Tensor, b: Tensor, *, fmod: int = 0) -> Tensor:
         magnitude = formulas.divmod_of(abs(a), abs(b))[1]
         return select(a < _like(a, 0), -magnitude, magnitude)
 
-    return combine(site, remainder, [a, b], "mod")
+    return combine(context, remainder, [a, b], "mod")
 
 
 @operator("Pow")
-def power(site: Site, x: Tensor, y: Tensor) -> Tensor:
+def power(context: NodeContext, x: Tensor, y: Tensor) -> Tensor:
     fixed = y.buffer.data.item() if y.buffer.data is not None and y.buffer.data.size == 1 else None
     if not x.dtype.is_float and (fixed is None or not 0 <= fixed < 64 or fixed % 1):
         raise ArgumentValueError(f"y: expected one constant whole number from 0 to 63, as x is {x.dtype}")
@@ -141,41 +145,45 @@ def power(site: Site, x: Tensor, y: Tensor) -> Tensor:
     def raised(base: Expr, exponent: Expr) -> Expr:
         return formulas.power(base, exponent if fixed is None else const(fixed, FLOAT64))
 
-    return combine(site, raised, [x, y], "pow")
+    return combine(context, raised, [x, y], "pow")
 
 
 @operator("BitShift")
-def bit_shift(site: Site, x: Tensor, y: Tensor, *, direction: str) -> Tensor:
+def bit_shift(context: NodeContext, x: Tensor, y: Tensor, *, direction: str) -> Tensor:
     is_left = one_of(direction, ("LEFT", "RIGHT"), "direction") == "LEFT"
-    return combine(site, formulas.left_shift if is_left else formulas.right_shift, [x, y], "shift")
+    return combine(context, formulas.left_shift if is_left else formulas.right_shift, [x, y], "shift")
 
 
 @operator("IsInf")
-def is_inf(site: Site, x: Tensor, *, detect_negative: int = 1, detect_positive: int = 1) -> Tensor:
+def is_inf(context: NodeContext, x: Tensor, *, detect_negative: int = 1, detect_positive: int = 1) -> Tensor:
     sought = [-math.inf] * bool(detect_negative) + [math.inf] * bool(detect_positive)
-    return combine(site, lambda x: any_of(x.equal(_like(x, each)) for each in sought), [x], "is_inf")
+    return combine(context, lambda x: any_of(x.equal(_like(x, each)) for each in sought), [x], "is_inf")
 
 
 @operator("Cast")
-def convert(site: Site, x: Tensor | None, *, to: int, saturate: int = 1, round_mode: str = "up") -> Tensor | None:
+def convert(
+    context: NodeContext, x: Tensor | None, *, to: int, saturate: int = 1, round_mode: str = "up"
+) -> Tensor | None:
     """`saturate` and `round_mode` are for 8-bit floats, which `to` cannot be."""
     dtype = element_type(to, "to")
     return x if x is None or x.dtype is dtype else x.astype(dtype)
 
 
 @operator("CastLike")
-def convert_like(site: Site, x: Tensor, like: Tensor, *, saturate: int = 1, round_mode: str = "up") -> Tensor:
+def convert_like(context: NodeContext, x: Tensor, like: Tensor, *, saturate: int = 1, round_mode: str = "up") -> Tensor:
     return in_type_of(like, x)
 
 
 @operator("Identity")
-def identity(site: Site, x: Tensor | None) -> Tensor | None:
+def identity(context: NodeContext, x: Tensor | None) -> Tensor | None:
     return x
 
 
 @operator("Dropout")
-def dropout(site: Site, x: Tensor, ratio: object = None, training_mode: Items = (), *, seed: int = 0) -> list[Tensor]:
+def dropout(
+    context: NodeContext, x: Tensor, ratio: object = None, training_mode: Items = (), *, seed: int = 0
+) -> list[Tensor]:
     """Outside training nothing is dropped, whatever the `ratio` and the `seed`."""
-    if any(site.sizes.integers(training_mode, "training_mode")):
+    if any(context.sizes.integers(training_mode, "training_mode")):
         raise ArgumentValueError("training_mode: got True, expected False; export the model for inference")
-    return [x, te.compute(x.shape, lambda *at: const(1, "bool" if site.version >= 10 else x.dtype), "mask")]
+    return [x, te.compute(x.shape, lambda *at: const(1, "bool" if context.version >= 10 else x.dtype), "mask")]

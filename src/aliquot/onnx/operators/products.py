@@ -6,23 +6,23 @@ from aliquot import te, topi
 from aliquot.ir.dtype import FLOAT64
 from aliquot.ir.expr import Expr
 from aliquot.ir.ops import cast, const
+from aliquot.onnx.context import NodeContext
 from aliquot.onnx.operators.operands import Broadcast, combine, require_rank, require_shape, widened
 from aliquot.onnx.operators.table import operator
-from aliquot.onnx.site import Site
 from aliquot.resample.arguments import as_flag
 from aliquot.te import Tensor
 
 
 @operator("MatMul")
-def matmul(site: Site, a: Tensor, b: Tensor) -> Tensor:
+def matmul(context: NodeContext, a: Tensor, b: Tensor) -> Tensor:
     """As NumPy's: a vector has no axis in the result, and the axes before the last two are broadcast."""
     require_rank(a, "a", 1)
     require_rank(b, "b", 1)
     left, right = a.buffer.shape, b.buffer.shape
     rows, columns = left[-2:-1], right[-1:] if b.ndim > 1 else ()
     inner = right[-2 if columns else -1]
-    site.sizes.require(left[-1].equal(inner), f"got the shapes {list(left)} and {list(right)}, which do not chain")
-    batch = Broadcast(site, left[:-2], right[:-2])
+    context.sizes.require(left[-1].equal(inner), f"got the shapes {list(left)} and {list(right)}, which do not chain")
+    batch = Broadcast(context, left[:-2], right[:-2])
     rank, k = len(batch.shape), te.reduce_axis((0, inner), "k")
 
     def element(*at: Expr) -> Expr:
@@ -36,7 +36,7 @@ def matmul(site: Site, a: Tensor, b: Tensor) -> Tensor:
 
 @operator("Gemm")
 def gemm(
-    site: Site,
+    context: NodeContext,
     a: Tensor,
     b: Tensor,
     c: Tensor | None = None,
@@ -57,9 +57,9 @@ def gemm(
         return value * const(factor, value.dtype if value.dtype.is_float or factor.is_integer() else FLOAT64)
 
     require_rank(b, "b", 2, exactly=True)
-    product = matmul(site, swapped(a, transA, "transA"), swapped(b, transB, "transB"))
+    product = matmul(context, swapped(a, transA, "transA"), swapped(b, transB, "transB"))
     if c is None or beta == 0:
-        return combine(site, lambda ab: cast(scaled(ab, alpha), a.dtype), [product], "gemm")
-    result = combine(site, lambda ab, c: cast(scaled(ab, alpha) + scaled(c, beta), a.dtype), [product, c], "gemm")
-    require_shape(site, result, "c", product.shape)
+        return combine(context, lambda ab: cast(scaled(ab, alpha), a.dtype), [product], "gemm")
+    result = combine(context, lambda ab, c: cast(scaled(ab, alpha) + scaled(c, beta), a.dtype), [product, c], "gemm")
+    require_shape(context, result, "c", product.shape)
     return result

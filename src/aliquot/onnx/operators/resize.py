@@ -11,10 +11,10 @@ from aliquot.errors import ArgumentTypeError, ArgumentValueError
 from aliquot.ir.dtype import BOOL, FLOAT32, MAX_SIZE
 from aliquot.ir.expr import ONE, TRUE, Const, Expr
 from aliquot.ir.ops import as_expr, as_index, select
+from aliquot.onnx.context import NodeContext, Ratio
 from aliquot.onnx.operators.antialias import antialiased
 from aliquot.onnx.operators.operands import counted
 from aliquot.onnx.operators.table import Items, ItemsOrReads, operator
-from aliquot.onnx.site import Ratio, Site
 from aliquot.resample.arguments import as_flag, as_fraction, one_of
 from aliquot.resample.coordinates import Coordinate, align_corners, asymmetric, half_pixel, in_lowest_terms
 from aliquot.resample.request import Axis
@@ -28,16 +28,16 @@ _ROUNDINGS = ("round_prefer_floor", "round_prefer_ceil", "floor", "ceil")
 
 
 @operator("Upsample")
-def upsample(site: Site, x: Tensor, scales: Items, *, mode: str = "nearest") -> Tensor:
+def upsample(context: NodeContext, x: Tensor, scales: Items, *, mode: str = "nearest") -> Tensor:
     """Resize of opset 10 is the same. The coordinates are asymmetric; nearest rounds them up where an axis shrinks."""
     is_nearest = one_of(mode, ("nearest", "linear", "bilinear"), "mode") == "nearest"
     samplings = []
-    for axis, scale in _by_scales(site, x, range(x.ndim), [as_expr(each, FLOAT32) for each in scales]):
+    for axis, scale in _by_scales(context, x, range(x.ndim), [as_expr(each, FLOAT32) for each in scales]):
         coordinate = _coordinate("asymmetric", axis, scale)
         if is_nearest:
             to_ceiling = select(scale.numerator < scale.denominator, coordinate.denominator - 1, 0)
             coordinate = replace(coordinate, offset=to_ceiling)
-        samplings.append(Sampling(axis, coordinate, _settled(site, scale.numerator.equal(scale.denominator))))
+        samplings.append(Sampling(axis, coordinate, _settled(context, scale.numerator.equal(scale.denominator))))
     fill = fill_value(0.0, x.dtype)
     if is_nearest:
         return pick_nearest(x, samplings, "floor", x.dtype, fill)
@@ -46,7 +46,7 @@ def upsample(site: Site, x: Tensor, scales: Items, *, mode: str = "nearest") -> 
 
 @operator("Resize")
 def resize(
-    site: Site,
+    context: NodeContext,
     x: Tensor,
     roi: ItemsOrReads = (),
     scales: Items = (),
@@ -62,10 +62,10 @@ def resize(
     mode: str = "nearest",
     nearest_mode: str = "round_prefer_floor",
 ) -> Tensor:
-    if site.version == 10:  # Its second input is the scales.
+    if context.version == 10:  # Its second input is the scales.
         if not all(scale.is_static for scale in roi):
             raise ArgumentValueError("scales: depend on the elements of a large input, expected constants or shapes")
-        return upsample(site, x, roi, mode=mode)
+        return upsample(context, x, roi, mode=mode)
     one_of(mode, ("nearest", "linear", "cubic"), "mode")
     one_of(nearest_mode, _ROUNDINGS, "nearest_mode")
     placing = one_of(coordinate_transformation_mode, (*MODES, "half_pixel_symmetric"), "coordinate_transformation_mode")
@@ -77,10 +77,10 @@ def resize(
         raise ArgumentValueError("antialias: got 1, but the mode 'nearest' has no such form")
 
     dims = as_axes(axes or range(x.ndim), x, "axes")
-    resized = _by_scales(site, x, dims, scales) if scales else _by_sizes(site, x, dims, sizes, policy)
+    resized = _by_scales(context, x, dims, scales) if scales else _by_sizes(context, x, dims, sizes, policy)
     if placing == CROP_MODE:
         starts, stops = counted(roi, 2 * len(dims), "roi")[: len(dims)], roi[len(dims) :]
-        samplings = [_crop(site, axis, *ends) for (axis, _), *ends in zip(resized, starts, stops, strict=True)]
+        samplings = [_crop(context, axis, *ends) for (axis, _), *ends in zip(resized, starts, stops, strict=True)]
     else:
         samplings = [_whole(placing, axis, scale) for axis, scale in resized]
     samplings.sort(key=lambda each: each.axis.dim)
@@ -101,42 +101,44 @@ def _blendable(x: Tensor, mode: str) -> Tensor:
     return x
 
 
-def _by_scales(site: Site, x: Tensor, dims: Sequence[int], scales: Items) -> list[tuple[Axis, Ratio]]:
+def _by_scales(context: NodeContext, x: Tensor, dims: Sequence[int], scales: Items) -> list[tuple[Axis, Ratio]]:
     resized = []
     for dim, given in zip(dims, counted(scales, len(dims), "scales"), strict=True):
-        scale = site.sizes.ratio(given, f"scale_{dim}")
-        if _settled(site, scale.numerator.equal(scale.denominator)) is TRUE:
+        scale = context.sizes.ratio(given, f"scale_{dim}")
+        if _settled(context, scale.numerator.equal(scale.denominator)) is TRUE:
             scale = Ratio(ONE, ONE)
-        resized.append((_axis(site, x, dim, x.shape[dim] * scale.numerator // scale.denominator, "scales"), scale))
+        resized.append((_axis(context, x, dim, x.shape[dim] * scale.numerator // scale.denominator, "scales"), scale))
     return resized
 
 
-def _by_sizes(site: Site, x: Tensor, dims: Sequence[int], sizes: Items, policy: str) -> list[tuple[Axis, Ratio]]:
-    axes = [_axis(site, x, dim, m, "sizes") for dim, m in zip(dims, counted(sizes, len(dims), "sizes"), strict=True)]
+def _by_sizes(
+    context: NodeContext, x: Tensor, dims: Sequence[int], sizes: Items, policy: str
+) -> list[tuple[Axis, Ratio]]:
+    axes = [_axis(context, x, dim, m, "sizes") for dim, m in zip(dims, counted(sizes, len(dims), "sizes"), strict=True)]
     if policy == "stretch":
-        axes = [replace(axis, m=axis.n) if _settled(site, axis.unchanged) is TRUE else axis for axis in axes]
+        axes = [replace(axis, m=axis.n) if _settled(context, axis.unchanged) is TRUE else axis for axis in axes]
         return [(axis, Ratio(axis.m, axis.n)) for axis in axes]
     p, q = axes[0].m, axes[0].n
     for axis in axes[1:]:
         wins = axis.m * q < p * axis.n if policy == "not_larger" else axis.m * q > p * axis.n
         p, q = select(wins, axis.m, p), select(wins, axis.n, q)
-    return [(_axis(site, x, axis.dim, (2 * axis.n * p + q) // (2 * q), "sizes"), Ratio(p, q)) for axis in axes]
+    return [(_axis(context, x, axis.dim, (2 * axis.n * p + q) // (2 * q), "sizes"), Ratio(p, q)) for axis in axes]
 
 
-def _axis(site: Site, x: Tensor, dim: int, length: Expr, argument: str) -> Axis:
+def _axis(context: NodeContext, x: Tensor, dim: int, length: Expr, argument: str) -> Axis:
     n, m = x.buffer.shape[dim], Facts().simplify(as_index(length))
-    site.sizes.require(
+    context.sizes.require(
         (m >= 1) & (m <= MAX_SIZE), f"{argument}: the length {n} of axis {dim} becomes {m}, expected 1 to {MAX_SIZE}"
     )
     return Axis(dim, {1: "w", 2: "h"}.get(x.ndim - dim, str(dim)), n, m)
 
 
-def _settled(site: Site, unchanged: Expr) -> Expr:
+def _settled(context: NodeContext, unchanged: Expr) -> Expr:
     """Run-time scales and sizes cover every axis, though most are left alone. Asking which saves a pass for each."""
     unchanged = Facts().simplify(unchanged)
-    if unchanged.buffers or unchanged.variables.isdisjoint(site.sizes.given):
+    if unchanged.buffers or unchanged.variables.isdisjoint(context.sizes.given):
         return unchanged
-    return TRUE if site.sizes.holds(unchanged) else unchanged
+    return TRUE if context.sizes.holds(unchanged) else unchanged
 
 
 def _whole(mode: str, axis: Axis, scale: Ratio) -> Sampling:
@@ -161,10 +163,10 @@ def _coordinate(mode: str, axis: Axis, scale: Ratio) -> Coordinate:
     return align_corners(axis.n, axis.m)
 
 
-def _crop(site: Site, axis: Axis, start: Expr, stop: Expr) -> Sampling:
+def _crop(context: NodeContext, axis: Axis, start: Expr, stop: Expr) -> Sampling:
     def share(end: Expr) -> Fraction | Expr:
         return as_fraction(end, "roi") if isinstance(end, Const) else end
 
-    if start.is_static and stop.is_static and _settled(site, start.equal(0) & stop.equal(1)) is TRUE:
+    if start.is_static and stop.is_static and _settled(context, start.equal(0) & stop.equal(1)) is TRUE:
         return sample_crop(axis, Fraction(0), Fraction(1))
     return sample_crop(axis, share(start), share(stop))

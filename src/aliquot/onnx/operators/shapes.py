@@ -12,10 +12,10 @@ from aliquot.ir.dtype import FLOAT64, INT32, INT64, MAX_SIZE
 from aliquot.ir.evaluate import Array
 from aliquot.ir.expr import ONE, ZERO, Expr
 from aliquot.ir.ops import as_index, cast, ceil_div, const, product
+from aliquot.onnx.context import NodeContext
 from aliquot.onnx.folding import tensor_of
 from aliquot.onnx.operators.operands import Broadcast, counted, widened
 from aliquot.onnx.operators.table import Items, operator
-from aliquot.onnx.site import Site
 from aliquot.te import Tensor
 from aliquot.te.tensor import constant
 from aliquot.topi.arguments import as_axes
@@ -23,7 +23,7 @@ from aliquot.topi.arguments import as_axes
 
 @operator("Constant")
 def make_constant(
-    site: Site,
+    context: NodeContext,
     *,
     value: Array | None = None,
     value_float: float | None = None,
@@ -39,7 +39,7 @@ def make_constant(
 
 
 @operator("ConstantOfShape")
-def constant_of_shape(site: Site, shape: Items, *, value: Array | None = None) -> Tensor | None:
+def constant_of_shape(context: NodeContext, shape: Items, *, value: Array | None = None) -> Tensor | None:
     (number,) = counted(np.zeros(1, np.float32) if value is None else value.ravel(), 1, "value")
     if any(length is ZERO for length in shape):
         return None
@@ -47,21 +47,21 @@ def constant_of_shape(site: Site, shape: Items, *, value: Array | None = None) -
 
 
 @operator("Shape", reads_values=False)
-def shape_of(site: Site, data: Tensor, *, start: int = 0, end: int | None = None) -> Tensor | None:
+def shape_of(context: NodeContext, data: Tensor, *, start: int = 0, end: int | None = None) -> Tensor | None:
     lengths = data.buffer.shape[start:end]
     return tensor_of(lengths, [len(lengths)], INT64, "shape") if lengths else None
 
 
 @operator("Size", reads_values=False)
-def size_of(site: Site, data: Tensor) -> Tensor:
+def size_of(context: NodeContext, data: Tensor) -> Tensor:
     return tensor_of([product(data.shape)], [], INT64, "size")
 
 
 @operator("Range")
-def make_range(site: Site, start: Items, limit: Items, delta: Items, *, stash_type: int = 1) -> Tensor | None:
+def make_range(context: NodeContext, start: Items, limit: Items, delta: Items, *, stash_type: int = 1) -> Tensor | None:
     """float16 is counted in float32, which is the one `stash_type` that is supported."""
     (first,), (stop,), (step,) = counted(start, 1, "start"), counted(limit, 1, "limit"), counted(delta, 1, "delta")
-    number, dtype = site.sizes.number(step, "delta"), site.input_types[0]
+    number, dtype = context.sizes.number(step, "delta"), context.input_types[0]
     if not 0 < abs(number) <= MAX_SIZE or stash_type != 1:
         raise ArgumentValueError(f"delta and stash_type: got {number} and {stash_type}, expected a step, and 1")
     if first.dtype.is_float:
@@ -69,13 +69,13 @@ def make_range(site: Site, start: Items, limit: Items, delta: Items, *, stash_ty
     else:
         first, stop = as_index(first), as_index(stop)
         count = ceil_div(stop - first if number > 0 else first - stop, abs(int(number)))
-    if not count.variables and (count := as_index(max(site.sizes.number(count, "limit"), 0))) is ZERO:
+    if not count.variables and (count := as_index(max(context.sizes.number(count, "limit"), 0))) is ZERO:
         return None
     return te.compute([count], lambda i: cast(widened(first) + i * const(number, widened(first).dtype), dtype), "range")
 
 
 @operator("Reshape")
-def reshape(site: Site, data: Tensor, shape: Items, *, allowzero: int = 0) -> Tensor:
+def reshape(context: NodeContext, data: Tensor, shape: Items, *, allowzero: int = 0) -> Tensor:
     """A length of 0 is that of the input's axis in the same place, and -1 is whatever fits."""
     lengths: list[Expr | int] = [-1 if length is as_index(-1) else length for length in shape]
     for dim, length in enumerate(lengths[: data.ndim]):
@@ -85,20 +85,20 @@ def reshape(site: Site, data: Tensor, shape: Items, *, allowzero: int = 0) -> Te
 
 
 @operator("Flatten")
-def flatten(site: Site, data: Tensor, *, axis: int = 1) -> Tensor:
+def flatten(context: NodeContext, data: Tensor, *, axis: int = 1) -> Tensor:
     if abs(axis) > data.ndim:
         raise ArgumentValueError(f"axis: got {axis}, expected {-data.ndim} to {data.ndim}")
     return topi.reshape(data, [product(data.shape[:axis]), product(data.shape[axis:])])
 
 
 @operator("Squeeze")
-def squeeze(site: Site, data: Tensor, axes: Items = ()) -> Tensor:
+def squeeze(context: NodeContext, data: Tensor, axes: Items = ()) -> Tensor:
     shape = data.buffer.shape
-    dropped = as_axes(site.sizes.integers(axes, "axes"), data, "axes")
+    dropped = as_axes(context.sizes.integers(axes, "axes"), data, "axes")
     if not dropped:
-        dropped = [dim for dim, length in enumerate(shape) if site.sizes.holds(length.equal(1))]
+        dropped = [dim for dim, length in enumerate(shape) if context.sizes.holds(length.equal(1))]
     for dim in dropped:
-        site.sizes.require(shape[dim].equal(1), f"axes: got {dim}, expected an axis of {list(shape)} of length 1")
+        context.sizes.require(shape[dim].equal(1), f"axes: got {dim}, expected an axis of {list(shape)} of length 1")
     kept = [dim for dim in range(data.ndim) if dim not in dropped]
 
     def element(*at: Expr) -> Expr:
@@ -108,8 +108,8 @@ def squeeze(site: Site, data: Tensor, axes: Items = ()) -> Tensor:
 
 
 @operator("Unsqueeze")
-def unsqueeze(site: Site, data: Tensor, axes: Items) -> Tensor:
-    numbers = site.sizes.integers(axes, "axes")
+def unsqueeze(context: NodeContext, data: Tensor, axes: Items) -> Tensor:
+    numbers = context.sizes.integers(axes, "axes")
     rank = data.ndim + len(numbers)
     added = {number % rank for number in numbers if -rank <= number < rank}
     if len(added) != len(numbers):
@@ -120,6 +120,6 @@ def unsqueeze(site: Site, data: Tensor, axes: Items) -> Tensor:
 
 
 @operator("Expand")
-def expand(site: Site, data: Tensor, shape: Items) -> Tensor:
-    common = Broadcast(site, data.buffer.shape, shape)
+def expand(context: NodeContext, data: Tensor, shape: Items) -> Tensor:
+    common = Broadcast(context, data.buffer.shape, shape)
     return te.compute(common.shape, lambda *at: data[common.indices(data.buffer.shape, at)], "expand")

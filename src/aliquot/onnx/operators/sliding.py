@@ -9,9 +9,9 @@ from aliquot.errors import ArgumentValueError
 from aliquot.ir.dtype import MAX_SIZE
 from aliquot.ir.expr import ZERO, Expr
 from aliquot.ir.ops import all_of, as_index, cast, ceil_div, const, maximum, select
+from aliquot.onnx.context import NodeContext
 from aliquot.onnx.operators.operands import counted, in_type_of, require_rank, require_shape, widened
 from aliquot.onnx.operators.table import operator
-from aliquot.onnx.site import Site
 from aliquot.resample.arguments import as_flag, one_of
 from aliquot.te import Tensor
 from aliquot.topi.nn.pooling import average_pool, max_pool
@@ -37,7 +37,7 @@ def _margins(pads: Sequence[int], auto_pad: str, totals: Sequence[Expr] | None, 
 
 
 def _slides(
-    site: Site,
+    context: NodeContext,
     x: Tensor,
     kernel: Sequence[Expr | int],
     strides: Sequence[int],
@@ -54,29 +54,31 @@ def _slides(
     overhangs = ceil_mode and auto_pad == "NOTSET"
     slides = [Slide(2 + side, *axes[side], *margins[side], overhangs) for side in range(rank)]
     for slide in slides:
-        site.sizes.require(slide.count >= 1, f"x: got the shape {list(x.shape)}, in which the window does not fit")
+        context.sizes.require(slide.count >= 1, f"x: got the shape {list(x.shape)}, in which the window does not fit")
     return slides
 
 
-def _check_kernel(site: Site, x: Tensor, w: Tensor, kernel_shape: Sequence[int], group: int) -> None:
+def _check_kernel(context: NodeContext, x: Tensor, w: Tensor, kernel_shape: Sequence[int], group: int) -> None:
     require_rank(x, "x", 3)
     require_rank(w, "w", x.ndim, exactly=True)
     _numbers([group], 1, 1, "group")
-    site.sizes.require((w.buffer.shape[0] % group).equal(0), f"group: got {group}, expected a divisor of {w.shape[0]}")
+    context.sizes.require(
+        (w.buffer.shape[0] % group).equal(0), f"group: got {group}, expected a divisor of {w.shape[0]}"
+    )
     if kernel_shape:
-        require_shape(site, w, "w", (*w.shape[:2], *_numbers(kernel_shape, x.ndim - 2, 1, "kernel_shape")))
+        require_shape(context, w, "w", (*w.shape[:2], *_numbers(kernel_shape, x.ndim - 2, 1, "kernel_shape")))
 
 
-def _with_bias(site: Site, sums: Tensor, b: Tensor | None, x: Tensor) -> Tensor:
+def _with_bias(context: NodeContext, sums: Tensor, b: Tensor | None, x: Tensor) -> Tensor:
     if b is None:
         return in_type_of(x, sums)
-    require_shape(site, b, "b", sums.shape[1:2])
+    require_shape(context, b, "b", sums.shape[1:2])
     return te.compute(sums.shape, lambda *at: cast(sums[at] + b[at[1]], x.dtype), "bias")
 
 
 @operator("Conv")
 def conv(
-    site: Site,
+    context: NodeContext,
     x: Tensor,
     w: Tensor,
     b: Tensor | None = None,
@@ -88,10 +90,10 @@ def conv(
     pads: Sequence[int] = (),
     strides: Sequence[int] = (),
 ) -> Tensor:
-    _check_kernel(site, x, w, kernel_shape, group)
+    _check_kernel(context, x, w, kernel_shape, group)
     filters, depth, *kernel = w.buffer.shape
-    site.sizes.require((depth * group).equal(x.shape[1]), f"x: got {x.shape[1]} channels, expected {depth * group}")
-    slides = _slides(site, x, kernel, strides, dilations, pads, auto_pad)
+    context.sizes.require((depth * group).equal(x.shape[1]), f"x: got {x.shape[1]} channels, expected {depth * group}")
+    slides = _slides(context, x, kernel, strides, dilations, pads, auto_pad)
     source = padded(x, slides, const(0, x.dtype))
     channel, taps = te.reduce_axis((0, depth), "rc"), [te.reduce_axis((0, length), "r") for length in kernel]
 
@@ -101,12 +103,14 @@ def conv(
         total: Expr = te.sum(widened(value) * widened(w[(f, channel, *taps)]), axis=[channel, *taps])
         return total
 
-    return _with_bias(site, te.compute((x.shape[0], filters, *(each.count for each in slides)), element, "conv"), b, x)
+    return _with_bias(
+        context, te.compute((x.shape[0], filters, *(each.count for each in slides)), element, "conv"), b, x
+    )
 
 
 @operator("ConvTranspose")
 def conv_transpose(
-    site: Site,
+    context: NodeContext,
     x: Tensor,
     w: Tensor,
     b: Tensor | None = None,
@@ -121,9 +125,9 @@ def conv_transpose(
     strides: Sequence[int] = (),
 ) -> Tensor:
     """Input j adds tap k to output j*stride + k*dilation. So an output meets every stride-th place of the kernel."""
-    _check_kernel(site, x, w, kernel_shape, group)
+    _check_kernel(context, x, w, kernel_shape, group)
     (channels, filters, *kernel), lengths, rank = w.buffer.shape, x.buffer.shape[2:], x.ndim - 2
-    site.sizes.require(channels.equal(x.shape[1]), f"x: got {x.shape[1]} channels, expected {channels}")
+    context.sizes.require(channels.equal(x.shape[1]), f"x: got {x.shape[1]} channels, expected {channels}")
     steps, gaps = _numbers(strides, rank, 1, "strides"), _numbers(dilations, rank, 1, "dilations")
     spans = [(taps - 1) * gap + 1 for taps, gap in zip(kernel, gaps, strict=True)]
     extras = _numbers(output_padding, rank, 0, "output_padding")
@@ -153,12 +157,12 @@ def conv_transpose(
         total: Expr = te.sum(select(all_of(meets), term, const(0, term.dtype)), axis=[channel, *rounds])
         return total
 
-    return _with_bias(site, te.compute((x.shape[0], filters * group, *wanted), element, "conv_transpose"), b, x)
+    return _with_bias(context, te.compute((x.shape[0], filters * group, *wanted), element, "conv_transpose"), b, x)
 
 
 @operator("MaxPool")
 def maximum_pool(
-    site: Site,
+    context: NodeContext,
     x: Tensor,
     *,
     kernel_shape: Sequence[int],
@@ -172,12 +176,12 @@ def maximum_pool(
     """`storage_order` is for the optional output of indices, which is refused where it is read."""
     require_rank(x, "x", 3)
     kernel = _numbers(kernel_shape, x.ndim - 2, 1, "kernel_shape")
-    return max_pool(x, _slides(site, x, kernel, strides, dilations, pads, auto_pad, as_flag(ceil_mode, "ceil_mode")))
+    return max_pool(x, _slides(context, x, kernel, strides, dilations, pads, auto_pad, as_flag(ceil_mode, "ceil_mode")))
 
 
 @operator("AveragePool")
 def mean_pool(
-    site: Site,
+    context: NodeContext,
     x: Tensor,
     *,
     kernel_shape: Sequence[int],
@@ -190,5 +194,5 @@ def mean_pool(
 ) -> Tensor:
     require_rank(x, "x", 3)
     kernel = _numbers(kernel_shape, x.ndim - 2, 1, "kernel_shape")
-    slides = _slides(site, x, kernel, strides, dilations, pads, auto_pad, as_flag(ceil_mode, "ceil_mode"))
+    slides = _slides(context, x, kernel, strides, dilations, pads, auto_pad, as_flag(ceil_mode, "ceil_mode"))
     return average_pool(x, slides, as_flag(count_include_pad, "count_include_pad"))

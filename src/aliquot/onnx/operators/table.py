@@ -1,6 +1,6 @@
 """The table of operators. Each is a function whose signature says what it takes.
 
-After the Site come ONNX's inputs, in order. Attributes go by keyword, so one that the function does not name cannot
+After the context come the inputs, in order. Attributes go by keyword, so one that the function does not name cannot
 slip through, and one that became an input in a later opset, such as `axes`, is the same parameter either way.
 """
 
@@ -13,8 +13,8 @@ from typing import Any, TypeAlias, TypeVar
 
 from aliquot.errors import ArgumentValueError
 from aliquot.ir.expr import Expr
-from aliquot.onnx.folding import Folder, ReadsDataError
-from aliquot.onnx.site import Site
+from aliquot.onnx.context import NodeContext
+from aliquot.onnx.folding import ReadsDataError, ShapeFolder
 from aliquot.te import Tensor
 
 Items: TypeAlias = Sequence[Expr]
@@ -45,14 +45,18 @@ class Operator:
         return self._parameter(position).annotation in ("Items", "ItemsOrReads")
 
     def apply(
-        self, site: Site, folder: Folder, operands: Sequence[Tensor | None], attributes: Mapping[str, Any]
+        self,
+        context: NodeContext,
+        folder: ShapeFolder,
+        operands: Sequence[Tensor | None],
+        attributes: Mapping[str, Any],
     ) -> Sequence[Tensor | None]:
         arguments = [_argument(self._parameter(position), each, folder) for position, each in enumerate(operands)]
-        results = self.write(site, *arguments, **attributes)
+        results = self.write(context, *arguments, **attributes)
         return results if isinstance(results, Sequence) else [results]
 
 
-def _argument(parameter: inspect.Parameter, operand: Tensor | None, folder: Folder) -> Tensor | Items | None:
+def _argument(parameter: inspect.Parameter, operand: Tensor | None, folder: ShapeFolder) -> Tensor | Items | None:
     if parameter.annotation == "Tensor" and operand is None:
         raise ArgumentValueError(f"{parameter.name}: got a tensor with no elements, expected at least one")
     if parameter.annotation not in ("Items", "ItemsOrReads"):

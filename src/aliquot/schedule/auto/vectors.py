@@ -13,14 +13,13 @@ from aliquot.ir.expr import Expr, Load, Var
 from aliquot.ir.ops import constant_value
 from aliquot.ir.visit import substitute
 from aliquot.schedule.auto.stages import Stage, reads_each_once
-from aliquot.target import Target
+from aliquot.target import MAX_LANES, Target
 
 _MAX_CHANNELS = 15
 """An innermost axis up to this long is too short to be a vector by itself."""
 _MAX_JAMMED_CHANNELS = 8
 _JAMMED_ROWS = 4
 _REGISTERS_PER_VALUE = 4
-_MAX_LANES = 128
 
 
 @dataclass(frozen=True)
@@ -118,5 +117,5 @@ def _lanes(stage: Stage, vectors: Vectors, target: Target) -> int:
         lanes = _REGISTERS_PER_VALUE * target.vector_bytes // widest
     else:
         lanes = min(target.vector_bytes // narrowest, _REGISTERS_PER_VALUE * target.vector_bytes // widest)
-    most = min(1 << lanes.bit_length() - 1, _MAX_LANES)
+    most = min(1 << lanes.bit_length() - 1, MAX_LANES)
     return 1 << (int(min(_length(stage, list(vectors.axes)), most)) - 1).bit_length()

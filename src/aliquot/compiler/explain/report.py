@@ -1,0 +1,91 @@
+"""The report on a scheduled function: what each stage stores, how much it recomputes, and how it is vectorized."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from aliquot.compiler.explain.loads import describe_loads
+from aliquot.compiler.explain.recompute import recompute_factors
+from aliquot.ir.evaluate import evaluate
+from aliquot.ir.expr import Expr, Number, Var
+from aliquot.ir.sizes import concrete_shape
+from aliquot.ir.stmt import Block, PrimFunc
+from aliquot.ir.visit import blocks_in
+from aliquot.lower.loops.lower_blocks.storage import is_threaded, plan_storage
+from aliquot.lower.pipeline import lower
+from aliquot.schedule.program import Program
+from aliquot.target import Target
+
+
+@dataclass(frozen=True)
+class StageReport:
+    buffer_shape: tuple[int | Expr, ...]
+    """What is allocated. A length is a formula where it depends on a size that was not given."""
+    recompute: float
+    """Elements computed over elements that the outputs need, on one thread."""
+    vectorized: bool
+    placement: str
+    notes: tuple[str, ...]
+    """How each load is vectorized, and why a region is loose."""
+
+
+@dataclass(frozen=True, repr=False)
+class Report:
+    stages: dict[str, StageReport]
+    inlined: tuple[str, ...]
+    """The stages that the automatic scheduler merged into others."""
+    scratch_bytes: int
+    """What one thread uses beside the parameters: its own buffers, and those that all threads share."""
+    example_sizes: dict[str, Number]
+    """The sizes that were not given, and the values with which the figures were counted."""
+
+    def __repr__(self) -> str:
+        rows = [("stage", "computed", "buffer", "recompute", "vectorized")]
+        for name, stage in self.stages.items():
+            figures = str(list(stage.buffer_shape)), f"{stage.recompute:.2f}", "yes" if stage.vectorized else "no"
+            rows.append((name, stage.placement, *figures))
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+        lines += [f"{name}: {note}" for name, stage in self.stages.items() for note in stage.notes]
+        if self.inlined:
+            lines.append(f"inlined: {', '.join(self.inlined)}")
+        lines.append(f"scratch: {self.scratch_bytes:,} bytes per thread")
+        if self.example_sizes:
+            lines.append(f"counted with {', '.join(f'{name}={value}' for name, value in self.example_sizes.items())}")
+        return "\n".join(lines)
+
+
+def report_on(
+    original: PrimFunc, func: PrimFunc, target: Target, given: Mapping[Var, Number], examples: Mapping[Var, Number]
+) -> Report:
+    """`func` is `original` once it is scheduled. Each of its sizes is either `given` or in `examples`."""
+    program, sizes, lowered = Program(func), {**given, **examples}, lower(func, target)
+    storage, factors = plan_storage(program), recompute_factors(program, sizes)
+    loads = describe_loads(lowered, {buffer.name for buffer in (*func.params, *func.buffers)})
+    scratch = {buffer.name for buffer in (*lowered.params, *lowered.buffers)}
+    stages = {}
+    for name, block in program.blocks.items():
+        buffer = storage[block.outputs[0]].buffer if block.outputs[0] in storage else block.outputs[0]
+        shape = tuple(int(evaluate(n, given)) if n.variables <= given.keys() else n for n in buffer.shape)
+        notes = [f"reads {', '.join(loads[buffer.name])}"] if loads.get(buffer.name) else []
+        notes += [
+            f"loose along axis {dim}: the index there has no bound that moves with the loop, so all of it is computed"
+            for dim, span in enumerate(block.region or ())
+            if span.loose
+        ]
+        placement = _placement(program, block) if buffer.name in scratch else "when compiled"
+        stages[name] = StageReport(shape, factors[name], buffer.name in loads, placement, tuple(notes))
+    inlined = tuple(block.name for block in blocks_in(original.body) if block.name not in stages)
+    size = sum(math.prod(concrete_shape(buffer, sizes)) * buffer.dtype.bytes for buffer in lowered.buffers)
+    return Report(stages, inlined, size, {var.name: value for var, value in examples.items()})
+
+
+def _placement(program: Program, block: Block) -> str:
+    if home := program.home(block):
+        return f"at {home[-1].var.name}" + ("" if block.rolling_axis is None else ", rolling")
+    for producer in reversed(program.producers(block)):
+        if producer.region is None and (shared := program.common_loops([producer, block])):
+            return f"after {producer.name}, at {shared[-1].var.name}"
+    return "once, in parallel" if is_threaded(program.around(block)) else "once"

@@ -1,0 +1,1 @@
+"""`jit`: runs a NumPy function over stand-ins for arrays, whose operations call `topi`. Start at `jitted`."""

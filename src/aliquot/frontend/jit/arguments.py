@@ -1,0 +1,94 @@
+"""Sorting the arguments of a call into arrays, run-time numbers and constants."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from aliquot.errors import ArgumentTypeError, ArgumentValueError
+from aliquot.frontend.jit.operands import has_traced
+from aliquot.frontend.jit.trees import Branch, flatten, leaf_names
+from aliquot.frontend.resize.options import MOST_IMAGE_CHANNELS
+from aliquot.ir.dtype import INT32, INT64, DType, as_dtype
+from aliquot.runtime.arrays import as_array
+
+
+def split_call(args: tuple[Any, ...], keywords: dict[str, Any]) -> tuple[Sequence[Any], Branch | None]:
+    """The leaves and their structure, which is None for the usual call: no keywords and no containers."""
+    for arg in args:
+        if isinstance(arg, (tuple, list, dict)):
+            break
+    else:
+        if not keywords:
+            return args, None
+    leaves: list[Any] = []
+    return leaves, flatten((args, keywords), leaves)
+
+
+def read_leaves(given: Sequence[Any]) -> tuple[Sequence[Any], tuple[Any, ...] | None]:
+    """The leaves with every array as NumPy's own, and all of them but the arrays' values. None if any is traced."""
+    leaves = given
+    key: list[Any] = []
+    for position, leaf in enumerate(given):
+        kind = type(leaf)
+        if kind is int or (kind is float and leaf):
+            key += kind, leaf
+            continue
+        if kind is not np.ndarray or not leaf.dtype.isnative:
+            if has_traced(leaf):
+                return given, None
+            if not hasattr(kind, "__dlpack__") or isinstance(leaf, np.generic):
+                key += kind, repr(leaf) if isinstance(leaf, float | np.floating) else leaf  # 0.0 equals -0.0.
+                continue
+            if isinstance(leaf, np.ma.MaskedArray):
+                raise ArgumentTypeError(f"argument {position}: got a masked array, expected a plain one; use .filled()")
+            array = np.asarray(as_array(leaf, f"argument {position}"))
+            leaves = list(leaves)
+            leaf = leaves[position] = array.astype(array.dtype.newbyteorder("="), copy=False)
+        key += leaf.dtype, leaf.shape
+    return leaves, tuple(key)
+
+
+def names_of(structure: Branch | None, count: int, parameters: Sequence[str]) -> list[str]:
+    """A name for each of `count` leaves, from the function's positional `parameters` and the call's keywords."""
+
+    def positional(position: int) -> str:
+        return parameters[position] if position < len(parameters) else f"arg{position}"
+
+    if structure is None:
+        return list(map(positional, range(count)))
+    args, keywords = structure.children
+    assert args is not None and keywords is not None
+    named = zip((*map(positional, args.keys), *keywords.keys), args.children + keywords.children, strict=True)
+    return [each for name, child in named for each in leaf_names(child, name)]
+
+
+def kind_of(leaf: Any, name: str) -> tuple[object, ...]:
+    """What no program can leave open of an argument."""
+    if isinstance(leaf, np.ndarray):
+        if not leaf.size:
+            raise ArgumentValueError(f"{name}: got the shape {leaf.shape}, expected no empty axis")
+        has_channels = leaf.ndim > 2 and leaf.shape[-1] <= MOST_IMAGE_CHANNELS  # They share vector lanes.
+        return np.ndarray, leaf.dtype.str, leaf.ndim, leaf.shape[-1] if has_channels else None
+    if (dtype := scalar_type(leaf)) is not None:
+        return type(leaf), dtype
+    if hasattr(leaf, "getbands"):
+        raise ArgumentTypeError(f"{name}: got a Pillow image, expected an array; pass np.asarray(image)")
+    try:
+        hash(leaf)
+    except TypeError:
+        raise ArgumentTypeError(
+            f"{name}: got a {type(leaf).__name__}, expected an array, a number, or a constant that can be hashed"
+        ) from None
+    return type(leaf), leaf, None
+
+
+def scalar_type(value: object) -> DType | None:
+    """The type in which a kernel takes this argument at run time. None for a bool, an enum's member and the like."""
+    if type(value) is float or isinstance(value, np.floating):
+        return as_dtype(type(value), "the dtype of a number")
+    if type(value) is int or isinstance(value, np.integer):
+        return next((dtype for dtype in (INT32, INT64) if dtype.limits[0] <= int(value) <= dtype.limits[1]), None)
+    return None

@@ -1,0 +1,49 @@
+"""Calling `resize` and topi, which take te tensors and expressions, with traced arrays and numbers."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from aliquot.frontend.jit.operands import Traced, as_tensor
+from aliquot.frontend.jit.scalar import Scalar, is_number
+from aliquot.frontend.jit.tracer import unsupported
+from aliquot.ir.dtype import FLOAT32
+from aliquot.ir.ops import cast
+
+_TENSORS = frozenset({"x", "a", "data", "input", "filter", "lhs", "rhs", "boxes", "box_indices"})
+"""The parameters for which a real array is a constant tensor."""
+_SYMBOLIC = frozenset(
+    {"size", "crop_size", "newshape", "begin", "end", "pad_before", "pad_after", "pad_value"}
+    | {"a_min", "a_max", "lhs", "rhs"}
+)
+"""The parameters that take expressions. Any other needs the value of a symbolic number."""
+
+
+def call(function: Callable[..., Any], args: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
+    bound = inspect.signature(function).bind(*args, **keywords)
+    if bound.arguments.get("out") is not None:
+        raise unsupported(f"{function.__name__} with out=", "return its result, and pass out= to the jitted function")
+    for name, value in bound.arguments.items():
+        if name == "a_tuple":
+            bound.arguments[name] = [as_tensor(part) for part in value]
+        elif (name in _TENSORS and not is_number(value)) or (name == "roi" and isinstance(value, Traced)):
+            bound.arguments[name] = as_tensor(value)
+        else:
+            bound.arguments[name] = _plain(value, name)
+    return function(*bound.args, **bound.kwargs)
+
+
+def _plain(value: Any, parameter: str) -> Any:
+    if isinstance(value, list | tuple):
+        items = [_plain(item, parameter) for item in value]
+        return items if isinstance(value, list) else tuple(items)
+    if isinstance(value, Traced):
+        raise unsupported(f"an array's values as `{parameter}`", "pass them to the jitted function as numbers")
+    if not isinstance(value, Scalar):
+        return value
+    if parameter not in _SYMBOLIC:
+        return value.pinned()
+    # In TVM's arithmetic a Python float is a float32.
+    return cast(value.expr, FLOAT32) if value.kind is float and parameter in ("lhs", "rhs") else value.expr

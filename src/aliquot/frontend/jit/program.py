@@ -1,0 +1,127 @@
+"""Running a user's function over stand-ins, and what comes of it: a kernel, and the calls that it serves."""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import pickle
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from aliquot import te
+from aliquot.compiler.formulas import Formula, Values, compile_formula
+from aliquot.errors import ArgumentTypeError
+from aliquot.frontend.jit.arguments import scalar_type
+from aliquot.frontend.jit.array import OVERLOADS, Array
+from aliquot.frontend.jit.operands import as_tensor
+from aliquot.frontend.jit.scalar import Scalar
+from aliquot.frontend.jit.tracer import Tracer
+from aliquot.frontend.jit.trees import flatten
+from aliquot.ir.dtype import INDEX, DType, as_dtype
+from aliquot.ir.expr import Var
+from aliquot.ir.names import claim_name
+from aliquot.ir.ops import as_index
+from aliquot.ir.stmt import PrimFunc
+from aliquot.runtime.kernel import Kernel
+from aliquot.runtime.recipes import build_recipe
+from aliquot.te.create import stages_behind
+from aliquot.te.tensor import Computed, require
+
+Pattern: TypeAlias = tuple[int | None, ...]
+"""A shape with None for each symbolic length."""
+
+
+class Program:
+    """One trace of a function. Its arguments are the leaves of a call: arrays, numbers and constants."""
+
+    def __init__(
+        self, run: Callable[[list[Any]], Any], leaves: Sequence[Any], names: Sequence[str], patterns: Sequence[Pattern]
+    ) -> None:
+        self._trace = trace = Tracer(OVERLOADS)
+        self._inputs: list[te.Tensor] = []
+        self._scalars: dict[int, Var] = {}
+        """By their positions among the leaves."""
+        self._names: set[str] = set()
+        self.outputs: list[te.Tensor] = []
+        results: list[Any] = []
+        with trace.running():
+            stand_ins = list(map(self._stand_in, range(len(leaves)), leaves, names, patterns))
+            self.structure = flatten(run(stand_ins), results)
+            self.results = list(map(self._result, results))
+            """For each leaf of the result, None if the kernel fills it, and else how to find it from the values."""
+        self.pinned = trace.pinned
+        self._guards = list(map(compile_formula, trace.guards))
+        self._shapes = [list(map(compile_formula, output.buffer.shape)) for output in self.outputs]
+        # As checks the guards are known to the analysis, and they make the function safe to build by itself.
+        for guard in trace.guards if self.outputs else ():
+            require(self.outputs[0], guard, f"this function was traced for calls with `{guard}`")
+
+    def _stand_in(self, position: int, leaf: Any, name: str, pattern: Pattern) -> Any:
+        if isinstance(leaf, np.ndarray):
+            axes = enumerate(zip(pattern, leaf.shape, strict=True))
+            shape = [fixed or self._variable(f"{name}_n{dim}", INDEX, length) for dim, (fixed, length) in axes]
+            element_type = as_dtype(leaf.dtype, f"the dtype of {name}")
+            self._inputs.append(te.placeholder(shape, element_type, claim_name(name, self._names)))
+            return Array.argument(self._inputs[-1])
+        if (dtype := scalar_type(leaf)) is None:
+            return leaf
+        var = self._scalars[position] = self._variable(name, dtype, _plain(leaf))
+        return Scalar(var if dtype.is_float else as_index(var), type(leaf))
+
+    def _variable(self, name: str, dtype: DType, value: Any) -> Var:
+        var = Var(claim_name(name, self._names), dtype, "size" if dtype is INDEX else "scalar")
+        self._trace.values[var] = value
+        return var
+
+    def _result(self, value: Any) -> Formula | None:
+        if isinstance(value, Scalar):
+            formula, kind = compile_formula(value.expr), value.kind
+            return lambda values: kind(formula(values))
+        if isinstance(value, np.ndarray):
+            constant = value.copy()
+            return lambda values: constant.copy()
+        if value is None or isinstance(value, str | bytes | int | float | np.generic | np.dtype):
+            return lambda values: value
+        if not isinstance(value, Array | te.Tensor):
+            raise ArgumentTypeError(
+                f"the jitted function returned a {type(value).__name__}, expected arrays, numbers, strings or None, "
+                "or tuples, lists and dicts of them"
+            )
+        tensor = as_tensor(value)
+        is_taken = not isinstance(tensor.buffer, Computed) or any(tensor.buffer is each.buffer for each in self.outputs)
+        self.outputs.append(te.compute(tensor.shape, lambda *at: tensor[at], "copy") if is_taken else tensor)
+        return None
+
+    def values_for(self, leaves: Sequence[Any]) -> Values | None:
+        """The sizes and scalars of a call, if this program serves it."""
+        values = {var: _plain(leaves[position]) for position, var in self._scalars.items()}
+        arrays = (leaf for leaf in leaves if isinstance(leaf, np.ndarray))
+        for tensor, array in zip(self._inputs, arrays, strict=True):
+            for length, given in zip(tensor.shape, array.shape, strict=True):
+                if isinstance(length, Var):
+                    values[length] = given
+                elif length != given:
+                    return None
+        return values if all(guard(values) for guard in self._guards) else None
+
+    def keywords(self, values: Values) -> dict[str, Any]:
+        return {var.name: values[var] for var in self._scalars.values()}
+
+    def output_shapes(self, values: Values) -> list[tuple[int, ...]]:
+        return [tuple([length(values) for length in shape]) for shape in self._shapes]
+
+    def prim_func(self) -> PrimFunc:
+        return te.create_prim_func([*self._inputs, *self.outputs, *self._scalars.values()])
+
+    @functools.cached_property
+    def kernel(self) -> Kernel:
+        """It is found on disk by its stages, as proving their reads in bounds costs more than tracing them."""
+        outputs = [output.buffer for output in self.outputs]
+        graph = stages_behind(outputs), [each.buffer for each in self._inputs], outputs, [*self._scalars.values()]
+        return build_recipe(hashlib.sha256(pickle.dumps(graph, protocol=5)).hexdigest(), self.prim_func)
+
+
+def _plain(number: Any) -> Any:
+    return number.item() if isinstance(number, np.generic) else number

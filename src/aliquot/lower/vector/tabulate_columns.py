@@ -1,0 +1,48 @@
+"""Tabulates the divisions that a row repeats for each of its columns, where the columns are not the lanes."""
+
+from __future__ import annotations
+
+from aliquot.ir.dtype import INDEX
+from aliquot.ir.expr import Binary, Const, Expr
+from aliquot.ir.ops import all_of, conjuncts
+from aliquot.ir.stmt import PrimFunc, Stmt
+from aliquot.ir.vector import VectorLoop
+from aliquot.ir.visit import walk
+from aliquot.lower.vector.scope import Scope, rewrite_vector_loops
+from aliquot.target import Target
+
+
+def tabulate_columns(func: PrimFunc, target: Target) -> PrimFunc:
+    return rewrite_vector_loops(func, _tabulate)
+
+
+def _tabulate(loop: VectorLoop, scope: Scope) -> Stmt:
+    if len(scope.loops) < 2 or not (columns := scope.loops[-1]).extent.is_static:
+        return loop.statement()
+
+    def is_by_column(expr: Expr) -> bool:
+        only_column = all(var is columns.var or var.kind != "local" for var in expr.variables)
+        return only_column and expr.buffers.isdisjoint(scope.unfinished)
+
+    conditions = [part for each in scope.conditions for part in conjuncts(each)]
+    conditions = [each for each in conditions if each.is_static or columns.var in each.variables]
+    if not all(map(is_by_column, conditions)):
+        return loop.statement()
+    done: dict[Expr, Expr] = {}
+
+    def visit(expr: Expr) -> Expr:
+        if columns.var not in expr.variables:
+            return expr
+        if expr not in done:
+            if expr.dtype is INDEX and is_by_column(expr) and _divides(expr):
+                done[expr] = scope.tables.lookup("columns", [(columns.var, columns.extent)], expr, all_of(conditions))
+            else:
+                done[expr] = expr.map_children(visit)
+        return done[expr]
+
+    return loop.map_values(visit).statement()
+
+
+def _divides(expr: Expr) -> bool:
+    divisions = (node for node in walk(expr) if isinstance(node, Binary) and node.op in ("//", "%", "rounddiv"))
+    return any(not node.is_static and not isinstance(node.b, Const) for node in divisions)

@@ -1,0 +1,120 @@
+"""Paths, Pillow images, arrays and tensors as HWC arrays of bytes, converted as transformers converts each kind."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from aliquot.errors import ArgumentTypeError, ArgumentValueError, FileError
+from aliquot.ir.evaluate import Array
+from aliquot.models.pillow_memory import rgb_pixels
+from aliquot.models.settings import Settings
+from aliquot.runtime.arrays import as_array
+
+_CHANNEL_COUNTS = (1, 3, 4)
+_CONVERT = "pass do_convert_rgb=True when making the processor"
+
+
+def list_images(images: Any) -> list[Any]:
+    """One image is a batch of one, and an array of four axes is a batch."""
+    if hasattr(images, "ndim"):
+        listed = list(images) if images.ndim == 4 else [images]
+    elif isinstance(images, Iterable) and not isinstance(images, str | bytes):
+        listed = list(images)
+    else:
+        listed = [images]
+    if not listed:
+        raise ArgumentValueError("images: got none, expected at least one image")
+    # Pillow decodes on first use, which two threads must not do to one image.
+    counts = Counter(map(id, listed))
+    for number, image in enumerate(listed):
+        if counts[id(image)] > 1 and isinstance(image, Image.Image):
+            _decode(image, f"images[{number}]")
+    return listed
+
+
+def read_image(source: Any, settings: Settings, channels_first: bool | None, name: str) -> Array:
+    """Grey, RGB, or RGB with an unused fourth byte. It may be a view, with any strides.
+
+    `channels_first` is None to go by an array's shape.
+    """
+    if isinstance(source, str | os.PathLike):
+        image = _from_file(os.fspath(source))
+    elif isinstance(source, Image.Image):
+        image = _from_pillow(source, settings.convert_rgb, name)
+    elif hasattr(source, "__dlpack__"):
+        image = _from_array(np.asarray(as_array(source, name)), channels_first, name)
+        if image.shape[2] == 4:
+            image = _on_white(image, settings.convert_rgb, name)
+    else:
+        raise ArgumentTypeError(f"{name}: got {type(source).__name__}, expected an array, a Pillow image or a path")
+    if image.size == 0:
+        raise ArgumentValueError(f"{name}: got an empty image, of height {image.shape[0]} and width {image.shape[1]}")
+    if image.shape[2] == 1 and settings.convert_rgb:
+        return np.broadcast_to(image, (*image.shape[:2], 3))
+    if image.shape[2] == 1 and settings.values.channels == 3:
+        raise ArgumentValueError(f"{name}: got a grey image, expected RGB; {_CONVERT}")
+    return image
+
+
+def channels_of(image: Array) -> int:
+    return min(int(image.shape[2]), 3)
+
+
+def _from_file(path: str) -> Array:
+    """Upright and RGB, whatever the settings. Any alpha is dropped."""
+    if path.startswith(("http://", "https://")):
+        raise FileError(f"{path}: expected a file, as Aliquot downloads no images; fetch it first")
+    try:
+        with Image.open(path) as image:
+            ImageOps.exif_transpose(image, in_place=True)
+            return rgb_pixels(image if image.mode == "RGB" else image.convert("RGB"))
+    except UnidentifiedImageError:
+        raise FileError(f"{path}: not an image in a format that Pillow reads") from None
+    except Exception as error:  # A decoder may raise anything at a damaged file.
+        raise FileError(f"{path}: {getattr(error, 'strerror', None) or error}") from error
+
+
+def _decode(image: Image.Image, name: str) -> None:
+    try:
+        image.load()
+    except Exception as error:
+        raise FileError(f"{name}: Pillow cannot decode it: {str(error) or 'its file is closed'}") from error
+
+
+def _from_pillow(image: Image.Image, convert_rgb: bool, name: str) -> Array:
+    _decode(image, name)
+    if convert_rgb and ("A" in image.getbands() or image.info.get("transparency") is not None):
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    if image.mode not in ("RGB", "L"):
+        if not convert_rgb:
+            raise ArgumentValueError(f"{name}: got a Pillow image of mode {image.mode}, expected RGB; {_CONVERT}")
+        image = image.convert("RGB")
+    return rgb_pixels(image) if image.mode == "RGB" else np.atleast_3d(np.asarray(image))
+
+
+def _from_array(array: Array, channels_first: bool | None, name: str) -> Array:
+    if array.dtype != np.uint8:
+        raise ArgumentTypeError(f"{name}: got the dtype {array.dtype}, expected uint8; pass the bytes as decoded")
+    if array.ndim == 2:
+        return array[..., None]
+    if array.ndim == 3:
+        if channels_first is None:
+            channels_first = array.shape[0] in _CHANNEL_COUNTS
+        image = array.transpose(1, 2, 0) if channels_first else array
+        if image.shape[2] in _CHANNEL_COUNTS:
+            return image
+    raise ArgumentValueError(f"{name}: got the shape {array.shape}, expected HW, or HWC or CHW with 1, 3 or 4 channels")
+
+
+def _on_white(image: Array, convert_rgb: bool, name: str) -> Array:
+    if not convert_rgb:
+        raise ArgumentValueError(f"{name}: got an image of 4 channels, expected RGB; {_CONVERT}")
+    opacity = image[..., 3:] / 255
+    blended: Array = np.round(opacity * image[..., :3] + (1 - opacity) * 255).astype(np.uint8)
+    return blended

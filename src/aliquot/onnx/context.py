@@ -1,0 +1,143 @@
+"""What an operator may ask about sizes, and the record of what the answers commit the function to."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from aliquot.arith.facts import Facts
+from aliquot.compiler.formulas import Values, compile_formula
+from aliquot.errors import ArgumentValueError
+from aliquot.ir.dtype import INDEX, MAX_SIZE, DType
+from aliquot.ir.expr import FALSE, TRUE, Binary, Cast, Const, Expr, Number, Var
+from aliquot.ir.names import claim_name
+from aliquot.ir.ops import as_index, const, invert
+from aliquot.ir.stmt import Check
+from aliquot.resample.arguments import as_scale
+
+
+class ExampleNeededError(ArgumentValueError):
+    """The function depends on a value that only a call gives."""
+
+
+class Ratio(NamedTuple):
+    """A positive fraction of two integers."""
+
+    numerator: Expr
+    denominator: Expr
+
+
+@dataclass(frozen=True, eq=False)
+class RunTimeScale:
+    """A float that only a call gives. The kernel gets its simplest fraction, as two sizes."""
+
+    value: Expr
+    numerator: Var
+    denominator: Var
+
+    def terms(self, values: Values) -> dict[Var, Number]:
+        scale = _as_ratio(const(compile_formula(self.value)(values), self.value.dtype))
+        return {self.numerator: int(scale.numerator), self.denominator: int(scale.denominator)}
+
+
+@dataclass(eq=False)
+class Sizes:
+    """The function's variables. It is written for one `example` call, and serves each call that meets its `guards`."""
+
+    example: dict[Var, Number] | None
+    guards: list[Expr] = field(default_factory=list)
+    checks: list[Check] = field(default_factory=list)
+    """What the graph itself demands: a call that breaks one is wrong."""
+    scales: list[RunTimeScale] = field(default_factory=list)
+    given: set[Var] = field(default_factory=set)
+    """The variables that come from an input's values, not from its shape."""
+    _names: set[str] = field(default_factory=set)
+
+    def variable(self, name: str, dtype: DType = INDEX) -> Var:
+        return Var(claim_name(identifier(name), self._names), dtype, "size" if dtype is INDEX else "scalar")
+
+    def holds(self, condition: Expr) -> bool:
+        """Without an example the answer is no, so ask in such a way that no is the general case."""
+        condition = Facts().simplify(condition)
+        if isinstance(condition, Const):
+            return bool(condition)
+        answer = self.example is not None and bool(compile_formula(condition)(self.example))
+        if answer:
+            self._rely_on(condition)
+        else:
+            self.guards.append(invert(condition))
+        return answer
+
+    def _rely_on(self, condition: Expr) -> None:
+        """It is a check too, for whoever calls the function without the model around it."""
+        self.guards.append(condition)
+        self.checks.append(Check(condition, f"this function is for calls with {condition}"))
+
+    def number(self, item: Expr | Number, argument: str) -> Number:
+        """The value of something that shapes the code itself, such as an axis number."""
+        if not isinstance(item, Expr):
+            return item
+        if item.variables and self.example is None:
+            raise ExampleNeededError(f"{argument}: is known only in a call, and shapes the code; give example inputs")
+        value: Number = compile_formula(item)(self.example or {})
+        if item.variables:
+            self._rely_on(item.equal(const(value, item.dtype)))
+        return value
+
+    def integers(self, items: Iterable[Expr | int], argument: str) -> list[int]:
+        return [int(self.number(item, argument)) for item in items]
+
+    def ratio(self, scale: Expr, name: str) -> Ratio:
+        """A float as a fraction. A quotient of lengths stays exact, so that it gives the length that was meant."""
+        match scale:
+            case Binary("/", a, b) if (top := _whole(a)) is not None and (bottom := _whole(b)) is not None:
+                self.require((top >= 1) & (bottom >= 1), f"scales: got {top} / {bottom}, expected a positive factor")
+                return Ratio(top, bottom)
+            case _ if not scale.variables:
+                return _as_ratio(const(self.number(scale, "scales"), scale.dtype))
+        late = RunTimeScale(scale, self.variable(f"{name}_numerator"), self.variable(f"{name}_denominator"))
+        self.scales.append(late)
+        self.given |= {late.numerator, late.denominator}
+        if self.example is not None:
+            self.example |= late.terms(self.example)
+        return Ratio(late.numerator, late.denominator)
+
+    def require(self, condition: Expr, message: str) -> None:
+        condition = Facts().simplify(condition)
+        if condition is FALSE:
+            raise ArgumentValueError(message)
+        if condition is not TRUE:
+            self.checks.append(Check(condition, message))
+
+
+@dataclass(frozen=True, eq=False)
+class NodeContext:
+    """Where an operator is used."""
+
+    sizes: Sizes
+    version: int
+    input_types: tuple[DType | None, ...]
+    output_count: int
+
+
+def identifier(name: str) -> str:
+    """ONNX names may hold any character."""
+    return re.sub(r"\W|^(?=\d)|^$", "_", name, flags=re.ASCII)
+
+
+def _as_ratio(value: Const) -> Ratio:
+    scale = as_scale(value, "scales")
+    if scale.denominator > MAX_SIZE:
+        raise ArgumentValueError(f"scales: got {value}, expected a factor of at least 2**-30")
+    return Ratio(as_index(scale.numerator), as_index(scale.denominator))
+
+
+def _whole(value: Expr) -> Expr | None:
+    match value:
+        case Cast(_, length) if length.dtype is INDEX:
+            return length
+        case Const(number) if abs(number) <= MAX_SIZE and number == int(number):
+            return as_index(int(number))
+    return None

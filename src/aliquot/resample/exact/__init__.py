@@ -1,0 +1,1 @@
+"""Exact mode: Aliquot's own resize, whose coordinates are ratios of integers."""

@@ -1,0 +1,1 @@
+"""The arithmetic of OpenCV's `resize`. `profile` picks among the algorithms."""

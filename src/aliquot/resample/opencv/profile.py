@@ -1,0 +1,101 @@
+"""OpenCV 5's `resize` with IPP off: which of its algorithms serves each method, dtype and pair of sizes."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+
+from aliquot import te
+from aliquot.ir.dtype import FLOAT32, FLOAT64, INT16, UINT8, UINT16
+from aliquot.ir.expr import FALSE, ONE, Expr
+from aliquot.ir.ops import all_of, select
+from aliquot.resample.emulation import double, require_at_most_two_axes, require_dtype, scaled_centres, slack
+from aliquot.resample.opencv import area, filters
+from aliquot.resample.opencv.image import Image, factor, step
+from aliquot.resample.request import Axis, Profile, Request
+from aliquot.resample.resampler import Index, choose, copy_nearest, looked_up
+from aliquot.resample.running_sum import running_sum
+from aliquot.te import Tensor
+
+
+def _resize(x: Tensor, request: Request) -> Tensor:
+    require_at_most_two_axes(request, "opencv")
+    same_shape = all_of(axis.unchanged for axis in request.axes)
+    if request.method == "nearest":
+        return copy_nearest(x, [(axis, _nearest(axis, same_shape)) for axis in request.axes])
+    if request.method == "nearest-exact":
+        return copy_nearest(x, [(axis, _nearest_exact(axis)) for axis in request.axes])
+    require_dtype(x, request, "opencv", (UINT8, UINT16, INT16, FLOAT32, FLOAT64))
+
+    def filtered(name: str) -> Tensor:
+        if len(request.axes) == 1:
+            return _filter_line(x, request, name)
+        height, width = request.axes
+        return _filter(Image(x, height, width, request.channel_dim), request.method, name)
+
+    def copied(name: str) -> Tensor:
+        return copy_nearest(x, [(axis, lambda i: i) for axis in request.axes], name)
+
+    # OpenCV copies an image whose shape stays. For integers and a step of 1, so does every filter.
+    filters_copy = x.dtype.is_integer and all(axis.scale is None for axis in request.axes)
+    return choose(FALSE if filters_copy else same_shape, copied, filtered, "resize")
+
+
+def _nearest(axis: Axis, same_shape: Expr) -> Index:
+    distance = step(axis) if axis.scale is None else select(same_shape, 1, step(axis))
+    exact = scaled_centres(axis).leftmost
+    return looked_up(axis, lambda i: double(i) * distance, exact, slack(axis), f"source_{axis.name}")
+
+
+def _nearest_exact(axis: Axis) -> Index:
+    distance, name = double(axis.n) / double(axis.m), f"source_{axis.name}"
+    return looked_up(axis, running_sum(distance * 0.5, distance, axis.m, name), axis.centres.nearest, slack(axis), name)
+
+
+def _filter_line(x: Tensor, request: Request, name: str) -> Tensor:
+    """One axis is an image of one row. The pass down its columns still rounds, and helps to pick the algorithm."""
+    (axis,) = request.axes
+    pixels = te.compute((1, *x.shape), lambda _, *indices: x[indices], "line")
+    channel_dim = None if request.channel_dim is None else request.channel_dim + 1
+    image = Image(pixels, Axis(0, "h", ONE, ONE), replace(axis, dim=axis.dim + 1), channel_dim)
+    resized = _filter(image, request.method, "resized_line")
+    return te.compute(resized.shape[1:], lambda *indices: resized[(0, *indices)], name)
+
+
+def _filter(image: Image, method: str, name: str) -> Tensor:
+    if method == "bicubic":
+        return filters.cubic(image, name)
+    if method == "lanczos":
+        return filters.lanczos(image, name)
+    block_means = partial(area.block_means, image)
+    if method == "area":
+        shrinks = all_of(axis.m <= axis.n if axis.scale is None else factor(axis) <= 1 for axis in image.axes)
+        shrunk = partial(choose, area.has_whole_steps(image), block_means, partial(area.overlaps, image))
+        if image.pixels.dtype is UINT8 and all(axis.scale is None for axis in image.axes):
+            # Halving bytes, the linear filter gives the very means of the blocks, and sooner.
+            as_linear = area.halves(image) & area.halving_ties_up(image)
+            shrunk = partial(choose, as_linear, partial(filters.linear, image), shrunk)
+        return choose(shrinks, shrunk, partial(filters.enlarging_area, image), name)
+    is_exact = method == "bilinear-exact" and image.pixels.dtype.is_integer
+    linear = partial(filters.linear_exact if is_exact else filters.linear, image)
+    return choose(_halves_unlike_linear(image, is_exact=is_exact), block_means, linear, name)
+
+
+def _halves_unlike_linear(image: Image, *, is_exact: bool) -> Expr:
+    """OpenCV halves an image by the means of its blocks. That needs a variant only where ties then round otherwise."""
+    if image.pixels.dtype.is_float:
+        return FALSE
+    halves = area.halves(image) & (~image.channels.equal(2) if is_exact else True)
+    if any(axis.scale is not None for axis in image.axes):  # The edge may cut blocks.
+        return halves
+    blocks_tie_up = area.halving_ties_up(image)
+    return halves & (~blocks_tie_up if is_exact or image.pixels.dtype is UINT8 else blocks_tie_up)
+
+
+OPENCV_5 = Profile(
+    "opencv",
+    _resize,
+    methods=("nearest", "nearest-exact", "bilinear", "bilinear-exact", "area", "bicubic", "lanczos"),
+    options=frozenset({"scale"}),
+    scale_rounding="round",
+)
