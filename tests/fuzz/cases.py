@@ -1,5 +1,6 @@
 """Each kind of case is a function of a seed. It prints what it tries, and raises or crashes on a fault."""
 
+import contextlib
 import math
 import os
 import random
@@ -9,7 +10,8 @@ import numpy as np
 from arith import test_index_soundness, test_value_soundness
 from support.fenced_scratch import fenced_scratch
 from support.fences import fenced
-from support.machines import TARGETS
+from support.machines import ICE_LAKE, TARGETS
+from support.passes import check_every_step, first_wrong_step, steps_of, work_of
 from support.random_programs import RandomNetwork, RandomProgram
 from support.random_schedules import Pipeline, Scheduler
 from support.tensors import as_list, assert_same, like, noise
@@ -21,10 +23,15 @@ from aliquot.ir.interpreter import interpret
 from aliquot.ir.sizes import concrete_shape
 from aliquot.ir.visit import outputs_of
 from aliquot.runtime import threads
+from aliquot.runtime.memo import Memo
+from aliquot.target import GENERIC_TARGETS
 from fuzz.random_images import DTYPES, RandomImagePipeline, random_options, random_placement, random_sides
 
 _MOST_ELEMENTS = 1_500_000
 """In one stage. The interpreter would spend the run on larger ones."""
+_MOST_STEPPED_WORK = 100_000
+"""A case this small is also interpreted after each step, for any target."""
+_ALL_TARGETS = [*GENERIC_TARGETS, ICE_LAKE]
 
 
 def expressions(seed):
@@ -60,7 +67,7 @@ def resize(seed):
     with (
         fenced_scratch(arrangement) as heap,
         mock.patch.dict(os.environ, {} if target == "native" else {"ALIQUOT_TARGET": target}),
-        mock.patch.multiple(resize_module, _kernels={}, _known_calls={}),
+        mock.patch.multiple(resize_module, _kernels={}, _plans=Memo()),
     ):
         for _ in range(4):
             sides = random_sides(chance)
@@ -73,7 +80,14 @@ def resize(seed):
                 expected = interpret(func, x)
             except aq.AliquotError:
                 continue
-            _check_call(lambda x, out, given=arguments: aq.resize(x, out=out, **given), heap, [x], [expected], chance)
+            with mock.patch.object(resize_module, "_run", wraps=resize_module._run) as run:
+                aq.resize(x, **arguments)
+            kernel, *_, scalars = run.call_args.args
+            sizes = kernel._signature.bind([x, expected], scalars).values
+            with _blaming_a_step(kernel._func, target, expected, [x], {var.name: n for var, n in sizes.items()}):
+                _check_call(
+                    lambda x, out, given=arguments: aq.resize(x, out=out, **given), heap, [x], [expected], chance
+                )
 
 
 KINDS = {kind.__name__: kind for kind in (expressions, program, network, images, stages, resize)}
@@ -119,7 +133,22 @@ def _check_function(func, inputs, sizes, seed, *, by_hand):
                 assert refusal is expected, f"only the interpreter raised {expected}"
             else:
                 assert not isinstance(kernel, type), f"only build raised {kernel}"
-                _check_call(kernel, heap, arrays, as_list(expected), chance, **named)
+                with _blaming_a_step(source, target, expected, arrays, named):
+                    _check_call(kernel, heap, arrays, as_list(expected), chance, **named)
+                if not attempt and work_of(func, **named) <= _MOST_STEPPED_WORK:
+                    other = chance.choice(_ALL_TARGETS)
+                    print("Each step, for", other)
+                    check_every_step(source, other, *arrays, **named)
+
+
+@contextlib.contextmanager
+def _blaming_a_step(source, target, expected, inputs, sizes):
+    """Where a kernel's result is wrong, finds the first step after which the interpreter's is wrong too."""
+    try:
+        yield
+    except AssertionError as fault:
+        blamed = first_wrong_step(steps_of(source, target, *inputs, **sizes), expected, *inputs, **sizes)
+        raise AssertionError(blamed or f"code generation changes a value, as no pass does: {fault}") from fault
 
 
 def _other_length(chance, usual):

@@ -12,7 +12,6 @@ from support.programs import by_shape, by_shape_case, upsample_add, upsample_add
 
 import aliquot as aq
 from aliquot import te, tir
-from aliquot.runtime import kernel as kernel_module
 
 SHAPE = (2, 3, 5)
 
@@ -42,7 +41,7 @@ def test_build_refuses_what_is_no_function(thing):
 
 
 def test_variants_are_made_on_first_use_and_once(monkeypatch):
-    monkeypatch.setattr(kernel_module, "_MOST_PLANS", 50)
+    monkeypatch.setattr("aliquot.runtime.memo.MOST_ENTRIES", 50)
     before = made()
     kernel = aq.build(by_shape())
     assert made() == before

@@ -13,8 +13,9 @@ from support.fences import protect
 from aliquot.codegen import function
 from aliquot.codegen.storage import Storage
 from aliquot.codegen.values import literal
+from aliquot.compiler import driver
 from aliquot.ir.vector import OVERREAD
-from aliquot.runtime import cache, variants
+from aliquot.runtime import cache
 from aliquot.target import LINE_BYTES
 
 _PAGE = mmap.PAGESIZE
@@ -76,13 +77,13 @@ def fenced_scratch(arrangement):
 
     "together" fences the one block that holds all buffers, "apart" each buffer too, and "plain" leaves the code alone.
     """
-    heap, emit = Heap(), variants.emit
+    heap, emit = Heap(), driver.emit_function
 
     def callee(match):
         return f"call ptr inttoptr (i64 {ctypes.cast(getattr(heap, match[1]), ctypes.c_void_p).value} to ptr)("
 
-    def emit_fenced(lowered, target):
-        text, count = re.subn(r"call ptr @(malloc|buffer)\(", callee, emit(lowered, target))
+    def emit_fenced(lowered, target, name):
+        text, count = re.subn(r"call ptr @(malloc|buffer)\(", callee, emit(lowered, target, name))
         assert count or not lowered.buffers, "the scratch memory comes from elsewhere"
         return re.sub(r"call void @free\(.*\)", "", text)
 
@@ -90,7 +91,7 @@ def fenced_scratch(arrangement):
         # The code holds this process's addresses, so it stays out of the cache.
         patches.enter_context(mock.patch.multiple(cache, load=lambda key: None, store=lambda key, payload: None))
         if arrangement != "plain":
-            patches.enter_context(mock.patch.object(variants, "emit", emit_fenced))
+            patches.enter_context(mock.patch.object(driver, "emit_function", emit_fenced))
         if arrangement == "apart":
             patches.enter_context(mock.patch.object(function, "Storage", _SeparateStorage))
         yield heap

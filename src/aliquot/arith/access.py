@@ -1,20 +1,41 @@
-"""How an access moves across the lanes of a vector."""
+"""How an access moves along an axis. The scheduler, lowering and `explain` all ask here."""
 
 from __future__ import annotations
 
+import enum
+import functools
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from aliquot.arith.facts import Facts
-from aliquot.arith.polynomial import split_terms
+from aliquot.arith.polynomial import linear_in, split_terms
+from aliquot.ir.dtype import INDEX
 from aliquot.ir.evaluate import evaluate
-from aliquot.ir.expr import ZERO, Buffer, Expr, Load, Var
+from aliquot.ir.expr import ZERO, Buffer, Const, Expr, Load, Var
+from aliquot.ir.ops import constant_value, product
+from aliquot.ir.visit import substitute
+
+_MAX_SHUFFLED_BYTES = 1024
+
+
+class Kind(enum.StrEnum):
+    """What the lanes of a vector read, from the cheapest to the dearest. The values are the words of `explain`."""
+
+    SAME = "broadcast"
+    CONSECUTIVE = "contiguous"
+    PATTERN = "constant shuffle"
+    """Nearby elements, at distances that are known when compiling."""
+    WINDOW = "window and permute"
+    """Elements that follow the lanes' own position, so that tables can say where they lie."""
+    STRIDE = "fixed stride"
+    GATHER = "gather"
 
 
 @dataclass(frozen=True, eq=False)
-class Address:
-    """An element of `buffer`: the indices `row`, the same in all lanes, then an offset into the other dimensions.
+class Access:
+    """An element of `buffer` in each of `width` lanes: the indices `row`, then an offset into the other dimensions.
 
     The offset is `uniform + varying`, and only `varying` uses the lane.
     """
@@ -23,39 +44,91 @@ class Address:
     row: tuple[Expr, ...]
     uniform: Expr
     varying: Expr
+    lane: Var
+    width: int
 
-    def shares_row_with(self, other: Address) -> bool:
+    @staticmethod
+    def of(load: Load, lane: Var, width: int, facts: Facts) -> Access:
+        first = first_varying_dimension(load, lane)
+        offset: Expr = ZERO
+        for index, extent in zip(load.indices[first:], load.buffer.shape[first:], strict=True):
+            offset = offset * extent + index
+        varying, uniform = split_terms(facts.simplify(offset), {lane})
+        return Access(load.buffer, load.indices[:first], uniform, varying, lane, width)
+
+    @staticmethod
+    def along(load: Load, axes: Sequence[tuple[Var, Expr]], width: int) -> Access:
+        """What `load` will be once `axes`, with these extents, are fused and cut into vectors."""
+        vector, lane = Var("vector"), Var("lane")
+        position, digits = vector * width + lane, {}
+        for number, (var, extent) in enumerate(axes):
+            digit = position // product(later for _, later in axes[number + 1 :])
+            digits[var] = digit % extent if number else digit
+        fused = substitute(load, digits)
+        assert isinstance(fused, Load)
+        facts = Facts().within(vector, product(n for _, n in axes)).within(lane, Const(width, INDEX))
+        return Access.of(fused, lane, width, facts)
+
+    @functools.cached_property
+    def kind(self) -> Kind:
+        if self.varying is ZERO:
+            return Kind.SAME
+        if self.varying is self.lane:
+            return Kind.CONSECUTIVE
+        if self.pattern and (max(self.pattern) - min(self.pattern)) * self.buffer.dtype.bytes < _MAX_SHUFFLED_BYTES:
+            return Kind.PATTERN
+        if linear_in(self.varying, self.lane) is not None:
+            return Kind.STRIDE
+        is_looked_up = any(len(buffer.shape) > 1 for buffer in self.varying.buffers)
+        return Kind.GATHER if is_looked_up else Kind.WINDOW
+
+    @functools.cached_property
+    def pattern(self) -> list[int] | None:
+        """`varying` in each lane, if that is known now."""
+        if not self.varying.variables <= {self.lane} or any(buffer.data is None for buffer in self.varying.buffers):
+            return None
+        values = evaluate(self.varying, {self.lane: np.arange(self.width)})
+        return [int(each) for each in np.broadcast_to(values, self.width)]
+
+    def shares_row_with(self, other: Access) -> bool:
         same_row = len(self.row) == len(other.row) and all(a is b for a, b in zip(self.row, other.row, strict=True))
         return self.buffer is other.buffer and same_row
 
-    def pattern(self, lane: Var, width: int) -> list[int] | None:
-        """`varying` in each lane, if that is known now."""
-        if not self.varying.variables <= {lane} or any(buffer.data is None for buffer in self.varying.buffers):
+
+def distances_from_first(accesses: Sequence[Access], facts: Facts) -> list[int] | None:
+    """How far each access is from the first, if that is one constant for all lanes."""
+    first, distances = accesses[0], []
+    for access in accesses:
+        if not access.shares_row_with(first) or access.varying is not first.varying:
             return None
-        return [int(each) for each in np.broadcast_to(evaluate(self.varying, {lane: np.arange(width)}), width)]
-
-
-def first_varying_dimension(load: Load, lane: Var) -> int:
-    return next((number for number, index in enumerate(load.indices) if lane in index.variables), len(load.indices) - 1)
-
-
-def address_of(load: Load, lane: Var, facts: Facts) -> Address:
-    first = first_varying_dimension(load, lane)
-    offset: Expr = ZERO
-    for index, extent in zip(load.indices[first:], load.buffer.shape[first:], strict=True):
-        offset = offset * extent + index
-    varying, uniform = split_terms(facts.simplify(offset), {lane})
-    return Address(load.buffer, load.indices[:first], uniform, varying)
-
-
-def distances_from_first(addresses: list[Address], facts: Facts) -> list[int] | None:
-    """How far each address is from the first, if that is one constant for all lanes."""
-    first, distances = addresses[0], []
-    for address in addresses:
-        if not address.shares_row_with(first) or address.varying is not first.varying:
-            return None
-        low, high = facts.range(facts.simplify(address.uniform - first.uniform))
+        low, high = facts.range(facts.simplify(access.uniform - first.uniform))
         if low != high:
             return None
         distances.append(int(low))
     return distances
+
+
+def dimension_of(var: Var, load: Load) -> int | None:
+    """The first dimension whose index uses `var`."""
+    return next((number for number, index in enumerate(load.indices) if var in index.variables), None)
+
+
+def first_varying_dimension(load: Load, lane: Var) -> int:
+    """Where the row that the lanes move along begins: the last dimension, if they do not move."""
+    found = dimension_of(lane, load)
+    return len(load.indices) - 1 if found is None else found
+
+
+def step_of(var: Var, index: Expr) -> int | None:
+    """How far `index` moves when `var` does by 1, if that is a constant."""
+    line = linear_in(index, var)
+    return constant_value(line[0]) if line else None
+
+
+def reads_each_once(var: Var, loads: Sequence[Load]) -> bool:
+    """Whether different values of `var` surely read different elements."""
+    indices = {index for load in loads for index in load.indices if var in index.variables}
+    if len(indices) != 1 or any(dimension_of(var, load) is None for load in loads):
+        return False
+    (index,) = indices
+    return bool(step_of(var, index)) and all(each is var or each.kind != "local" for each in index.variables)

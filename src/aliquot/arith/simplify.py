@@ -182,4 +182,4 @@ def _fold(facts: Knowledge, fold: Reduce) -> Expr:
         extents.append(inside.simplify(extent))
         inside = inside.within(axis, extent)
     inits, updates = tuple(map(facts.simplify, fold.inits)), tuple(map(inside.simplify, fold.updates))
-    return Reduce(fold.axes, tuple(extents), fold.accumulators, inits, updates, fold.pick)
+    return fold.replace(extents=tuple(extents), inits=inits, updates=updates)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Callable
 from dataclasses import replace
 
 from aliquot.arith.facts import Facts
@@ -10,8 +12,54 @@ from aliquot.arith.ranges import range_of
 from aliquot.ir.dtype import INDEX
 from aliquot.ir.expr import Const, Expr, Load, Var
 from aliquot.ir.ops import all_of, conjuncts, invert
-from aliquot.ir.stmt import Block, For, If, Let, Seq, Stmt, Store, sequence
-from aliquot.ir.visit import buffers_written
+from aliquot.ir.stmt import Block, For, If, Let, PrimFunc, Seq, Stmt, Store, sequence
+from aliquot.ir.visit import buffers_written, map_statements
+
+
+class Scope:
+    """What surrounds a statement. Passes walk a function with `map_children`, which keeps this up to date."""
+
+    def __init__(
+        self,
+        facts: Callable[[], Facts],
+        variables: frozenset[Var],
+        loops: tuple[For, ...],
+        conditions: tuple[Expr, ...],
+    ) -> None:
+        self._facts = facts
+        self.variables = variables
+        """All that are defined here."""
+        self.loops, self.conditions = loops, conditions
+
+    @staticmethod
+    def of(func: PrimFunc) -> Scope:
+        return Scope(lambda: Facts.of(func), frozenset(func.scalars), (), ())
+
+    @functools.cached_property
+    def facts(self) -> Facts:
+        """Worked out on first use, as most places are asked nothing."""
+        return self._facts()
+
+    def inside(self, stmt: Stmt) -> Scope:
+        """The scope of the body of `stmt`, or of the true branch of an If."""
+        return Scope(
+            lambda: facts_inside(stmt, self.facts),
+            self.variables | {stmt.var} if isinstance(stmt, For | Let) else self.variables,
+            (*self.loops, stmt) if isinstance(stmt, For) else self.loops,
+            (*self.conditions, stmt.condition) if isinstance(stmt, If) else self.conditions,
+        )
+
+    def map_children(self, stmt: Stmt, change: Callable[[Stmt, Scope], Stmt]) -> Stmt:
+        """`stmt` with `change` applied to each statement directly under it, and to that one's scope."""
+        inner = self.inside(stmt)
+        if isinstance(stmt, If) and stmt.otherwise is not None:
+            other = self.inside(If(invert(stmt.condition), stmt.otherwise))
+            return If(stmt.condition, change(stmt.body, inner), change(stmt.otherwise, other))
+        return map_statements(stmt, lambda child: change(child, inner))
+
+    def rewrite(self, stmt: Stmt, rule: Callable[[Stmt, Scope], Stmt | None]) -> Stmt:
+        """Applies `rule` from the top down. It returns None to look inside a statement, and else what replaces it."""
+        return rule(stmt, self) or self.map_children(stmt, lambda child, inner: inner.rewrite(child, rule))
 
 
 def facts_inside(stmt: Stmt, facts: Facts) -> Facts:

@@ -128,7 +128,7 @@ class Emitter:
                 )
             case Permute(buffer, row, starts, windows, control) if lanes:
                 pointers = [self.address(buffer, (*row, start), overreads=True) for start in starts]
-                return self.b.regroup(lanes.permute(view, pointers, windows, self(control)), element)
+                return self.b.regroup(lanes.permute(view, pointers, windows, self(control), expr.unit), element)
         assert isinstance(expr, Load | Gather)
         pointer = self.address(expr.buffer, expr.indices, overreads=isinstance(expr, Gather))
         if lanes and pointer.lanes:

@@ -10,7 +10,7 @@ from aliquot.codegen.isa import InstructionSet
 from aliquot.codegen.values import Value, bytes_of, literal, vector_literal
 from aliquot.codegen.views import View
 from aliquot.ir.expr import Var
-from aliquot.target import CHUNK_BYTES
+from aliquot.target import CHUNK_BYTES, PermuteUnit
 
 
 @dataclass(frozen=True)
@@ -61,11 +61,9 @@ class Lanes:
             pieces.append(self.b.shuffle(window, [pick - least for pick in picks]))
         return self.b.join(pieces)
 
-    def permute(self, view: View, pointers: Sequence[Value], windows: int, control: Value) -> Value:
+    def permute(self, view: View, pointers: Sequence[Value], windows: int, control: Value, unit: PermuteUnit) -> Value:
         """See `ir.vector.Permute`. A register holds as many pieces as it has room for."""
         b, register = self.b, self.isa.target.vector_bytes
-        unit = self.isa.target.permute_unit(bytes_of(view.element))
-        assert unit is not None
         granule, granules, together = f"i{8 * unit.granule}", unit.bytes // unit.granule, register // unit.bytes
         results = []
         for number, picks in enumerate(b.split(b.regroup(b.spread(control, self.width), granule), register)):

@@ -47,11 +47,7 @@ def _with_length(func: PrimFunc, extents: set[Expr], length: int) -> PrimFunc:
         return Const(length, INDEX) if extent in extents else extent
 
     def fix(node: Expr) -> Expr | None:
-        if isinstance(node, Reduce):
-            return Reduce(
-                node.axes, tuple(map(fixed, node.extents)), node.accumulators, node.inits, node.updates, node.pick
-            )
-        return None
+        return node.replace(extents=tuple(map(fixed, node.extents))) if isinstance(node, Reduce) else None
 
     rewrite = rewriter(fix)
     return replace(func, body=map_expressions(func.body, lambda expr: rewrite(fixed(expr))))

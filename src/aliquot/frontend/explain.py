@@ -6,16 +6,16 @@ import itertools
 from collections.abc import Mapping
 
 from aliquot.codegen.llvm_targets import resolve_target
+from aliquot.compiler.driver import Compilation
 from aliquot.compiler.explain.report import Report, report_on
-from aliquot.compiler.specialise import specialise
+from aliquot.compiler.guards import Guards
 from aliquot.errors import ArgumentValueError
 from aliquot.ir.evaluate import evaluate
-from aliquot.ir.expr import Expr, Number, Var
+from aliquot.ir.expr import Number, Var
 from aliquot.ir.ops import const
 from aliquot.ir.sizes import given_values
 from aliquot.ir.stmt import PrimFunc
 from aliquot.runtime.kernel import function_of
-from aliquot.schedule.auto import auto_schedule
 from aliquot.schedule.schedule import Schedule
 from aliquot.target import Target
 
@@ -33,15 +33,8 @@ def explain(
     original, resolved = function_of(func), resolve_target(target)
     given = given_values(original, sizes)
     examples = _examples(original, given)
-
-    def holds(condition: Expr) -> bool:
-        return bool(evaluate(condition, {**given, **examples}))
-
-    scheduled = original
-    if not original.scheduled:
-        original = specialise(original, holds)
-        scheduled = auto_schedule(original, resolved, holds).mod["main"]
-    return report_on(original, scheduled, resolved, given, examples)
+    forms = Compilation(original, resolved, getattr(func, "trace", None)).lower(Guards({**given, **examples}).holds)
+    return report_on(forms, given, examples)
 
 
 def _examples(func: PrimFunc, given: Mapping[Var, Number]) -> dict[Var, Number]:

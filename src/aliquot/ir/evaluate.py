@@ -1,5 +1,6 @@
-"""What each expression means, in NumPy. Generated code must equal this bit for bit, all NaNs counting as equal.
+"""What each scalar expression means, in NumPy. Generated code equals it bit for bit, all NaNs counting as equal.
 
+`elementary` has the polynomials that exp and its like stand for, and `vector_values` adds the vector nodes.
 Variables may hold arrays that broadcast against each other, so one call evaluates a whole domain.
 """
 
@@ -8,8 +9,8 @@ from __future__ import annotations
 import ctypes
 import ctypes.util
 import functools
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeAlias
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,28 +42,35 @@ def evaluate(expr: Expr, variables: Mapping[Var, Any], memory: Mapping[Buffer, A
 
 
 def evaluate_all(
-    exprs: tuple[Expr, ...],
-    variables: Mapping[Var, Any],
-    memory: Mapping[Buffer, Array] | None = None,
-    *,
-    strict: bool = False,
+    exprs: tuple[Expr, ...], variables: Mapping[Var, Any], memory: Mapping[Buffer, Array] | None = None
 ) -> list[Array]:
-    """`strict` is for variables that hold one number each. A read outside a buffer then raises IndexError."""
-    known: dict[Expr, Array] = {var: np.asarray(value, var.dtype.numpy) for var, value in variables.items()}
-    with np.errstate(all="ignore"):
-        return list(map((_StrictEvaluator if strict else _Evaluator)(known, memory or {}), exprs))
+    return Evaluator.run(exprs, variables, memory or {})
 
 
-class _Evaluator:
+class Evaluator:
+    """Called on an expression, it gives its value. A subclass adds nodes, or checks."""
+
     def __init__(self, known: dict[Expr, Array], memory: Mapping[Buffer, Array]) -> None:
         self.known, self.memory = known, memory
 
+    @classmethod
+    def over(cls, variables: Mapping[Var, Any], memory: Mapping[Buffer, Array]) -> Self:
+        return cls({var: np.asarray(value, var.dtype.numpy) for var, value in variables.items()}, memory)
+
+    @classmethod
+    def run(cls, exprs: Iterable[Expr], variables: Mapping[Var, Any], memory: Mapping[Buffer, Array]) -> list[Array]:
+        with np.errstate(all="ignore"):
+            return list(map(cls.over(variables, memory), exprs))
+
+    def contents(self, buffer: Buffer) -> Array:
+        return self.memory[buffer] if buffer.data is None else buffer.data
+
     def __call__(self, expr: Expr) -> Array:
         if (value := self.known.get(expr)) is None:
-            value = self.known[expr] = np.asarray(self._compute(expr), expr.dtype.numpy)
+            value = self.known[expr] = np.asarray(self.compute(expr), expr.dtype.numpy)
         return value
 
-    def _compute(self, expr: Expr) -> Any:
+    def compute(self, expr: Expr) -> Any:
         match expr:
             case Const(value):
                 return value
@@ -85,7 +93,7 @@ class _Evaluator:
             case Select(condition, if_true, if_false):
                 return np.where(self(condition), self(if_true), self(if_false))
             case Load(buffer, indices):
-                array = self.memory[buffer] if buffer.data is None else buffer.data
+                array = self.contents(buffer)
                 # Both arms of a Select are evaluated, and the one not chosen may be out of bounds.
                 return array[tuple(np.clip(self(i), 0, n - 1) for i, n in zip(indices, array.shape, strict=True))]
             case Reduce():
@@ -111,24 +119,6 @@ class _Evaluator:
         results = run(0, outside, list(map(self, expr.inits)))
         self.known.update((expr.picking(pick), value) for pick, value in enumerate(results))
         return results[expr.pick]
-
-
-class _StrictEvaluator(_Evaluator):
-    def _compute(self, expr: Expr) -> Any:
-        match expr:
-            case Select(condition, if_true, if_false):
-                return self(if_true if self(condition) else if_false)
-            case Load(buffer, indices):
-                array = self.memory[buffer] if buffer.data is None else buffer.data
-                return array[position_in(array, tuple(map(self, indices)), expr)]
-        return super()._compute(expr)
-
-
-def position_in(array: Array, indices: Sequence[Array], access: Load) -> tuple[int, ...]:
-    position = tuple(map(int, indices))
-    if not all(0 <= index < length for index, length in zip(position, array.shape, strict=True)):
-        raise IndexError(f"`{access}` is at {list(position)}, outside the shape {list(array.shape)}")
-    return position
 
 
 def _round_div(a: Array, b: Array) -> Any:

@@ -12,7 +12,7 @@ import operator
 import weakref
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol, TypeAlias, dataclass_transform
+from typing import Any, Literal, Protocol, Self, TypeAlias, dataclass_transform
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,6 +28,8 @@ ExprLike: TypeAlias = "Expr | Number | np.generic"
 BinaryOp: TypeAlias = Literal["+", "-", "*", "/", "//", "%", "rounddiv", "min", "max", "&", "|", "^", "<<", ">>"]
 CompareOp: TypeAlias = Literal["<", "<=", "==", "!="]
 UnaryOp: TypeAlias = Literal["~", "neg", "abs", "floor", "ceil", "round", "trunc", "sqrt", "next_power_of_two"]
+Combiner: TypeAlias = tuple[str, ...]
+"""An operation for each accumulator of a reduction."""
 
 _serials = itertools.count()
 _interned: weakref.WeakValueDictionary[tuple[Any, ...], Expr] = weakref.WeakValueDictionary()
@@ -60,6 +62,8 @@ class _Interning(type):
         cls.__match_args__ = tuple(namespace.get("__annotations__", ()))  # type: ignore[misc]
 
     def __call__(cls, *fields: Any) -> Any:
+        if len(fields) < len(cls.__match_args__):
+            fields += tuple(getattr(cls, name) for name in cls.__match_args__[len(fields) :])
         key = (cls, *map(_identity, fields))
         node = _interned.get(key)
         if node is None:
@@ -255,6 +259,10 @@ class Buffer:
 class Node(Expr, metaclass=_Interning):
     """An expression that its fields determine. A subclass's annotations are its fields."""
 
+    def replace(self, **changes: Any) -> Self:
+        """This node with other values for the named fields."""
+        return type(self)(*{**dict(zip(self.__match_args__, self.fields, strict=True)), **changes}.values())
+
 
 class Const(Node):
     """A value that `type` holds exactly: a bool, an int or a float. `ops.const` makes one from any number."""
@@ -383,6 +391,9 @@ class Reduce(Node):
 
     The `accumulators` start as `inits`, and each step replaces them all at once by `updates`. The value is
     the last state of accumulator number `pick`. Nodes that differ only in `pick` share one loop.
+
+    The `combiner` says how to merge the results of two parts of the domain (see `ir.combiners`), which is what lets
+    the steps be regrouped. It is empty where that is not known.
     """
 
     axes: tuple[Var, ...]
@@ -391,6 +402,7 @@ class Reduce(Node):
     inits: tuple[Expr, ...]
     updates: tuple[Expr, ...]
     pick: int
+    combiner: Combiner = ()
 
     def _result_type(self) -> DType:
         return self.accumulators[self.pick].dtype
@@ -399,7 +411,7 @@ class Reduce(Node):
         return self.axes + self.accumulators
 
     def picking(self, pick: int) -> Reduce:
-        return Reduce(self.axes, self.extents, self.accumulators, self.inits, self.updates, pick)
+        return Reduce(self.axes, self.extents, self.accumulators, self.inits, self.updates, pick, self.combiner)
 
 
 TRUE, FALSE = Const(True, BOOL), Const(False, BOOL)

@@ -14,23 +14,21 @@ from aliquot.ir.expr import (
     Binary,
     Buffer,
     Call,
-    Cast,
     Compare,
     Const,
     Expr,
     Load,
     Reduce,
-    Reinterpret,
-    Select,
     Unary,
     Var,
 )
 from aliquot.ir.names import claim_name
 from aliquot.ir.text import to_text
+from aliquot.ir.vector import Dot, Gather, Interleaved, Packed, Permute, Prefetching, Run, Shuffle
 from aliquot.ir.visit import walk
 
 # Python's order, loosest first.
-_COMPARISON, _PREFIX, _ATOM = 1, 8, 9
+_COMPARISON, _PREFIX, ATOM = 1, 8, 9
 _PRECEDENCE = {"|": 2, "^": 3, "&": 4, "<<": 5, ">>": 5, "+": 6, "-": 6, "*": 7, "/": 7, "//": 7, "%": 7}
 _LONGEST_REPEAT = 80
 """A shared node with longer text is written once and named, which keeps the output linear in the graph's size."""
@@ -82,11 +80,11 @@ class Formula:
         bound = [var for node in nodes for var in node._bound_variables()]
         with names.binding(bound):
             for node in nodes:
-                text, precedence = self._spell(node)
+                text, precedence = self.spell(node)
                 if uses[node] > 1 and len(text) > _LONGEST_REPEAT and not isinstance(node, Var):
                     name = f"%{len(self.abbreviations)}"
                     self.abbreviations.append(f"{name} = {text}")
-                    text, precedence = name, _ATOM
+                    text, precedence = name, ATOM
                 self.texts[node] = text, precedence
 
     def __call__(self, value: Any, at_least: int = 0) -> str:
@@ -101,38 +99,53 @@ class Formula:
     def listed(self, values: Iterable[Any]) -> str:
         return ", ".join(map(self, values))
 
-    def _spell(self, expr: Expr) -> tuple[str, int]:
+    def spell(self, expr: Expr) -> tuple[str, int]:
+        """The text of a node whose children have theirs, and how tightly it binds."""
         match expr:
             case Var():
-                return self.names(expr), _ATOM
+                return self.names(expr), ATOM
             case Const():
                 text = _format_constant(expr)
-                return text, _PREFIX if text.startswith("-") else _ATOM
+                return text, _PREFIX if text.startswith("-") else ATOM
             case Binary(op, a, b) if op in _PRECEDENCE:
                 level = _PRECEDENCE[op]
                 return f"{self(a, level)} {op} {self(b, level + 1)}", level
             case Compare(op, a, b):
                 return f"{self(a, _COMPARISON + 1)} {op} {self(b, _COMPARISON + 1)}", _COMPARISON
             case Unary("neg" | "~" as op, a):
-                operand = f"({self(a)})" if isinstance(a, Const) else self(a, _ATOM)
+                operand = f"({self(a)})" if isinstance(a, Const) else self(a, ATOM)
                 return ("-" if op == "neg" else "~") + operand, _PREFIX
             case Load(buffer, indices) if type(expr) is Load:
-                return f"{self(buffer)}[{self.listed(indices)}]", _ATOM
-            case Reduce(axes, extents, accumulators, inits, updates, pick):
+                return f"{self(buffer)}[{self.listed(indices)}]", ATOM
+            case Run(buffer, indices):
+                return f"run({self(buffer)}{self(indices)})", ATOM
+            case Gather(buffer, indices):
+                return f"gather({self(buffer)}{self(indices)}, {expr.dtype})", ATOM
+            case Shuffle(buffer, indices, pattern):
+                return f"shuffle({self(buffer)}{self(indices)}, {self(pattern)}, {expr.dtype})", ATOM
+            case Permute(buffer, row, starts, windows, control):
+                window = f"{self(buffer)}{self(row)}, starts={self(starts)}, windows={windows}"
+                return f"permute({window}, picks={self(control)}, {expr.dtype})", ATOM
+            case Prefetching(value, buffer, indices, size):
+                return f"prefetching({self(value)}, {self(buffer)}{self(indices)}, bytes={size})", ATOM
+            case Dot(total, data, weights, terms):
+                return f"dot{terms}({self.listed((total, data, weights))})", ATOM
+            case Packed(parts) | Interleaved(parts):
+                return f"{type(expr).__name__.lower()}({self.listed(parts)})", ATOM
+            case Reduce(axes, extents, accumulators, inits, updates, pick, combiner):
                 loops = (f"{self(axis)} in 0:{self(extent)}" for axis, extent in zip(axes, extents, strict=True))
                 states = zip(accumulators, inits, updates, strict=True)
                 steps = (f"{self(state)} = {self(init)} then {self(update)}" for state, init, update in states)
                 picked = f"[{pick}]" if len(accumulators) > 1 else ""
-                return f"reduce({', '.join(loops)}; {', '.join(steps)}){picked}", _ATOM
+                merged = f"; by {', '.join(combiner)}" if combiner else ""
+                return f"reduce({', '.join(loops)}; {', '.join(steps)}{merged}){picked}", ATOM
             case Binary(function, a, b):
-                return f"{function}({self(a)}, {self(b)})", _ATOM
+                return f"{function}({self(a)}, {self(b)})", ATOM
             case Unary(function, a):
-                return f"{function}({self(a)})", _ATOM
+                return f"{function}({self(a)})", ATOM
             case Call(function, arguments):
-                return f"{function}({self.listed(arguments)})", _ATOM
-            case Cast() | Reinterpret() | Select():
-                return f"{type(expr).__name__.lower()}({self.listed(expr.fields)})", _ATOM
-        return f"{type(expr).__name__}({self.listed(expr.fields)})", _ATOM
+                return f"{function}({self.listed(arguments)})", ATOM
+        return f"{type(expr).__name__.lower()}({self.listed(expr.fields)})", ATOM
 
 
 def _format_constant(constant: Const) -> str:

@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from aliquot.errors import ArgumentTypeError, ArgumentValueError, BoundsError
-from aliquot.ir.evaluate import Array, evaluate, evaluate_all, position_in
+from aliquot.ir.evaluate import Array, evaluate, evaluate_all
 from aliquot.ir.expr import FALSE, TRUE, Binary, Buffer, Expr, Number, Reduce, Var
 from aliquot.ir.sizes import concrete_shape, solve_sizes
-from aliquot.ir.stmt import Block, For, If, Let, PrimFunc, Seq, Stmt, Store
+from aliquot.ir.stepping import step
+from aliquot.ir.stmt import Block, PrimFunc, Store
 from aliquot.ir.visit import blocks_in, outputs_of
 
 _UNWRITTEN = 111
@@ -23,7 +24,8 @@ def interpret(func: PrimFunc, /, *inputs: Any, **scalars: object) -> Any:
     """The output array of `func`, or a tuple of them. `inputs` are the parameters that it does not write.
 
     In a function that `te` made, each block is evaluated at once over its whole domain. A scheduled or lowered one is
-    stepped through, element by element: far slower, but a wrong loop then shows, as garbage or as an IndexError.
+    stepped through, an element or a vector at a time: far slower, but a wrong loop then shows, as garbage or as an
+    IndexError.
     """
     blocks, outputs = blocks_in(func.body), outputs_of(func)
     for check in func.checks:
@@ -41,7 +43,7 @@ def interpret(func: PrimFunc, /, *inputs: Any, **scalars: object) -> Any:
     shapes |= {buffer: concrete_shape(buffer, values) for buffer in func.buffers}
     memory |= {buffer: _allocate(buffer, shape, zeroed=buffer in func.zeroed) for buffer, shape in shapes.items()}
     if func.scheduled or not blocks:
-        _step(func.body, values, memory)
+        step(func.body, values, memory)
     else:
         for block in blocks:
             _run_block(block, values, memory)
@@ -57,7 +59,7 @@ def _bind_inputs(params: Sequence[Buffer], inputs: Sequence[Any]) -> dict[Buffer
     if len(inputs) != len(params):
         names = ", ".join(param.name for param in params)
         raise ArgumentTypeError(f"got {len(inputs)} arrays, expected {len(params)}: the inputs ({names})")
-    memory = dict(zip(params, map(np.asarray, inputs), strict=True))
+    memory = dict(zip(params, (np.asarray(each, order="C") for each in inputs), strict=True))
     for param, array in memory.items():
         if array.dtype != param.dtype.numpy:
             raise ArgumentTypeError(f"{param.name}: got the dtype {array.dtype}, expected {param.dtype}")
@@ -95,30 +97,3 @@ def _run_store(store: Store, variables: Mapping[Var, Any], memory: dict[Buffer, 
     for target, result in zip(store.targets, results, strict=True):
         *indices, result = np.broadcast_arrays(*evaluate_all(target.indices, variables, memory), result)
         memory[target.buffer][tuple(indices)] = result
-
-
-def _step(stmt: Stmt, variables: Mapping[Var, Any], memory: dict[Buffer, Array]) -> None:
-    def values_of(*exprs: Expr) -> list[Array]:
-        return evaluate_all(exprs, variables, memory, strict=True)
-
-    match stmt:
-        case Seq(body):
-            for each in body:
-                _step(each, variables, memory)
-        case For(var, extent, body):
-            for iteration in range(int(values_of(extent)[0])):
-                _step(body, {**variables, var: iteration}, memory)
-        case If(condition, body, otherwise):
-            if (taken := body if values_of(condition)[0] else otherwise) is not None:
-                _step(taken, variables, memory)
-        case Let(var, value, body):
-            _step(body, {**variables, var: values_of(value)[0]}, memory)
-        case Block() if values_of(stmt.predicate)[0]:
-            point = dict(zip((axis.var for axis in stmt.axes), values_of(*stmt.bindings), strict=True))
-            if stmt.init is not None and all(point[axis.var] == 0 for axis in stmt.axes if axis.reduces):
-                _step(stmt.init, {**variables, **point}, memory)
-            _step(stmt.body, {**variables, **point}, memory)
-        case Store(targets, values):
-            positions = [position_in(memory[each.buffer], values_of(*each.indices), each) for each in targets]
-            for target, position, result in zip(targets, positions, values_of(*values), strict=True):
-                memory[target.buffer][position] = result

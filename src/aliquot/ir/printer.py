@@ -147,8 +147,6 @@ class _Printer:
             case Block():
                 with self.names.binding(axis.var for axis in stmt.axes):
                     self._block(stmt)
-            case _:
-                self._other_statement(stmt)
 
     def _block(self, block: Block) -> None:
         def header(text: Formula) -> str:
@@ -168,6 +166,8 @@ class _Printer:
                 self._call_line("tir.region", *((s.start, s.count, s.capacity, s.group) for s in block.region))
             if block.rolling_axis is not None:
                 self.line(f'tir.attrs({{"rolling_axis": {block.rolling_axis}}})')
+            if block.combiner:
+                self.line(f'tir.attrs({{"combiner": {json.dumps(block.combiner)}}})')
             if block.init is not None:
                 self.line("with init() {")
                 with self.indented():
@@ -193,13 +193,3 @@ class _Printer:
             return f"{title}([{', '.join(dict.fromkeys(accesses))}])"
 
         self.formula_line((expr for _, region in regions for _, expr in region), spell)
-
-    def _other_statement(self, stmt: Stmt) -> None:
-        """A statement that a later stage of the compiler defines: its fields, then the statements that it holds."""
-        fields = vars(stmt).values()
-        bodies = [each for each in _flatten(tuple(fields)) if isinstance(each, Stmt)]
-        arguments = [each for each in fields if not any(isinstance(part, Stmt) for part in _flatten(each))]
-        self._call_line(type(stmt).__name__, *arguments, ending=" {" * bool(bodies))
-        for body in bodies:
-            with self.indented("}" if body is bodies[-1] else "} {"):
-                self.statement(body)

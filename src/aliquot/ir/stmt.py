@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from aliquot.ir.expr import TRUE, Buffer, Expr, Load, Var
+from aliquot.ir.expr import FALSE, TRUE, Buffer, Combiner, Expr, Load, Var
 from aliquot.ir.text import to_text
 
 LoopKind: TypeAlias = Literal["serial", "parallel", "vectorized", "unrolled"]
@@ -107,6 +107,8 @@ class Block(Stmt):
     """The spatial axis along which the written buffers are a ring, whose rows are kept while they stay in use."""
     region: tuple[Span, ...] | None = None
     """After `compute_at`: what one iteration of that loop computes along each spatial axis, as far as the axis goes."""
+    combiner: Combiner = ()
+    """That of the reduction which its reducing axes run."""
 
     @functools.cached_property
     def outputs(self) -> tuple[Buffer, ...]:
@@ -166,6 +168,11 @@ def sequence(statements: Iterable[Stmt | None]) -> Stmt:
 
 def statements_of(stmt: Stmt) -> tuple[Stmt, ...]:
     return stmt.body if isinstance(stmt, Seq) else (stmt,)
+
+
+def branch(condition: Expr, body: Stmt, otherwise: Stmt) -> Stmt:
+    """An If, or just the arm that a constant condition takes."""
+    return body if condition is TRUE else otherwise if condition is FALSE else If(condition, body, otherwise)
 
 
 def store(target: Load, value: Expr) -> Store:

@@ -1,4 +1,4 @@
-"""What lowering adds to the IR for vector code.
+"""The nodes that lowering adds for vector code. `vector_values` says what each means.
 
 A vectorized loop ends up in one normal form, a VectorLoop. Its expressions stay scalar formulas in the loop's
 variable, the *lane*: whatever uses the lane is a vector, and the rest is computed once. The nodes below say how
@@ -11,13 +11,14 @@ scratch buffers are padded for that, and the last rows of a user's array are rea
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from aliquot.ir.dtype import INDEX, INT32, UINT32, DType
 from aliquot.ir.expr import Buffer, Compare, Const, Expr, Load, Node, Var
 from aliquot.ir.ops import constant_value
 from aliquot.ir.stmt import For, If, Stmt, Store
 from aliquot.ir.visit import map_store
+from aliquot.target import PermuteUnit
 
 OVERREAD = 4096
 
@@ -49,11 +50,10 @@ class VectorLoop:
         return For(self.lane, Const(self.width, INDEX), body, "vectorized")
 
     def map(self, change: Callable[[Expr], Expr]) -> VectorLoop:
-        return VectorLoop(self.lane, self.width, self.count, map_store(self.store, change))
+        return replace(self, store=map_store(self.store, change))
 
     def map_values(self, change: Callable[[Expr], Expr]) -> VectorLoop:
-        store = Store(self.store.targets, tuple(map(change, self.store.values)))
-        return VectorLoop(self.lane, self.width, self.count, store)
+        return replace(self, store=Store(self.store.targets, tuple(map(change, self.store.values))))
 
 
 class Run(Load):
@@ -94,6 +94,8 @@ class Permute(Node):
     windows: int
     control: Expr
     type: DType
+    unit: PermuteUnit
+    lane: Var
 
     def _result_type(self) -> DType:
         return self.type

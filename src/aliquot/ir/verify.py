@@ -117,5 +117,10 @@ class _Verifier:
         if isinstance(node, Reduce):
             types = [[each.dtype for each in part] for part in (node.accumulators, node.inits, node.updates)]
             counters = (*node.axes, *node.extents)
-            if not types[0] == types[1] == types[2] or any(each.dtype is not INDEX for each in counters):
+            combines_each = len(node.combiner) in (0, len(node.accumulators))
+            if (
+                not combines_each
+                or not types[0] == types[1] == types[2]
+                or any(each.dtype is not INDEX for each in counters)
+            ):
                 raise InvalidFunction(f"the parts of `{node}` differ in number or type")

@@ -120,7 +120,11 @@ def map_store(stmt: Store, change: Callable[[Expr], Expr]) -> Store:
 
 def map_expressions(stmt: Stmt, change: Callable[[Expr], Expr]) -> Stmt:
     """`stmt` with `change` applied to every whole expression in or under it."""
-    stmt = map_statements(stmt, lambda child: map_expressions(child, change))
+    return map_own_expressions(map_statements(stmt, lambda child: map_expressions(child, change)), change)
+
+
+def map_own_expressions(stmt: Stmt, change: Callable[[Expr], Expr]) -> Stmt:
+    """`stmt` with `change` applied to what it evaluates itself. A Block counts as a leaf."""
     match stmt:
         case Store():
             return map_store(stmt, change)

@@ -1,17 +1,15 @@
-"""From a scheduled function to one that codegen can emit."""
+"""The passes that take a scheduled function to one that codegen can emit, in order. The driver runs them."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
 
-from aliquot.arith.facts import Facts
-from aliquot.arith.statements import simplify_statement
 from aliquot.ir.stmt import PrimFunc
 from aliquot.lower.loops.expand_floats import expand_floats
 from aliquot.lower.loops.fold_constants import fold_constants
 from aliquot.lower.loops.guard_loads import guard_loads
 from aliquot.lower.loops.lower_blocks import lower_blocks
+from aliquot.lower.loops.simplify import simplify
 from aliquot.lower.loops.split_selects import split_selects
 from aliquot.lower.loops.unswitch_loops import unswitch_loops
 from aliquot.lower.vector.add_fast_paths import add_fast_paths
@@ -22,11 +20,6 @@ from aliquot.lower.vector.insert_prefetches import insert_prefetches
 from aliquot.lower.vector.select_loads import select_loads
 from aliquot.lower.vector.tabulate_columns import tabulate_columns
 from aliquot.target import Target
-
-
-def simplify(func: PrimFunc, target: Target) -> PrimFunc:
-    return replace(func, body=simplify_statement(func.body, Facts.of(func)))
-
 
 PASSES: tuple[Callable[[PrimFunc, Target], PrimFunc], ...] = (
     fold_constants,
@@ -44,9 +37,3 @@ PASSES: tuple[Callable[[PrimFunc, Target], PrimFunc], ...] = (
     add_fast_paths,
     unswitch_loops,
 )
-
-
-def lower(func: PrimFunc, target: Target) -> PrimFunc:
-    for run_pass in PASSES:
-        func = run_pass(func, target)
-    return func

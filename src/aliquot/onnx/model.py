@@ -6,7 +6,7 @@ import contextlib
 import functools
 import importlib.util
 import os
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from aliquot.codegen.llvm import COMPILER_LOCK
@@ -20,12 +20,11 @@ from aliquot.onnx.settings import settings_of
 from aliquot.onnx.tracing import Arrays, TracedGraph, trace
 from aliquot.runtime.arrays import as_array, is_torch_tensor, to_torch
 from aliquot.runtime.kernel import Kernel
+from aliquot.runtime.memo import Memo
 from aliquot.target import Target
 
 if TYPE_CHECKING:
     import onnx
-
-_MOST_PLANS = 1024
 
 
 def load(model: str | os.PathLike[str] | bytes | onnx.ModelProto, target: str | Target = "native") -> Model:
@@ -51,7 +50,7 @@ class Model:
         self._settings = settings_of(graph)
         self._traces: list[TracedGraph] = []
         self._kernels: dict[TracedGraph, Kernel] = {}
-        self._plans: dict[Hashable, tuple[Kernel, dict[str, Number]]] = {}
+        self._plans = Memo[tuple[Kernel, dict[str, Number]]]()
 
     def __repr__(self) -> str:
         inputs = ", ".join(f"{each.name}: {each}" for each in self._graph.inputs)
@@ -70,9 +69,7 @@ class Model:
         )
         if (plan := self._plans.get(key)) is None:
             found, scalars = self._find_trace(arrays)
-            if len(self._plans) >= _MOST_PLANS:
-                self._plans.clear()
-            plan = self._plans[key] = self._kernel_of(found), scalars
+            plan = self._plans.keep(key, (self._kernel_of(found), scalars))
         kernel, scalars = plan
         results = kernel(*(array for name, array in arrays.items() if name not in self._settings), **scalars)
         outputs = list(results) if isinstance(results, tuple) else [results]

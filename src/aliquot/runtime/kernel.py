@@ -11,21 +11,22 @@ import numpy as np
 from aliquot.codegen import abi, llvm
 from aliquot.codegen.llvm_targets import resolve_target, why_not_runnable
 from aliquot.compiler.formulas import Values
+from aliquot.compiler.guards import Guards
 from aliquot.errors import ArgumentTypeError, ArgumentValueError, BoundsError, OutOfMemoryError, TargetError
 from aliquot.ir.evaluate import Array
 from aliquot.ir.expr import FALSE
-from aliquot.ir.ops import all_of, invert
+from aliquot.ir.ops import all_of
 from aliquot.ir.stmt import PrimFunc
 from aliquot.runtime import threads
 from aliquot.runtime.arrays import as_array, is_torch_tensor, require_apart, require_writable, to_torch
+from aliquot.runtime.memo import Memo
 from aliquot.runtime.signature import Binding, Signature
-from aliquot.runtime.variants import Questions, Variant, Variants, emit, lower_for
+from aliquot.runtime.variants import Variant, Variants
 from aliquot.target import Target
 
 if TYPE_CHECKING:
     from aliquot.schedule.schedule import Schedule
 
-_MOST_PLANS = 1024
 _COMMENT_MARKS = {"tir": "#", "ll": ";", "asm": "//"}
 
 
@@ -34,7 +35,7 @@ def build(func: PrimFunc | Schedule | Mapping[str, PrimFunc], target: str | Targ
 
     A function with symbolic sizes is compiled when it is called, once for each variant that the calls need.
     """
-    return Kernel(function_of(func), target)
+    return Kernel(function_of(func), target, trace=getattr(func, "trace", None))
 
 
 def function_of(source: Any) -> PrimFunc:
@@ -59,8 +60,9 @@ class Kernel:
 
     _launch: Callable[..., int]
 
-    def __init__(self, func: PrimFunc, target: str | Target, text: str | None = None) -> None:
-        """`text` is the printed function, if that is at hand."""
+    def __init__(self, func: PrimFunc, target: str | Target, text: str | None = None, trace: object = None) -> None:
+        """`text` is the printed function, if that is at hand, and `trace` that of the Schedule which made it."""
+        self._trace = trace
         self._func, self._target_asked, self._target = func, target, resolve_target(target)
         if len(func.params) > abi.MAX_PARAMS:
             raise ArgumentValueError(f"func: got {len(func.params)} tensors, expected at most {abi.MAX_PARAMS}")
@@ -68,8 +70,8 @@ class Kernel:
             if check.condition is FALSE:
                 raise BoundsError(check.message)
         self._signature = Signature(func)
-        self._variants = Variants(func, text or repr(func), self._target)
-        self._plans: dict[Hashable, _Plan] = {}
+        self._variants = Variants(func, text or repr(func), self._target, trace)
+        self._plans = Memo[_Plan]()
         self._obstacle = why_not_runnable(self._target)
         if self._obstacle is None:
             self._launch = threads.launcher()
@@ -116,11 +118,7 @@ class Kernel:
             remedy = "unset ALIQUOT_TARGET" if self._target_asked == "native" else 'build it for "native"'
             raise TargetError(f"cannot run a kernel built for {self._target.name}: {self._obstacle}; {remedy}")
         binding = self._signature.bind(arrays, keywords)
-        plan = _Plan(self._variants.find(binding.values), binding)
-        if len(self._plans) >= _MOST_PLANS:
-            self._plans.clear()
-        self._plans[key] = plan
-        return plan
+        return self._plans.keep(key, _Plan(self._variants.find(binding.values), binding))
 
     def _recover(self, status: int, variant: Variant, layout: bytes, arrays: Sequence[Array]) -> None:
         """Calls again with dense copies of the arrays that the code cannot walk, or else says what went wrong."""
@@ -177,10 +175,12 @@ class Kernel:
             return "\n".join(self._source(kind, values) for values in examples or [None if self._func.scalars else {}])
 
     def _source(self, kind: str, values: Values | None) -> str:
-        questions = Questions(values or {})
-        lowered = lower_for(self._func, self._target, None if values is None else questions.holds)
-        text = repr(lowered) if kind == "tir" else emit(lowered, self._target)
+        from aliquot.compiler.driver import Compilation
+
+        guards, compilation = Guards(values), Compilation(self._func, self._target, self._trace)
+        lowered = compilation.lower(None if values is None else guards.holds).lowered
+        text = repr(lowered) if kind == "tir" else compilation.emit_kernel(lowered)
         if kind == "asm":
-            text = llvm.compile_assembly(text, self._target)
-        conditions = [repr(condition if held else invert(condition)) for condition, held in questions.answers.items()]
-        return f"{_COMMENT_MARKS[kind]} Variant for: {'; '.join(conditions)}\n{text}" if conditions else text
+            text = compilation.assembly(text)
+        conditions = "; ".join(map(repr, guards.conditions))
+        return f"{_COMMENT_MARKS[kind]} Variant for: {conditions}\n{text}" if conditions else text

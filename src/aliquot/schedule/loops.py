@@ -8,8 +8,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from aliquot.arith.facts import Facts
+from aliquot.ir.combiners import commutes
 from aliquot.ir.dtype import MAX_SIZE
-from aliquot.ir.expr import ONE, TRUE, ZERO, Binary, Expr, Var
+from aliquot.ir.expr import ONE, TRUE, ZERO, Expr, Var
 from aliquot.ir.ops import ceil_div, constant_value, product
 from aliquot.ir.stmt import Block, For, LoopKind, Stmt, sequence, statements_of
 from aliquot.ir.visit import substituter, walk_statements
@@ -109,7 +110,7 @@ def reorder(program: Program, loops: Sequence[For]) -> Program:
         )
     for block in program.blocks_under(before[-1]):
         old, new = ([loop for loop in order if _steps(block, loop)] for order in (before, after))
-        if old != new and not _commutes(block):
+        if old != new and not commutes(block.combiner, [buffer.dtype for buffer in block.outputs]):
             raise RefusalError(
                 f"the result of '{block.name}' depends on the order of its reduction's steps",
                 "keep the reducing loops in order, unless they add, multiply or compare integers",
@@ -122,14 +123,6 @@ def reorder(program: Program, loops: Sequence[For]) -> Program:
 
 def _steps(block: Block, loop: For) -> bool:
     return loop.extent is not ONE and is_reduced_over(block, loop)
-
-
-def _commutes(block: Block) -> bool:
-    """Whether the block is `total = total op term` for an exactly commutative and associative op."""
-    match block.body.targets, block.body.values:
-        case (total,), (Binary("+" | "*" | "min" | "max" | "&" | "|" | "^", a, b),) if not total.dtype.is_float:
-            return any(x is total and total.buffer not in y.buffers for x, y in ((a, b), (b, a)))
-    return False
 
 
 def parallel(program: Program, loop: For) -> Program:

@@ -24,6 +24,7 @@ def fold_reduction(program: Program, block: Block) -> Program:
         tuple(map(substituter({axis.var: ZERO for axis in reducing}), init.values)),
         tuple(map(rewriter(totals.get), block.body.values)),
         0,
+        block.combiner,
     )
     body = Store(block.body.targets, tuple(map(fold.picking, range(len(totals)))))
     folded = replace(_without_reducing_axes(program, block), body=body)
@@ -77,7 +78,7 @@ def _without_reducing_axes(program: Program, block: Block) -> Block:
     steps = {loop.var for loop in program.around(block) if is_reduced_over(block, loop)}
     predicate = all_of(each for each in conjuncts(block.predicate) if each.variables.isdisjoint(steps))
     axes, bindings = tuple(spatial_axes(block)), tuple(spatial_bindings(block))
-    return replace(block, axes=axes, bindings=bindings, predicate=predicate, init=None)
+    return replace(block, axes=axes, bindings=bindings, predicate=predicate, init=None, combiner=())
 
 
 def _inside_spatial_loops(body: Stmt, block: Block, loops: tuple[For, ...]) -> Stmt:

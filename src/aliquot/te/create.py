@@ -200,7 +200,8 @@ def _loop_nest(stage: Stage, facts: Facts) -> Stmt:
         in_place = substituter(dict(zip((*fold.axes, *fold.accumulators), (*counters, *targets), strict=True)))
         body, init = Store(targets, tuple(map(in_place, fold.updates))), Store(targets, fold.inits)
     loops = [(Var(axis.var.name), axis.extent) for axis in axes]
-    return loop_nest(loops, Block(stage.name, tuple(axes), tuple(var for var, _ in loops), body, init))
+    bindings, combiner = tuple(var for var, _ in loops), () if fold is None else fold.combiner
+    return loop_nest(loops, Block(stage.name, tuple(axes), bindings, body, init, combiner=combiner))
 
 
 def _whole_reduction(stage: Stage, facts: Facts) -> Reduce | None:

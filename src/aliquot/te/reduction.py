@@ -9,8 +9,9 @@ from typing import Any
 
 from aliquot.errors import ArgumentTypeError, ArgumentValueError
 from aliquot.ir import ops
+from aliquot.ir.combiners import recognise
 from aliquot.ir.dtype import INT64, UINT64, DType
-from aliquot.ir.expr import Const, Expr, ExprLike, Reduce, Var
+from aliquot.ir.expr import Combiner, Const, Expr, ExprLike, Reduce, Var
 from aliquot.ir.visit import substitute, substituter
 from aliquot.te.scalar import as_element, as_name, highest, lowest
 
@@ -50,6 +51,8 @@ class Reducer:
     combine: Callable[[Any, Any], Any]
     identity: Callable[..., Any]
     name: str
+    combiner: Combiner = ()
+    """Given only where it cannot be recognised from `combine`."""
 
     def __call__(self, expr: Any, *operands: Any, axis: Any = None, where: Any = None, init: Any = None) -> Any:
         """A tuple of values gives a tuple. Steps are skipped unless `where` holds; `init` replaces the identity."""
@@ -72,8 +75,13 @@ class Reducer:
             inits = _one_each(self.identity(*dtypes), dtypes, "fidentity")
         else:
             inits = _one_each(init, dtypes, "init")
-        combined = self.combine(states, values) if several else self.combine(states[0], values[0])
-        updates = _one_each(combined, dtypes, "fcombine")
+        terms = tuple(Var("term", dtype) for dtype in dtypes)
+
+        def combined(operands: tuple[Expr, ...]) -> tuple[Expr, ...]:
+            result = self.combine(states, operands) if several else self.combine(states[0], operands[0])
+            return _one_each(result, dtypes, "fcombine")
+
+        updates, combiner = combined(values), self.combiner or recognise(states, terms, combined(terms))
         if where is not None:
             updates = tuple(ops.select(where, new, old) for new, old in zip(updates, states, strict=True))
 
@@ -83,7 +91,7 @@ class Reducer:
         for axis, counter in zip(axes, counters, strict=True):  # An axis's domain may use those before it.
             extents.append(substitute(axis.extent, positions))
             positions[axis] = counter + substitute(axis.start, positions)
-        return Reduce(counters, tuple(extents), states, inits, tuple(map(substituter(positions), updates)), 0)
+        return Reduce(counters, tuple(extents), states, inits, tuple(map(substituter(positions), updates)), 0, combiner)
 
 
 def _is_axis_of(operand: Any, expr: Any) -> bool:

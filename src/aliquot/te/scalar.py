@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import builtins
-import math
 from typing import Any
 
 import numpy as np
 
 from aliquot.errors import ArgumentTypeError, ArgumentValueError
 from aliquot.ir import ops
+from aliquot.ir.combiners import identity
 from aliquot.ir.dtype import INDEX, INT32, INT64, DType, as_dtype
 from aliquot.ir.expr import Const, Expr, ExprLike, Number, Unary, Var
 
@@ -75,12 +75,12 @@ def max_value(dtype: Any) -> Const:
 
 def lowest(dtype: DType) -> Const:
     """The identity of max."""
-    return ops.const(-math.inf, dtype) if dtype.is_float else min_value(dtype)
+    return identity("max", dtype)
 
 
 def highest(dtype: DType) -> Const:
     """The identity of min."""
-    return ops.const(math.inf, dtype) if dtype.is_float else max_value(dtype)
+    return identity("min", dtype)
 
 
 def if_then_else(cond: ExprLike, t: ExprLike, f: ExprLike) -> Expr:

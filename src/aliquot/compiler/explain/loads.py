@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Container
 
+from aliquot.arith.access import Kind
 from aliquot.ir.expr import Expr, Load, Var
 from aliquot.ir.stmt import PrimFunc
 from aliquot.ir.vector import Dot, Gather, Permute, Run, Shuffle, VectorLoop
 from aliquot.ir.visit import walk, walk_statements
+
+_KINDS: dict[type[Expr], Kind] = {Run: Kind.CONSECUTIVE, Shuffle: Kind.PATTERN, Permute: Kind.WINDOW}
 
 
 def describe_loads(lowered: PrimFunc, names: Container[str]) -> dict[str, list[str]]:
@@ -27,12 +30,6 @@ def describe_loads(lowered: PrimFunc, names: Container[str]) -> dict[str, list[s
     return {written: [f"{name}: {' or '.join(way)}" for name, way in own.items()] for written, own in ways.items()}
 
 
-def _way(node: Expr, lane: Var) -> str:
-    match node:
-        case Run():
-            return "contiguous"
-        case Shuffle():
-            return "constant shuffle"
-        case Permute():
-            return "window and permute"
-    return "gather" if lane in node.variables else "broadcast"
+def _way(node: Expr, lane: Var) -> Kind:
+    """The kind of access that lowering made of a load."""
+    return _KINDS.get(type(node), Kind.GATHER if lane in node.variables else Kind.SAME)

@@ -6,17 +6,16 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from aliquot.compiler.driver import Forms
 from aliquot.compiler.explain.loads import describe_loads
 from aliquot.compiler.explain.recompute import recompute_factors
 from aliquot.ir.evaluate import evaluate
 from aliquot.ir.expr import Expr, Number, Var
 from aliquot.ir.sizes import concrete_shape
-from aliquot.ir.stmt import Block, PrimFunc
+from aliquot.ir.stmt import Block
 from aliquot.ir.visit import blocks_in
 from aliquot.lower.loops.lower_blocks.storage import is_threaded, plan_storage
-from aliquot.lower.pipeline import lower
 from aliquot.schedule.program import Program
-from aliquot.target import Target
 
 
 @dataclass(frozen=True)
@@ -57,11 +56,10 @@ class Report:
         return "\n".join(lines)
 
 
-def report_on(
-    original: PrimFunc, func: PrimFunc, target: Target, given: Mapping[Var, Number], examples: Mapping[Var, Number]
-) -> Report:
-    """`func` is `original` once it is scheduled. Each of its sizes is either `given` or in `examples`."""
-    program, sizes, lowered = Program(func), {**given, **examples}, lower(func, target)
+def report_on(forms: Forms, given: Mapping[Var, Number], examples: Mapping[Var, Number]) -> Report:
+    """The report on one variant. Each of its sizes is either `given` or in `examples`."""
+    original, func, lowered = forms
+    program, sizes = Program(func), {**given, **examples}
     storage, factors = plan_storage(program), recompute_factors(program, sizes)
     loads = describe_loads(lowered, {buffer.name for buffer in (*func.params, *func.buffers)})
     scratch = {buffer.name for buffer in (*lowered.params, *lowered.buffers)}

@@ -21,11 +21,10 @@ from aliquot.frontend.jit.program_cache import ProgramCache
 from aliquot.frontend.jit.trees import Branch, unflatten
 from aliquot.ir.stmt import PrimFunc
 from aliquot.runtime.arrays import as_array, is_torch_tensor, require_writable, to_torch
+from aliquot.runtime.memo import Memo
 
 if TYPE_CHECKING:
     from aliquot.compiler.explain.report import Report
-
-_MOST_PLANS = 1024
 
 
 def jit(function: Callable[..., Any]) -> Jitted:
@@ -55,7 +54,7 @@ class Jitted:
         self._function, self._name = function, getattr(function, "__name__", type(function).__name__)
         self._parameters = _positional_parameters(function, self._name)
         self._program_caches: dict[Hashable, ProgramCache] = {}
-        self._plans: dict[Hashable, _Plan] = {}
+        self._plans = Memo[_Plan]()
         self._has_warned = False
 
     def __repr__(self) -> str:
@@ -125,11 +124,8 @@ class Jitted:
                 found = programs.find(leaves) or programs.trace(run, leaves, names)
                 self._warn_once(programs, found[0])
         program, values = found
-        if len(self._plans) >= _MOST_PLANS:
-            self._plans.clear()
         plan = _Plan(program, values, program.keywords(values), program.output_shapes(values))
-        self._plans[structure, key] = plan
-        return plan
+        return self._plans.keep((structure, key), plan)
 
     def _warn_once(self, programs: ProgramCache, program: Program) -> None:
         if self._has_warned or (pin := programs.varying_pin(program)) is None:

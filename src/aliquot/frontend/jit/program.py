@@ -39,23 +39,22 @@ class Program:
     def __init__(
         self, run: Callable[[list[Any]], Any], leaves: Sequence[Any], names: Sequence[str], patterns: Sequence[Pattern]
     ) -> None:
-        self._trace = trace = Tracer(OVERLOADS)
+        self._tracer = tracer = Tracer(OVERLOADS)
         self._inputs: list[te.Tensor] = []
         self._scalars: dict[int, Var] = {}
         """By their positions among the leaves."""
         self._names: set[str] = set()
         self.outputs: list[te.Tensor] = []
         results: list[Any] = []
-        with trace.running():
+        with tracer.running():
             stand_ins = list(map(self._stand_in, range(len(leaves)), leaves, names, patterns))
             self.structure = flatten(run(stand_ins), results)
             self.results = list(map(self._result, results))
             """For each leaf of the result, None if the kernel fills it, and else how to find it from the values."""
-        self.pinned = trace.pinned
-        self._guards = list(map(compile_formula, trace.guards))
+        self.pinned = tracer.pinned
         self._shapes = [list(map(compile_formula, output.buffer.shape)) for output in self.outputs]
         # As checks the guards are known to the analysis, and they make the function safe to build by itself.
-        for guard in trace.guards if self.outputs else ():
+        for guard in tracer.guards.conditions if self.outputs else ():
             require(self.outputs[0], guard, f"this function was traced for calls with `{guard}`")
 
     def _stand_in(self, position: int, leaf: Any, name: str, pattern: Pattern) -> Any:
@@ -72,7 +71,7 @@ class Program:
 
     def _variable(self, name: str, dtype: DType, value: Any) -> Var:
         var = Var(claim_name(name, self._names), dtype, "size" if dtype is INDEX else "scalar")
-        self._trace.values[var] = value
+        self._tracer.values[var] = value
         return var
 
     def _result(self, value: Any) -> Formula | None:
@@ -104,7 +103,7 @@ class Program:
                     values[length] = given
                 elif length != given:
                     return None
-        return values if all(guard(values) for guard in self._guards) else None
+        return values if self._tracer.guards.admit(values) else None
 
     def keywords(self, values: Values) -> dict[str, Any]:
         return {var.name: values[var] for var in self._scalars.values()}

@@ -1,9 +1,4 @@
-"""The state of one run of a user's function over stand-ins.
-
-Sizes and scalars are variables, but the call that is being traced gives each a value. Whenever the run depends on
-such a value, the question is answered for that call and kept as a *guard*. The result then serves every call that
-passes the guards.
-"""
+"""The state of one run of a user's function over stand-ins: its guards, and the lines that pinned a value."""
 
 from __future__ import annotations
 
@@ -14,11 +9,9 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
-from aliquot.arith.facts import Facts
-from aliquot.compiler.formulas import compile_formula
+from aliquot.compiler.guards import Guards
 from aliquot.errors import TraceError
 from aliquot.ir.expr import Const, Expr, Number, Var
-from aliquot.ir.ops import const
 
 _current: ContextVar[Tracer | None] = ContextVar("trace", default=None)
 
@@ -38,11 +31,9 @@ class Tracer:
     def __init__(self, overloads: Overloads) -> None:
         self.overloads = overloads
         self.values: dict[Var, Number] = {}
-        self.guards: list[Expr] = []
-        """Each may lean on those before it."""
+        self.guards = Guards(self.values)
         self.pinned: dict[str, list[tuple[Expr, Number]]] = {}
         """The formulas that each of the user's lines needed as plain numbers, with those numbers."""
-        self._facts = Facts()
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -52,11 +43,6 @@ class Tracer:
         finally:
             _current.reset(token)
 
-    def guard(self, condition: Expr) -> None:
-        if not self._facts.proves(condition):
-            self.guards.append(condition)
-            self._facts = self._facts.assuming(condition)
-
 
 def current() -> Tracer:
     if (trace := _current.get()) is None:
@@ -64,14 +50,17 @@ def current() -> Tracer:
     return trace
 
 
+def _guards_for(expr: Expr) -> Guards:
+    if not expr.variables:
+        return Guards({})
+    if not expr.variables <= current().values.keys():
+        raise escaped()
+    return current().guards
+
+
 def example(expr: Expr) -> Any:
     """The value of a static expression in the call at hand. Nothing but a message may depend on it."""
-    if isinstance(expr, Const):
-        return expr.value
-    values = current().values
-    if not expr.variables <= values.keys():
-        raise escaped()
-    return compile_formula(expr)(values)
+    return expr.value if isinstance(expr, Const) else _guards_for(expr).value(expr)
 
 
 def example_shape(shape: tuple[Expr, ...]) -> tuple[int, ...]:
@@ -79,17 +68,13 @@ def example_shape(shape: tuple[Expr, ...]) -> tuple[int, ...]:
 
 
 def holds(condition: Expr) -> bool:
-    answer = bool(example(condition))
-    if condition.variables:
-        current().guard(condition if answer else ~condition)
-    return answer
+    return bool(condition.value) if isinstance(condition, Const) else _guards_for(condition).holds(condition)
 
 
 def pin(expr: Expr) -> Any:
     """The value of a static expression as a Python number. The trace then serves that value alone."""
-    value = example(expr)
+    value = _guards_for(expr).pin(expr)
     if expr.variables:
-        current().guard(expr.not_equal(expr) if value != value else expr.equal(const(value, expr.dtype)))
         current().pinned.setdefault(users_line(), []).append((expr, value))
     return value
 

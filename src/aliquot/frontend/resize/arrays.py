@@ -26,13 +26,13 @@ from aliquot.ir.ops import as_index, maximum
 from aliquot.ir.stmt import PrimFunc
 from aliquot.runtime.arrays import as_array, is_torch_tensor, new_result, require_writable, to_torch
 from aliquot.runtime.kernel import Kernel
+from aliquot.runtime.memo import Memo
 from aliquot.runtime.recipes import build_recipe
 from aliquot.te.overriding import first_wrapper
 
-_checked_options: dict[Hashable, Options] = {}
 _kernels: dict[Hashable, Kernel] = {}
-_known_calls: dict[Hashable, tuple[Kernel, tuple[int, ...]]] = {}
-_MOST_KNOWN_CALLS = 1024
+"""One for each algorithm, dtype and count of channels. They are few, and slow to make, so none is dropped."""
+_plans = Memo[tuple[Kernel, tuple[int, ...]]]()
 _PLAIN_TYPES, _INTEGER = frozenset([str, bool, type(None)]), frozenset([int])
 
 
@@ -67,7 +67,7 @@ def resize(
     call = None
     if type(x) is np.ndarray and type(size) is tuple and scale is None and box is None:
         call = _call_key(x, size, method, like, layout, antialias, align_corners, alpha)
-        if known := _known_calls.get(call):  # On a small image, reading the arguments would take longer than the work.
+        if known := _plans.get(call):  # On a small image, reading the arguments would take longer than the work.
             return _run(*known, x, out, {})
     if isinstance(x, te.Tensor):
         if out is not None:
@@ -85,7 +85,9 @@ def resize(
     if source.size == 0:
         raise ArgumentValueError(f"x: got the shape {shape}, expected no empty axis")
     layout = default_layout(shape) if layout is None else layout
-    options = _options(shape, method, like, layout, antialias, align_corners, alpha, scale is not None, box is not None)
+    options = read_options(
+        shape, method, like, layout, antialias, align_corners, alpha, scale is not None, box is not None
+    )
 
     new_shape = list(shape)
     for dim, length in zip(options.dims, output_lengths(options, shape, size, scale), strict=True):
@@ -95,9 +97,7 @@ def resize(
     scalars = _scalar_arguments(options, shape, scale, box) if options.has_scale or options.has_box else {}
     kernel = _kernel(options, source.dtype, _constant_channels(options, shape))
     if call is not None and source is x:
-        if len(_known_calls) >= _MOST_KNOWN_CALLS:
-            _known_calls.clear()
-        _known_calls[call] = kernel, tuple(new_shape)
+        _plans.keep(call, (kernel, tuple(new_shape)))
     result = _run(kernel, tuple(new_shape), source, out, scalars)
     return to_torch(result) if out is None and source is not x and is_torch_tensor(x) else result
 
@@ -139,17 +139,6 @@ def _as_target(out: object, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Arr
         raise ArgumentValueError(f"out: got the shape {target.shape}, expected {shape}")
     require_writable(target, "out")
     return target
-
-
-def _options(shape: tuple[int, ...], *arguments: Any) -> Options:
-    """`read_options`, remembered. Of the shape only its rank matters."""
-    key = (len(shape), *arguments)
-    try:
-        return _checked_options[key]
-    except (KeyError, TypeError):  # An argument that cannot be hashed is about to be refused.
-        pass
-    options = _checked_options[key] = read_options(shape, *arguments)
-    return options
 
 
 def _constant_channels(options: Options, shape: tuple[int, ...]) -> tuple[int, int] | None:

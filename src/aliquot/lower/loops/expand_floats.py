@@ -3,6 +3,12 @@
 Elementary functions become their polynomials. float16 becomes a way of storing: each operation is done in
 float32 and rounded back, which gives the correctly rounded result, and the two conversions are written in
 integers where the target lacks them.
+
+Before:
+    y[i] = x[i] * x[i]
+
+After:
+    y[i] = cast(float16, cast(float32, x[i]) * cast(float32, x[i]))
 """
 
 from __future__ import annotations

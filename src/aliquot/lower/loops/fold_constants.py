@@ -1,4 +1,16 @@
-"""Computes, at compile time, the stages that depend on no argument: the starts and weights of constant sizes."""
+"""Computes, at compile time, the stages that depend on no argument: the starts and weights of constant sizes.
+
+Before:
+    scratch ramp: int32[4]
+    for i in range(4):
+      block 'ramp'(i_1=i):
+        ramp[i_1] = cast(int32, i_1 * i_1)
+    ...
+
+After:
+    constant ramp: int32[4]
+    ...
+"""
 
 from __future__ import annotations
 

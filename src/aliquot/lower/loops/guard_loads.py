@@ -2,6 +2,12 @@
 
 An index that may be in bounds only because of a condition around it is clamped. The value that it then reads
 is never chosen.
+
+Before:
+    y[i] = select(i < 5, x[i], 0i32)
+
+After:
+    y[i] = select(i < 5, x[min(i, 4)], 0i32)
 """
 
 from __future__ import annotations
@@ -9,31 +15,21 @@ from __future__ import annotations
 from dataclasses import replace
 
 from aliquot.arith.facts import Facts
-from aliquot.arith.statements import facts_inside
+from aliquot.arith.statements import Scope
 from aliquot.ir.expr import ZERO, Expr, Load, Reduce, Select, Var
 from aliquot.ir.ops import maximum, minimum
-from aliquot.ir.stmt import For, If, Let, PrimFunc, Stmt, Store
-from aliquot.ir.visit import map_statements, map_store, walk
+from aliquot.ir.stmt import PrimFunc, Stmt
+from aliquot.ir.visit import map_own_expressions, walk
 from aliquot.target import Target
 
 
 def guard_loads(func: PrimFunc, target: Target) -> PrimFunc:
-    def visit(stmt: Stmt, facts: Facts) -> Stmt:
-        if isinstance(stmt, Store):
-            return map_store(stmt, lambda expr: _guard(expr, facts))
-        inner = facts_inside(stmt, facts)
-        if isinstance(stmt, If):
-            otherwise = None if stmt.otherwise is None else visit(stmt.otherwise, facts)
-            return If(_guard(stmt.condition, facts), visit(stmt.body, inner), otherwise)
-        if isinstance(stmt, Let):
-            stmt = replace(stmt, value=_guard(stmt.value, facts))
-        if isinstance(stmt, For):
-            stmt = replace(stmt, extent=_guard(stmt.extent, facts))
-        return map_statements(stmt, lambda child: visit(child, inner))
+    def visit(stmt: Stmt, scope: Scope) -> Stmt:
+        return map_own_expressions(scope.map_children(stmt, visit), lambda expr: _guard(expr, scope.facts))
 
     # A check cannot lean on the checks: it is what establishes them.
     checks = tuple(replace(check, condition=_guard(check.condition, Facts())) for check in func.checks)
-    return replace(func, body=visit(func.body, Facts.of(func)), checks=checks)
+    return replace(func, body=visit(func.body, Scope.of(func)), checks=checks)
 
 
 def _leaves(expr: Expr) -> frozenset[Expr]:

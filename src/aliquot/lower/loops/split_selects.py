@@ -1,6 +1,18 @@
 """Where a select tests positions, as padding and concatenation do, gives whole vectors on either side their own code.
 
 The inside then loads with no clamp, the outside is a fill, and only a vector across the border tests each lane.
+
+Before:
+    for i_1 in lanes(8):
+      y[i_0 * 8 + i_1] = select(3 <= i_0 * 8 + i_1, x[i_0 * 8 + i_1 - 3], 0i32)
+
+After:
+    if 3 - i_0 * 8 <= 0:
+      for i_1 in lanes(8):
+        y[i_0 * 8 + i_1] = x[i_0 * 8 + i_1 - 3]
+    else:
+      for i_1 in lanes(8):
+        y[i_0 * 8 + i_1] = select(3 <= i_0 * 8 + i_1, x[i_0 * 8 + i_1 - 3], 0i32)
 """
 
 from __future__ import annotations
@@ -8,12 +20,12 @@ from __future__ import annotations
 from dataclasses import replace
 
 from aliquot.arith.facts import Facts
-from aliquot.arith.statements import facts_inside
+from aliquot.arith.statements import Scope
 from aliquot.ir.dtype import INDEX
 from aliquot.ir.expr import FALSE, TRUE, Binary, Compare, Expr, Select, Unary, Var
 from aliquot.ir.ops import invert
-from aliquot.ir.stmt import For, If, Let, PrimFunc, Stmt, Store
-from aliquot.ir.visit import expressions_in, loads_in, map_expressions, map_statements, rewriter, walk, walk_statements
+from aliquot.ir.stmt import For, PrimFunc, Stmt, Store, branch
+from aliquot.ir.visit import expressions_in, loads_in, map_expressions, rewriter, walk, walk_statements
 from aliquot.target import Target
 
 _MAX_VERSIONS = 9
@@ -22,14 +34,12 @@ _MAX_ADDED_LOADS = 24
 
 
 def split_selects(func: PrimFunc, target: Target) -> PrimFunc:
-    def visit(stmt: Stmt, facts: Facts, known: frozenset[Var]) -> Stmt:
+    def rule(stmt: Stmt, scope: Scope) -> Stmt | None:
         if isinstance(stmt, For) and stmt.kind == "vectorized":
-            return _split_within_budget(stmt, facts, known)
-        inner = facts if isinstance(stmt, If) and stmt.otherwise else facts_inside(stmt, facts)
-        known |= {stmt.var} if isinstance(stmt, For | Let) else set()
-        return map_statements(stmt, lambda child: visit(child, inner, known))
+            return _split_within_budget(stmt, scope.facts, scope.variables)
+        return None
 
-    return replace(func, body=visit(func.body, Facts.of(func), frozenset(func.scalars)))
+    return replace(func, body=Scope.of(func).rewrite(func.body, rule))
 
 
 def _split_within_budget(loop: For, facts: Facts, known: frozenset[Var]) -> Stmt:
@@ -58,7 +68,7 @@ def _split(loop: For, facts: Facts, known: frozenset[Var], versions: int) -> Stm
             _split(_assuming(loop, condition, outcome), facts, known, versions // 2) for outcome in (TRUE, FALSE)
         )
         is_uniform = condition.variables.isdisjoint(inner)
-        return If(always, inside, outside if is_uniform else If(never, outside, loop))
+        return branch(always, inside, outside if is_uniform else branch(never, outside, loop))
     return loop
 
 

@@ -1,4 +1,20 @@
-"""Moves a choice between versions of a loop's body out of the loop, so that LLVM can hoist from each version."""
+"""Moves a choice between versions of a loop's body out of the loop, so that LLVM can hoist from each version.
+
+Before:
+    for i_0 in range(2):
+      if w[r] != 0.0f32:
+        ...
+      else:
+        ...
+
+After:
+    if w[r] != 0.0f32:
+      for i_0 in range(2):
+        ...
+    else:
+      for i_0 in range(2):
+        ...
+"""
 
 from __future__ import annotations
 

@@ -1,6 +1,15 @@
-"""Gives a loop a version for when all its tests of a table hold, such as that no weight of this row is zero.
+"""Gives a vector loop a second version for when all its tests of a table hold, such as that no weight is zero.
 
 Those tests are the same in every lane and seldom fail, but each would keep a mask register busy.
+
+Before:
+    run(y[r, i_0 * 8]) = select(w[r] != 0.0f32, run(x[r, i_0 * 8]) * w[r], 0.0f32)
+
+After:
+    if w[r] != 0.0f32:
+      run(y[r, i_0 * 8]) = run(x[r, i_0 * 8]) * w[r]
+    else:
+      run(y[r, i_0 * 8]) = select(w[r] != 0.0f32, run(x[r, i_0 * 8]) * w[r], 0.0f32)
 """
 
 from __future__ import annotations
@@ -13,7 +22,7 @@ from aliquot.ir.ops import all_of, constant_value
 from aliquot.ir.stmt import If, PrimFunc, Stmt
 from aliquot.ir.vector import VectorLoop
 from aliquot.ir.visit import rewriter, substitute, walk
-from aliquot.lower.vector.scope import Scope, rewrite_vector_loops
+from aliquot.lower.vector.scope import VectorScope, rewrite_vector_loops
 from aliquot.target import Target
 
 _MAX_STEPS = 4
@@ -21,18 +30,18 @@ _MAX_STEPS = 4
 
 
 def add_fast_paths(func: PrimFunc, target: Target) -> PrimFunc:
-    return rewrite_vector_loops(func, _with_unguarded_version)
+    return rewrite_vector_loops(func, _with_fast_path)
 
 
-def _with_unguarded_version(loop: VectorLoop, scope: Scope) -> Stmt:
-    if not scope.loops:
+def _with_fast_path(loop: VectorLoop, scope: VectorScope) -> Stmt:
+    if not scope.around.loops:
         return loop.statement()
     nodes = walk(*loop.store.values)
     reductions = [node for node in nodes if isinstance(node, Reduce)]
     lengths = {
         axis: constant_value(n) or 0 for each in reductions for axis, n in zip(each.axes, each.extents, strict=True)
     }
-    moving = {loop.lane, scope.loops[-1].var, *(total for each in reductions for total in each.accumulators)}
+    moving = {loop.lane, scope.around.loops[-1].var, *(total for each in reductions for total in each.accumulators)}
     moving.update(axis for axis, length in lengths.items() if not 0 < length <= _MAX_STEPS)
 
     def is_guard(node: Expr) -> bool:

@@ -3,13 +3,24 @@
 `sum(data[k] * weight[k])` in int32 takes its taps four bytes or two words at a time. The taps are padded to a
 whole group with zero weights. A weight too wide for the instruction is split into signed digits,
 `w = d0 + (d1 << 8) + (d2 << 16)`, each summed on its own. Integers wrap, so all of this is exact.
+
+Before:
+    for k in range(4):
+      total = total + cast(int32, x[k, i]) * cast(int32, w[k])
+
+After:
+    scratch w_digit0: uint32[2]
+    ...
+    for group in range(2):
+      t3 = packed(x[group * 2, i], x[group * 2 + 1, i])
+      total = dot2(total, t3, w_digit0[group])
 """
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 
-from aliquot.arith.access import address_of, first_varying_dimension
+from aliquot.arith.access import Access, first_varying_dimension
 from aliquot.arith.polynomial import linear_in
 from aliquot.ir.dtype import INT16, INT32, UINT8, UINT32, DType
 from aliquot.ir.expr import Binary, Cast, Expr, Load, Reduce, Var
@@ -17,7 +28,7 @@ from aliquot.ir.ops import cast, ceil_div, const, constant_value, minimum, reint
 from aliquot.ir.stmt import PrimFunc, Stmt
 from aliquot.ir.vector import Dot, Packed, VectorLoop
 from aliquot.ir.visit import loads_in, rewriter, substitute
-from aliquot.lower.vector.scope import Scope, rewrite_vector_loops
+from aliquot.lower.vector.scope import VectorScope, rewrite_vector_loops
 from aliquot.target import Target
 
 _MAX_PADDED_STEP = 32
@@ -25,7 +36,7 @@ _MAX_PADDED_STEP = 32
 
 
 def form_dot_products(func: PrimFunc, target: Target) -> PrimFunc:
-    def rewrite(loop: VectorLoop, scope: Scope) -> Stmt:
+    def rewrite(loop: VectorLoop, scope: VectorScope) -> Stmt:
         if loop.width % 4:
             return loop.statement()
         return loop.map_values(rewriter(_Rewriter(loop, scope, target))).statement()
@@ -58,8 +69,9 @@ class _Product:
 
 
 class _Rewriter:
-    def __init__(self, loop: VectorLoop, scope: Scope, target: Target) -> None:
+    def __init__(self, loop: VectorLoop, scope: VectorScope, target: Target) -> None:
         self.lane, self.scope, self.target, self.facts = loop.lane, scope, target, scope.inside(loop)
+        self.width = loop.width
         self.results: dict[Reduce, list[Expr] | None] = {}
 
     def __call__(self, expr: Expr) -> Expr | None:
@@ -161,8 +173,8 @@ class _Rewriter:
             return False
         if any(tap in index.variables for index in data.indices[: first_varying_dimension(data, self.lane)]):
             return False
-        address = address_of(data, self.lane, self.facts)
-        line = None if tap in address.varying.variables else linear_in(address.uniform, tap)
+        access = Access.of(data, self.lane, self.width, self.facts)
+        line = None if tap in access.varying.variables else linear_in(access.uniform, tap)
         return line is not None and 0 < (constant_value(line[0]) or 0) <= _MAX_PADDED_STEP
 
     def _pack_weights(self, weight: Load, tap: Var, taps: Expr, group: Var, form: _Form, digit: int) -> Expr:

@@ -1,4 +1,11 @@
-"""Finds the narrowing casts that saturate, or lose nothing, since one pack instruction does those."""
+"""Finds the narrowing casts that saturate, or lose nothing, since one pack instruction does those.
+
+Before:
+    y[i] = cast(uint8, max(min(x[i], 255i32), 0i32))
+
+After:
+    y[i] = saturated(uint8, x[i])
+"""
 
 from __future__ import annotations
 
@@ -9,12 +16,12 @@ from aliquot.ir.ops import constant_value
 from aliquot.ir.stmt import PrimFunc, Stmt
 from aliquot.ir.vector import Saturated, VectorLoop
 from aliquot.ir.visit import rewriter
-from aliquot.lower.vector.scope import Scope, rewrite_vector_loops
+from aliquot.lower.vector.scope import VectorScope, rewrite_vector_loops
 from aliquot.target import Target
 
 
 def form_saturating_casts(func: PrimFunc, target: Target) -> PrimFunc:
-    def rewrite(loop: VectorLoop, scope: Scope) -> Stmt:
+    def rewrite(loop: VectorLoop, scope: VectorScope) -> Stmt:
         facts = scope.inside(loop)
         return loop.map_values(rewriter(lambda expr: _saturated(expr, facts))).statement()
 

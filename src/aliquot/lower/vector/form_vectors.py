@@ -3,16 +3,26 @@
 The loop sinks through whatever it holds until it meets a store, which is legal since its iterations are
 independent. An unrolled loop on the way is *jammed*: its copies of the store become one parallel assignment, and
 their reductions one loop, so that whatever they have in common (a filter's weights) is fetched once.
+
+Before:
+    for i in lanes(6):
+      for r in unrolled(2):
+        y[r, i] = x[r, i] + 1i32
+
+After:
+    for i in lanes(8) below 6:
+      y[0, i] = x[0, i] + 1i32
+      and y[1, i] = x[1, i] + 1i32
 """
 
 from __future__ import annotations
 
 from dataclasses import replace
 
-from aliquot.arith.access import address_of, distances_from_first
+from aliquot.arith.access import Access, distances_from_first
 from aliquot.arith.facts import Facts
 from aliquot.arith.polynomial import linear_in
-from aliquot.arith.statements import facts_inside
+from aliquot.arith.statements import Scope, facts_inside
 from aliquot.ir.dtype import INDEX
 from aliquot.ir.expr import ONE, ZERO, Compare, Const, Expr, Reduce, Var
 from aliquot.ir.ops import all_of, ceil_div, conjuncts, constant_value, minimum
@@ -23,7 +33,6 @@ from aliquot.ir.visit import (
     buffers_written,
     expressions_in,
     map_expressions,
-    map_statements,
     map_store,
     substituter,
     walk,
@@ -32,15 +41,10 @@ from aliquot.target import MAX_LANES, Target
 
 
 def form_vectors(func: PrimFunc, target: Target) -> PrimFunc:
-    def visit(stmt: Stmt, facts: Facts) -> Stmt:
-        if isinstance(stmt, For) and stmt.kind == "vectorized":
-            return _fit(stmt, facts)
-        if isinstance(stmt, If) and stmt.otherwise is not None:
-            return If(stmt.condition, visit(stmt.body, facts_inside(stmt, facts)), visit(stmt.otherwise, facts))
-        inner = facts_inside(stmt, facts)
-        return map_statements(stmt, lambda child: visit(child, inner))
+    def rule(stmt: Stmt, scope: Scope) -> Stmt | None:
+        return _fit(stmt, scope.facts) if isinstance(stmt, For) and stmt.kind == "vectorized" else None
 
-    return replace(func, body=visit(func.body, Facts.of(func)))
+    return replace(func, body=Scope.of(func).rewrite(func.body, rule))
 
 
 def _fit(loop: For, facts: Facts) -> Stmt:
@@ -138,7 +142,9 @@ def _jam(loop: For, unrolled: For, limits: list[Expr], facts: Facts) -> Stmt | N
     whole = jammed(numbers)
     result = _vector_store(loop, whole, limits, facts)
     if copies is not unrolled.extent:
-        if distances_from_first([address_of(target, loop.var, lanes) for target in whole.targets], lanes):
+        if distances_from_first(
+            [Access.of(target, loop.var, int(loop.extent), lanes) for target in whole.targets], lanes
+        ):
             # Neighbouring elements are stored together, which only a whole group can do.
             one_by_one = For(unrolled.var, minimum(copies, unrolled.extent), _sink(loop, body, limits, facts))
             result = If(unrolled.extent <= copies, result, one_by_one)

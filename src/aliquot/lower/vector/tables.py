@@ -57,7 +57,7 @@ class Tables:
 
     def lookup(self, name: str, domain: Domain, value: Expr, valid: Expr = TRUE) -> Expr:
         """An expression equal to `value` that reads it from a table over `domain`, filled where `valid` holds."""
-        self._axes += [Var(f"t{number}") for number in range(len(self._axes), len(domain))]
+        self._axes += [Var(f"p{number}") for number in range(len(self._axes), len(domain))]
         rename = substituter({var: axis for (var, _), axis in zip(domain, self._axes, strict=False)})
         stored = rename(cast(value, INT64) if value.dtype is INDEX else value)
         key = (stored, rename(valid), *(extent for _, extent in domain))

@@ -1,4 +1,14 @@
-"""Tabulates the divisions that a row repeats for each of its columns, where the columns are not the lanes."""
+"""Tabulates the divisions that a row repeats for each of its columns, where the columns are not the lanes.
+
+Before:
+    run(y[r, j, 0]) = run(x[r, j * 20 // m, 0])
+
+After:
+    for p0 in range(m):
+      columns[p0] = cast(int64, p0 * 20 // m)
+    ...
+    run(y[r, j, 0]) = run(x[r, cast(index, columns[j]), 0])
+"""
 
 from __future__ import annotations
 
@@ -8,7 +18,7 @@ from aliquot.ir.ops import all_of, conjuncts
 from aliquot.ir.stmt import PrimFunc, Stmt
 from aliquot.ir.vector import VectorLoop
 from aliquot.ir.visit import walk
-from aliquot.lower.vector.scope import Scope, rewrite_vector_loops
+from aliquot.lower.vector.scope import VectorScope, rewrite_vector_loops
 from aliquot.target import Target
 
 
@@ -16,15 +26,15 @@ def tabulate_columns(func: PrimFunc, target: Target) -> PrimFunc:
     return rewrite_vector_loops(func, _tabulate)
 
 
-def _tabulate(loop: VectorLoop, scope: Scope) -> Stmt:
-    if len(scope.loops) < 2 or not (columns := scope.loops[-1]).extent.is_static:
+def _tabulate(loop: VectorLoop, scope: VectorScope) -> Stmt:
+    if len(scope.around.loops) < 2 or not (columns := scope.around.loops[-1]).extent.is_static:
         return loop.statement()
 
     def is_by_column(expr: Expr) -> bool:
         only_column = all(var is columns.var or var.kind != "local" for var in expr.variables)
         return only_column and expr.buffers.isdisjoint(scope.unfinished)
 
-    conditions = [part for each in scope.conditions for part in conjuncts(each)]
+    conditions = [part for each in scope.around.conditions for part in conjuncts(each)]
     conditions = [each for each in conditions if each.is_static or columns.var in each.variables]
     if not all(map(is_by_column, conditions)):
         return loop.statement()

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from aliquot.codegen import llvm
 from aliquot.codegen.exported import Interface, emit_exported
+from aliquot.compiler.driver import Compilation
 from aliquot.errors import ArgumentTypeError, FileError
 from aliquot.runtime.export.choices import choose_variants
 from aliquot.runtime.export.header import write_header
@@ -23,8 +24,10 @@ def export_functions(functions: Sequence[Interface], path: str | os.PathLike[str
     folder, name = os.path.split(path)
     require_function_name(name)
     with llvm.COMPILER_LOCK:
-        choices = {function: choose_variants(function, target) for function in functions}
-        code = llvm.compile_object(emit_exported(name, choices, target), target)
+        compilations = {function: Compilation(function.func, target) for function in functions}
+        choices = {function: choose_variants(function, each) for function, each in compilations.items()}
+        last = compilations[functions[-1]]  # The one object holds them all.
+        code = last.object_code(last.emit(lambda: emit_exported(name, choices, target)))
     header = write_header(name, functions, target)
     _write_together({Path(folder, f"{name}.o"): code, Path(folder, f"{name}.h"): header})
 

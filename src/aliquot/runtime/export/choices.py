@@ -10,11 +10,10 @@ from __future__ import annotations
 import numpy as np
 
 from aliquot.codegen.exported import Choice, Interface
+from aliquot.compiler.driver import Compilation
 from aliquot.ir.evaluate import Array, evaluate
 from aliquot.ir.expr import FALSE, Expr, Var
 from aliquot.ir.ops import all_of, invert
-from aliquot.runtime.variants import lower_for
-from aliquot.target import Target
 
 MOST_VARIANTS = 8
 _CALLS = 4096
@@ -22,7 +21,7 @@ _LEAST_USUAL_SIZE, _MOST_USUAL_SIZE = 32, 4096
 _NEGLIGIBLE_SHARE = 0.01
 
 
-def choose_variants(interface: Interface, target: Target) -> list[Choice]:
+def choose_variants(interface: Interface, compilation: Compilation) -> list[Choice]:
     """The likeliest first. One of them assumes no more than the function does, so every call is served."""
     func, calls = interface.func, _plausible_calls(interface)
     waiting = _passing_checks(interface, calls)
@@ -30,11 +29,11 @@ def choose_variants(interface: Interface, target: Target) -> list[Choice]:
     choices: list[Choice] = []
     while waiting.sum() > negligible and len(choices) < MOST_VARIANTS - 1:
         majority = _Majority(calls, waiting)
-        lowered = lower_for(func, target, majority.holds)
+        lowered = compilation.lower(majority.holds).lowered
         choices.append(Choice(lowered, all_of([*majority.conditions, *lowered.assumptions])))
         waiting = waiting & ~majority.members
     if all(set(choice.lowered.assumptions) - set(func.assumptions) for choice in choices):
-        choices.append(Choice(lower_for(func, target, None), FALSE))
+        choices.append(Choice(compilation.lower(None).lowered, FALSE))
     return choices
 
 

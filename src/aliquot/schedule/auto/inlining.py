@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from aliquot.arith.access import dimension_of, reads_each_once
 from aliquot.arith.polynomial import linear_in
 from aliquot.ir.expr import ONE, Cast, Expr, Load, Reduce, Reinterpret, Select
-from aliquot.schedule.auto.stages import Stage, dimension_of, reads_each_once
+from aliquot.schedule.auto.stages import Stage
 from aliquot.schedule.auto.vectors import lane_axes
 
 _MAX_INLINED_NODES = 600

@@ -9,15 +9,17 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 
+from aliquot.arith.access import dimension_of, reads_each_once
 from aliquot.ir.expr import ONE, Expr, Load
 from aliquot.ir.ops import product
-from aliquot.schedule.auto.stages import Holds, Stage, dimension_of, reads_each_once
+from aliquot.schedule.auto.stages import Holds, Stage
 from aliquot.schedule.auto.vectors import Vectors, choose_vectors
 from aliquot.schedule.program import buffers_read_by
 from aliquot.schedule.schedule import Schedule
-from aliquot.target import Target
+from aliquot.target import CHUNK_BYTES, MAX_WINDOWS, PermuteUnit, Target
 
-_MAX_PERMUTED_REGISTERS = 3.5
+_MAX_PERMUTED_UNITS = MAX_WINDOWS - 0.5
+"""Half a unit is left for the channels and the taps of the last lane."""
 
 
 @dataclass
@@ -43,9 +45,10 @@ class LongSteps:
         read = next(read for read in stage.data_reads if dimension_of(stage.var(along), read) is not None)
         column = dimension_of(stage.var(along), read) or 0
         n, m = read.buffer.shape[column], stage.extent(along)
-        longest_window = int(_MAX_PERMUTED_REGISTERS * self.target.vector_bytes)
-        is_long = n * min(read.dtype.bytes, 4) * vectors.lanes > m * longest_window
-
+        unit = self.target.permute_unit(read.dtype.bytes) or PermuteUnit(CHUNK_BYTES, 1)
+        is_long = n * min(read.dtype.bytes, 4) * min(vectors.lanes, unit.bytes // 4) > m * int(
+            _MAX_PERMUTED_UNITS * unit.bytes
+        )
         taps = _taps(stage, read, column)
         is_separable = len(stage.data_reads) == 1 and all(reads_each_once(stage.var(axis), [read]) for axis in short)
         if taps is not None and is_separable and column and read.indices[column - 1] is stage.var(outer[-1]):

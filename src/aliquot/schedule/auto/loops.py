@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import contextlib
 
+from aliquot.arith.access import dimension_of
 from aliquot.errors import ScheduleError
 from aliquot.ir.expr import Call, Const
 from aliquot.ir.ops import constant_value
 from aliquot.schedule.auto.placement import Plan
-from aliquot.schedule.auto.stages import Stage, dimension_of
+from aliquot.schedule.auto.stages import Stage
 from aliquot.schedule.schedule import Schedule
 from aliquot.schedule.views import LoopHandle
 from aliquot.target import Target

@@ -6,9 +6,10 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from aliquot.arith.access import dimension_of, reads_each_once
 from aliquot.ir.expr import Load
 from aliquot.ir.ops import constant_value
-from aliquot.schedule.auto.stages import Holds, Stage, consumers_of, dimension_of, reads_each_once
+from aliquot.schedule.auto.stages import Holds, Stage, consumers_of
 from aliquot.schedule.auto.vectors import Vectors, choose_vectors
 from aliquot.target import Target
 

@@ -7,9 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from aliquot.arith.polynomial import linear_in
 from aliquot.ir.expr import ONE, Buffer, Expr, Load, Reduce, Var
-from aliquot.ir.ops import constant_value
 from aliquot.ir.stmt import Block, PrimFunc
 from aliquot.ir.visit import blocks_in, walk
 
@@ -77,23 +75,3 @@ def _reads_among(block: Block, buffers: set[Buffer]) -> tuple[Load, ...]:
 
 def consumers_of(producer: Stage, stages: list[Stage]) -> list[Stage]:
     return [stage for stage in stages if stage.reads_of(producer)]
-
-
-def dimension_of(var: Var, read: Load) -> int | None:
-    """The first dimension whose index uses `var`."""
-    return next((number for number, index in enumerate(read.indices) if var in index.variables), None)
-
-
-def step_of(var: Var, index: Expr) -> int | None:
-    """How far `index` moves when `var` does by 1, if that is a constant."""
-    line = linear_in(index, var)
-    return constant_value(line[0]) if line else None
-
-
-def reads_each_once(var: Var, reads: list[Load]) -> bool:
-    """Whether different values of `var` surely read different elements."""
-    indices = {index for read in reads for index in read.indices if var in index.variables}
-    if len(indices) != 1 or any(dimension_of(var, read) is None for read in reads):
-        return False
-    (index,) = indices
-    return bool(step_of(var, index)) and all(each is var or each.kind != "local" for each in index.variables)

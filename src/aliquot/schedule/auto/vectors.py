@@ -6,13 +6,11 @@ import math
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from aliquot.arith.facts import Facts
-from aliquot.arith.polynomial import split_terms
+from aliquot.arith.access import Access, Kind, reads_each_once
 from aliquot.ir.dtype import BOOL, INDEX
-from aliquot.ir.expr import Expr, Load, Var
+from aliquot.ir.expr import Load
 from aliquot.ir.ops import constant_value
-from aliquot.ir.visit import substitute
-from aliquot.schedule.auto.stages import Stage, reads_each_once
+from aliquot.schedule.auto.stages import Stage
 from aliquot.target import MAX_LANES, Target
 
 _MAX_CHANNELS = 15
@@ -45,7 +43,8 @@ def choose_vectors(stage: Stage, target: Target) -> Vectors:
     if not stage.axes:
         return Vectors((), 1)
     axes, channel = lane_axes(stage)
-    uses_tables = any(_is_irregular(index, stage, axes) for read in stage.data_reads for index in read.indices)
+    along = [(stage.var(axis), stage.extent(axis)) for axis in axes]
+    uses_tables = any(Access.along(read, along, 16).kind in (Kind.WINDOW, Kind.GATHER) for read in stage.data_reads)
     is_jammed = channel is None and (uses_tables or _rows_share_reads(stage, axes))
     # With no table or total to share, more than two rows would only scatter the stores.
     rows = 1 if not is_jammed else _JAMMED_ROWS if uses_tables or stage.reductions else 2
@@ -88,17 +87,6 @@ def _rows_share_reads(stage: Stage, axes: list[int]) -> bool:
     steps = {axis for reduction in stage.reductions for axis in reduction.axes}
     across_planes = [read for read in stage.data_reads if any(index in steps for index in read.indices)]
     return bool(across_planes) and not all(reads_each_once(var, across_planes) for var in outer)
-
-
-def _is_irregular(index: Expr, stage: Stage, axes: list[int]) -> bool:
-    """Whether the pattern that `index` makes across the lanes differs from one vector to the next."""
-    var = stage.var(axes[0])
-    if var not in index.variables:
-        return False
-    vector, lane = Var("vector"), Var("lane")
-    varying, _ = split_terms(Facts().simplify(substitute(index, {var: vector * 16 + lane})), {lane})
-    is_linear = varying is lane
-    return not is_linear and (bool(varying.variables - {lane}) or _length(stage, axes[1:]) not in (1, 2, 4, 8))
 
 
 def _lanes(stage: Stage, vectors: Vectors, target: Target) -> int:

@@ -1,4 +1,23 @@
-"""The first pass: blocks become plain stores under conditions, and buffers shrink to what is in use at one time."""
+"""Turns blocks into plain stores under conditions, and shrinks each buffer to what is in use at one time.
+
+`storage` says where an element then lies, and `rings` adds the bookkeeping of rolling buffers.
+
+Before:
+    scratch a: int32[9]
+    for i in range(8):
+      for ax0 in range(2):
+        block 'a'(i_1=i + ax0):
+          a[i_1] = x[i_1] * 2i32
+      block 'y'(i_1=i):
+        y[i_1] = a[i_1] + a[i_1 + 1]
+
+After:
+    scratch a: int32[2]
+    for i in range(8):
+      for ax0 in range(2):
+        a[i + ax0 - i] = x[i + ax0] * 2i32
+      y[i] = a[i - i] + a[i + 1 - i]
+"""
 
 from __future__ import annotations
 
@@ -7,7 +26,6 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from aliquot.arith.facts import Facts
-from aliquot.arith.statements import simplify_statement
 from aliquot.ir.expr import ONE, TRUE, ZERO, Buffer, Expr, Var
 from aliquot.ir.ops import all_of, clamp, conjuncts
 from aliquot.ir.stmt import Block, For, If, Let, PrimFunc, Stmt, sequence, statements_of
@@ -28,7 +46,7 @@ def lower_blocks(func: PrimFunc, target: Target) -> PrimFunc:
     private = [plan.buffer for plan in storage.values() if plan.private] + [each for each in states if states[each]]
     return replace(
         func,
-        body=simplify_statement(body, program.facts),
+        body=body,
         buffers=(*(storage[each].buffer if each in storage else each for each in func.buffers), *states),
         private=frozenset(private),
         zeroed=frozenset(states),

@@ -8,37 +8,42 @@
 
 How short a window is may depend on run-time sizes. The loop is then compiled for each length, and the length
 that the tables measured picks one.
+
+Before:
+    y[i] = x[i] + x[i // 2]
+
+After:
+    run(y[0]) = run(x[0]) + shuffle(x[0], [0, 0, 1, 1, 2, 2, 3, 3], float32)
 """
 
 from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
+from dataclasses import replace
 
-from aliquot.arith.access import Address, address_of, distances_from_first
+from aliquot.arith.access import Access, Kind, distances_from_first
 from aliquot.ir.dtype import UINT32, DType
 from aliquot.ir.evaluate import evaluate
 from aliquot.ir.expr import Binary, Call, Compare, Const, Expr, Load, Reduce
 from aliquot.ir.ops import cast, const, maximum
 from aliquot.ir.stmt import If, PrimFunc, Stmt, Store
-from aliquot.ir.vector import Gather, Interleaved, Packed, Permute, Run, Shuffle, VectorLoop
+from aliquot.ir.vector import OVERREAD, Gather, Interleaved, Packed, Permute, Run, Shuffle, VectorLoop
 from aliquot.ir.visit import rewriter, walk
-from aliquot.lower.vector.scope import Scope, rewrite_vector_loops
+from aliquot.lower.vector.scope import VectorScope, rewrite_vector_loops
 from aliquot.lower.vector.select_loads.hoisting import Hoister
 from aliquot.lower.vector.select_loads.windows import Windows, tabulate_windows
 from aliquot.target import MAX_WINDOWS, Target
 
-_MAX_SHUFFLED_BYTES = 1024
-
 
 def select_loads(func: PrimFunc, target: Target) -> PrimFunc:
-    def rewrite(loop: VectorLoop, scope: Scope) -> Stmt:
+    def rewrite(loop: VectorLoop, scope: VectorScope) -> Stmt:
         planner = _Planner(loop, scope, target)
         hoister = Hoister.of(loop, scope)
         store = planner.plan_store(
             loop.store.targets, tuple(planner.plan(value, hoister) for value in loop.store.values)
         )
-        planned = VectorLoop(loop.lane, loop.width, loop.count, store)
+        planned = replace(loop, store=store)
         if not planner.needed:
             return planned.statement()
         needed = functools.reduce(maximum, planner.needed)
@@ -55,7 +60,7 @@ def select_loads(func: PrimFunc, target: Target) -> PrimFunc:
 
 
 class _Planner:
-    def __init__(self, loop: VectorLoop, scope: Scope, target: Target) -> None:
+    def __init__(self, loop: VectorLoop, scope: VectorScope, target: Target) -> None:
         self.loop, self.lane, self.target, self.facts = loop, loop.lane, target, scope.inside(loop)
         self.outputs = scope.outputs
         self.needed: dict[Expr, None] = {}
@@ -65,14 +70,16 @@ class _Planner:
         self._planned: dict[Expr, Expr] = {}
 
     def plan_store(self, targets: tuple[Load, ...], values: tuple[Expr, ...]) -> Store:
-        addresses = [self._address(target) for target in targets]
-        runs = [Run(each.buffer, (*each.row, each.uniform), self.lane) for each in addresses]
-        side_by_side = len(targets) > 1 and distances_from_first(addresses, self.facts) == list(range(len(targets)))
+        accesses = [self._access(target) for target in targets]
+        runs = [Run(each.buffer, (*each.row, each.uniform), self.lane) for each in accesses]
+        side_by_side = len(targets) > 1 and distances_from_first(accesses, self.facts) == list(range(len(targets)))
         if side_by_side:
-            is_run = addresses[0].varying is self.facts.simplify(self.lane * len(targets))
+            is_run = accesses[0].varying is self.facts.simplify(self.lane * len(targets))
             return Store((runs[0] if is_run else targets[0],), (Interleaved(values, self.lane),))
-        choices = zip(addresses, runs, targets, strict=True)
-        return Store(tuple(run if address.varying is self.lane else target for address, run, target in choices), values)
+        choices = zip(accesses, runs, targets, strict=True)
+        return Store(
+            tuple(run if access.kind is Kind.CONSECUTIVE else target for access, run, target in choices), values
+        )
 
     def plan(self, expr: Expr, hoister: Hoister | None) -> Expr:
         if self.lane not in expr.variables:
@@ -85,18 +92,14 @@ class _Planner:
         """A rule that gives the undecided Permutes their length, or with None makes them gathers."""
         if not isinstance(expr, Permute) or expr not in self._gathers:
             return None
-        return (
-            Permute(expr.buffer, expr.row, expr.starts, windows, expr.control, expr.type)
-            if windows
-            else self._gathers[expr]
-        )
+        return expr.replace(windows=windows) if windows else self._gathers[expr]
 
     def _varies(self, expr: Expr) -> bool:
         return isinstance(expr, Load) and self.lane in expr.variables
 
-    def _address(self, load: Expr) -> Address:
+    def _access(self, load: Expr) -> Access:
         assert isinstance(load, Load)
-        return address_of(load, self.lane, self.facts)
+        return Access.of(load, self.lane, self.loop.width, self.facts)
 
     def _plan(self, expr: Expr, hoister: Hoister | None) -> Expr:
         if hoister and hoister.can_hoist(expr) and self._is_worth_a_table(expr):
@@ -104,10 +107,10 @@ class _Planner:
             return self.plan(hoister.hoist(f"{name}_by_lane", expr), None)
         match expr:
             case Load():
-                address = self._address(expr)
-                if address.varying is self.lane:
-                    return Run(expr.buffer, (*address.row, address.uniform), self.lane)
-                picked = self._pick(address, [0], expr.dtype, hoister)
+                access = self._access(expr)
+                if access.kind is Kind.CONSECUTIVE:
+                    return Run(expr.buffer, (*access.row, access.uniform), self.lane)
+                picked = self._pick(access, [0], expr.dtype, hoister)
                 return expr.map_children(lambda index: self.plan(index, hoister)) if picked is None else picked
             case Packed():
                 return self._plan_packed(expr, hoister)
@@ -122,33 +125,32 @@ class _Planner:
         if any(isinstance(node, Packed) for node in nodes):
             return False
         return any(
-            self._address(node).varying is not self.lane if isinstance(node, Load) else _is_slow(node) for node in nodes
+            self._access(node).kind is not Kind.CONSECUTIVE if isinstance(node, Load) else _is_slow(node)
+            for node in nodes
         )
 
     def _plan_packed(self, packed: Packed, hoister: Hoister | None) -> Expr:
         loads = [part for part in packed.parts if not isinstance(part, Const)]
         if all(map(self._varies, loads)):
-            addresses = [self._address(load) for load in loads]
-            distances = distances_from_first(addresses, self.facts)
+            accesses = [self._access(load) for load in loads]
+            distances = distances_from_first(accesses, self.facts)
             if distances and min(distances) == 0:
                 following = iter(distances)
                 picks = [None if isinstance(part, Const) else next(following) for part in packed.parts]
-                if (picked := self._pick(addresses[0], picks, UINT32, hoister)) is not None:
+                if (picked := self._pick(accesses[0], picks, UINT32, hoister)) is not None:
                     return picked
         parts = [self.plan(part, hoister) for part in packed.parts]
         pairs = zip(packed.parts, parts, strict=True)
         return Packed(tuple(self._gather(old, hoister) if type(new) is Load else new for old, new in pairs))
 
     def _gather(self, load: Expr, hoister: Hoister | None) -> Expr:
-        address = self._address(load)
-        varying = self.plan(address.varying, hoister) if hoister else address.varying
-        return Gather(address.buffer, (*address.row, address.uniform + varying), load.dtype)
+        access = self._access(load)
+        varying = self.plan(access.varying, hoister) if hoister else access.varying
+        return Gather(access.buffer, (*access.row, access.uniform + varying), load.dtype)
 
-    def _pick(
-        self, address: Address, picks: Sequence[int | None], dtype: DType, hoister: Hoister | None
-    ) -> Expr | None:
-        """For each lane, the elements at the distances `picks` from `address` as one `dtype`. None is a zero."""
-        if (buffer := address.buffer) in self.outputs:
+    def _pick(self, access: Access, picks: Sequence[int | None], dtype: DType, hoister: Hoister | None) -> Expr | None:
+        """For each lane, the elements at the distances `picks` from `access` as one `dtype`. None is a zero."""
+        if (buffer := access.buffer) in self.outputs:
             return None
         distances = [pick or 0 for pick in picks]
         zeros = sum(0xFF << 8 * number for number, pick in enumerate(picks) if pick is None)
@@ -156,40 +158,40 @@ class _Planner:
         def cleared(value: Expr) -> Expr:
             return value & ~const(zeros, dtype) if zeros else value
 
-        if (pattern := address.pattern(self.lane, self.loop.width)) is not None:
+        if access.kind in (Kind.SAME, Kind.CONSECUTIVE, Kind.PATTERN) and (pattern := access.pattern):
             least = min(pattern)
             # A lane past the count may point before the row, and nothing may be read there.
             starts_inside = self.loop.is_full or least == pattern[0]
-            if starts_inside and (max(pattern) + max(distances) - least) * buffer.dtype.bytes < _MAX_SHUFFLED_BYTES:
+            if starts_inside and max(distances) * buffer.dtype.bytes < OVERREAD // 4:
                 places = tuple(offset - least + distance for offset in pattern for distance in distances)
-                return cleared(Shuffle(buffer, (*address.row, address.uniform + least), places, dtype, self.lane))
+                return cleared(Shuffle(buffer, (*access.row, access.uniform + least), places, dtype, self.lane))
         unit = self.target.permute_unit(buffer.dtype.bytes)
-        if unit is None or hoister is None or not hoister.can_hoist(address.varying):
+        if unit is None or hoister is None or not hoister.can_hoist(access.varying):
             return None
-        if (key := (address.varying.serial, buffer.dtype, *picks)) not in self._windows:
-            self._windows[key] = tabulate_windows(address.varying, picks, buffer.dtype, unit, hoister, buffer.name)
+        if (key := (access.varying.serial, buffer.dtype, *picks)) not in self._windows:
+            self._windows[key] = tabulate_windows(access.varying, picks, buffer.dtype, unit, hoister, buffer.name)
         windows = self._windows[key]
         is_known = all(table.data is not None for table in windows.needed.buffers)
         count = int(evaluate(windows.needed, {})) if is_known else 0
-        gathered = _gathered(address, address.uniform + self.plan(windows.offsets, None), picks, dtype)
+        gathered = _gathered(access, access.uniform + self.plan(windows.offsets, None), picks, dtype)
         if count > MAX_WINDOWS:
             return gathered
-        starts = tuple(address.uniform + start for start in windows.starts)
-        permute = Permute(buffer, address.row, starts, count, self.plan(windows.control, None), dtype)
+        starts = tuple(access.uniform + start for start in windows.starts)
+        permute = Permute(buffer, access.row, starts, count, self.plan(windows.control, None), dtype, unit, self.lane)
         if not is_known:
             self.needed[windows.needed], self._gathers[permute] = None, gathered
         return permute if unit.clears else cleared(permute)
 
 
-def _gathered(address: Address, offset: Expr, picks: Sequence[int | None], dtype: DType) -> Expr:
+def _gathered(access: Access, offset: Expr, picks: Sequence[int | None], dtype: DType) -> Expr:
     """The elements at the distances `picks` from `offset`, side by side. No target gathers less than 32 bits."""
 
     def gather(distance: int, dtype: DType) -> Expr:
-        return Gather(address.buffer, (*address.row, offset + distance), dtype)
+        return Gather(access.buffer, (*access.row, offset + distance), dtype)
 
     if list(picks) == list(range(len(picks))):
         return gather(0, dtype)
-    return Packed(tuple(cast(0 if pick is None else gather(pick, UINT32), address.buffer.dtype) for pick in picks))
+    return Packed(tuple(cast(0 if pick is None else gather(pick, UINT32), access.buffer.dtype) for pick in picks))
 
 
 def _is_slow(node: Expr) -> bool:

@@ -8,7 +8,7 @@ from aliquot.ir.dtype import INDEX
 from aliquot.ir.expr import ONE, TRUE, Const, Expr, Reduce, Var
 from aliquot.ir.ops import all_of, conjuncts
 from aliquot.ir.vector import VectorLoop
-from aliquot.lower.vector.scope import Scope
+from aliquot.lower.vector.scope import VectorScope
 from aliquot.lower.vector.tables import Domain
 
 
@@ -17,7 +17,7 @@ class Hoister:
     """A table has one vector for each position along the lanes' axis, and for each step of the reductions."""
 
     loop: VectorLoop
-    scope: Scope
+    scope: VectorScope
     positions: Domain
     """The enclosing loops that move along the same axis as the lanes."""
     reached: Expr
@@ -27,16 +27,20 @@ class Hoister:
     """False where `reached` had to leave a condition out, since a load may be in bounds only under that."""
 
     @staticmethod
-    def of(loop: VectorLoop, scope: Scope) -> Hoister | None:
+    def of(loop: VectorLoop, scope: VectorScope) -> Hoister | None:
         """None where no table would be read twice."""
         indices = [index for target in loop.store.targets for index in target.indices if loop.lane in index.variables]
         along = loop.count.variables.union(*(index.variables for index in indices))
-        positions = [(each.var, each.extent) for each in scope.loops if each.var in along and each.extent.is_static]
+        positions = [
+            (each.var, each.extent) for each in scope.around.loops if each.var in along and each.extent.is_static
+        ]
         moving = {var for var, _ in positions}
-        conditions = [part for each in scope.conditions for part in conjuncts(each)]
+        conditions = [part for each in scope.around.conditions for part in conjuncts(each)]
         relevant = [each for each in conditions if each.is_static or not each.variables.isdisjoint(moving)]
         hoister = Hoister(loop, scope, positions, TRUE)
-        if not hoister.can_hoist(loop.count) or all(each.var in moving or each.extent is ONE for each in scope.loops):
+        if not hoister.can_hoist(loop.count) or all(
+            each.var in moving or each.extent is ONE for each in scope.around.loops
+        ):
             return None
         known = [each for each in relevant if hoister.can_hoist(each)]
         if len(known) == len(relevant):
