@@ -1,4 +1,6 @@
-"""exp, sin, tanh and sigmoid: their accuracy against wider arithmetic, and generated code against the interpreter."""
+"""exp, log and their like: their accuracy against wider arithmetic, and generated code against the interpreter."""
+
+import math
 
 import mpmath
 import numpy as np
@@ -9,7 +11,15 @@ from aliquot import te
 from aliquot.ir.elementary import LARGEST_SINE_ARGUMENT, MOST_ULPS
 
 NAMES = list(MOST_ULPS)
-IN_FLOAT64 = {"exp": np.exp, "sin": np.sin, "tanh": np.tanh, "sigmoid": lambda x: 1 / (1 + np.exp(-x))}
+IN_FLOAT64 = {
+    "exp": np.exp,
+    "sin": np.sin,
+    "tanh": np.tanh,
+    "sigmoid": lambda x: 1 / (1 + np.exp(-x)),
+    "cos": np.cos,
+    "log": np.log,
+    "erf": np.vectorize(math.erf),
+}
 
 
 def elementwise(names, array):
@@ -31,7 +41,7 @@ def test_accuracy_of_narrow_types(name, dtype):
     every_half = np.arange(2**16, dtype=np.uint16).view(np.float16)
     x = every_half[np.isfinite(every_half)] if dtype == "float16" else arguments(dtype, 25_000)
     actual = interpreted(elementwise([name], x), x)
-    with np.errstate(over="ignore"):
+    with np.errstate(all="ignore"):
         exact = IN_FLOAT64[name](x.astype(np.float64))
         nearest = exact.astype(dtype)
     finite = np.isfinite(nearest)
@@ -42,7 +52,7 @@ def test_accuracy_of_narrow_types(name, dtype):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_accuracy_of_float64(name):
-    x = arguments("float64", 500)
+    x = abs(arguments("float64", 500)) if name == "log" else arguments("float64", 500)
     with mpmath.workprec(200):
         for argument, actual in zip(x.tolist(), interpreted(elementwise([name], x), x).tolist(), strict=True):
             exact = getattr(mpmath, name)(argument)
@@ -54,7 +64,7 @@ def test_accuracy_of_float64(name):
 def test_special_values_are_as_in_c(name, dtype):
     tiny = np.finfo(dtype).smallest_subnormal
     x = np.array([0.0, -0.0, tiny, -tiny, np.inf, -np.inf, np.nan], dtype)
-    with np.errstate(invalid="ignore"):
+    with np.errstate(all="ignore"):
         assert_same(interpreted(elementwise([name], x), x), IN_FLOAT64[name](x.astype(np.float64)).astype(dtype))
 
 

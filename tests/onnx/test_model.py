@@ -140,8 +140,8 @@ def test_weights_may_lie_in_another_file(tmp_path):
 
 def test_everything_unsupported_is_listed_in_one_error():
     text = """g (float[2] x) => (float[2] y) {
-        a = Erf(x) b = other.Magic(a) c = Erf(b) d = Relu<slope=2>(c) y = NonZero(d) }"""
-    with pytest.raises(aq.AliquotError, match=r"support: Erf, NonZero, Relu's attribute slope, other\.Magic$"):
+        a = Cosh(x) b = other.Magic(a) c = Cosh(b) d = Relu<slope=2>(c) y = NonZero(d) }"""
+    with pytest.raises(aq.AliquotError, match=r"support: Cosh, NonZero, Relu's attribute slope, other\.Magic$"):
         aq.onnx.load(parsed(text))
 
 

@@ -7,17 +7,18 @@ for every call that passes the guards.
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from aliquot.arith.facts import Facts
 from aliquot.compiler.formulas import Formula, Values, compile_formula
 from aliquot.ir.expr import Expr
 from aliquot.ir.ops import const, invert
+from aliquot.te.sizes import Oracle
 
 
-class Guards:
-    """The answers that were given from an `example` call. With no example, every open question is answered no."""
+class Guards(Oracle):
+    """The answers that were given from an `example` call. With no example, a question gets its usual answer."""
 
     def __init__(self, example: Values | None, conditions: Iterable[Expr] = ()) -> None:
         self.example = example
@@ -30,11 +31,23 @@ class Guards:
         """The value of a static expression in the example. It leaves no guard, so only a message may depend on it."""
         return compile_formula(expr)(self.example or {})
 
-    def holds(self, condition: Expr) -> bool:
+    def holds(self, condition: Expr, usual: bool = False) -> bool:
         """Whether `condition` is true of the example, and so of every call that passes."""
-        answer = (self.example is not None or not condition.variables) and bool(self.value(condition))
+        answer = bool(self.value(condition)) if self._knows(condition) else usual
         self._keep(condition if answer else invert(condition))
         return answer
+
+    def decide(self, condition: Expr) -> bool | None:
+        return self.holds(condition) if self._knows(condition) else super().decide(condition)
+
+    def suppose(self, condition: Expr, usual: bool) -> bool:
+        return self.holds(condition, usual) if self.example is None else super().suppose(condition, usual)
+
+    def show(self, shape: Sequence[Expr]) -> str:
+        return str(tuple(map(self.value, shape))) if all(map(self._knows, shape)) else super().show(shape)
+
+    def _knows(self, expr: Expr) -> bool:
+        return expr.variables <= (self.example or {}).keys()
 
     def pin(self, expr: Expr) -> Any:
         """The value of `expr` in the example, which every call that passes then has."""

@@ -333,7 +333,7 @@ class Unary(Node):
 class Call(Node):
     """A function of floats of one type.
 
-    "fma" is a*b + c with one rounding. "exp", "sin", "tanh" and "sigmoid" stand for the polynomials of
+    "fma" is a*b + c with one rounding. "exp", "log", "pow" and their like stand for the polynomials of
     `ir.elementary`. "libm.sin" and "libm.cos" are the C library's, for tables that must equal another library's.
     """
 

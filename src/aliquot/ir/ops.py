@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import math
 import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from aliquot.ir.expr import (
     FALSE,
     ONE,
     TRUE,
+    ZERO,
     Binary,
     Call,
     Cast,
@@ -244,6 +245,20 @@ def product(factors: Iterable[ExprLike]) -> Expr:
     return functools.reduce(operator.mul, map(as_index, factors), ONE)
 
 
+def flat_position(indices: Sequence[Expr], shape: Sequence[Expr]) -> Expr:
+    """The number of an element in row-major order."""
+    position: Expr = ZERO
+    for index, length in zip(indices, shape, strict=True):
+        position = position * length + index
+    return position
+
+
+def unflattened(position: Expr, shape: Sequence[Expr]) -> list[Expr]:
+    """The inverse of `flat_position`, for a position inside the shape."""
+    digits = [position // product(shape[dim + 1 :]) for dim in range(len(shape))]
+    return digits[:1] + [digit % length for digit, length in zip(digits[1:], shape[1:], strict=True)]
+
+
 def to_float(value: ExprLike) -> Expr:
     expr = as_expr(value)
     return expr if expr.dtype.is_float else cast(expr, FLOAT32)
@@ -261,3 +276,26 @@ def call(function: str, *arguments: ExprLike) -> Expr:
 
 def fma(a: ExprLike, b: ExprLike, c: ExprLike) -> Expr:
     return call("fma", a, b, c)
+
+
+def power(base: Expr, exponent: Expr) -> Expr:
+    """`base` to a power, in the type of `base`. An integer's exponent is a constant that is not negative."""
+    dtype = base.dtype
+    if isinstance(exponent, Const):
+        if dtype.is_integer or exponent.value in (0, 1, 2):
+            return _by_squaring(base, int(exponent.value))
+        if exponent.value == 0.5:
+            return Unary("sqrt", base)
+        if exponent.value == -1:
+            return const(1, dtype) / base
+        if exponent.value in range(3, 17):
+            return cast(_by_squaring(cast(base, FLOAT64), int(exponent.value)), dtype)
+    common = dtype if exponent.dtype is dtype else FLOAT64
+    return cast(Call("pow", (cast(base, common), cast(exponent, common))), dtype)
+
+
+def _by_squaring(base: Expr, exponent: int) -> Expr:
+    if exponent < 2:
+        return base if exponent else const(1, base.dtype)
+    half = _by_squaring(base, exponent // 2)
+    return half * half * base if exponent % 2 else half * half

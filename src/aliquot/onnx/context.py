@@ -3,30 +3,25 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 from aliquot.arith.facts import Facts
 from aliquot.compiler.formulas import Values, compile_formula
+from aliquot.compiler.guards import Guards
 from aliquot.errors import ArgumentValueError
 from aliquot.ir.dtype import INDEX, MAX_SIZE, DType
 from aliquot.ir.expr import FALSE, TRUE, Binary, Cast, Const, Expr, Number, Var
 from aliquot.ir.names import claim_name
-from aliquot.ir.ops import as_index, const, invert
+from aliquot.ir.ops import as_index, const
 from aliquot.ir.stmt import Check
 from aliquot.resample.arguments import as_scale
+from aliquot.resample.coordinates import Ratio
+from aliquot.te.sizes import Oracle
 
 
 class ExampleNeededError(ArgumentValueError):
     """The function depends on a value that only a call gives."""
-
-
-class Ratio(NamedTuple):
-    """A positive fraction of two integers."""
-
-    numerator: Expr
-    denominator: Expr
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,38 +37,45 @@ class RunTimeScale:
         return {self.numerator: int(scale.numerator), self.denominator: int(scale.denominator)}
 
 
-@dataclass(eq=False)
-class Sizes:
-    """The function's variables. It is written for one `example` call, and serves each call that meets its `guards`."""
+class Sizes(Guards):
+    """The function's variables. It is written for one `example` call, and serves each call that passes the guards."""
 
     example: dict[Var, Number] | None
-    guards: list[Expr] = field(default_factory=list)
-    checks: list[Check] = field(default_factory=list)
-    """What the graph itself demands: a call that breaks one is wrong."""
-    scales: list[RunTimeScale] = field(default_factory=list)
-    given: set[Var] = field(default_factory=set)
-    """The variables that come from an input's values, not from its shape."""
-    _names: set[str] = field(default_factory=set)
+
+    def __init__(self, example: dict[Var, Number] | None) -> None:
+        super().__init__(example)
+        self.checks: list[Check] = []
+        """What the graph itself demands: a call that breaks one is wrong."""
+        self.scales: list[RunTimeScale] = []
+        self.given: set[Var] = set()
+        """The variables that come from an input's values, not from its shape."""
+        self.has_guessed = False
+        """Whether a question got its usual answer for want of an example."""
+        self._names: set[str] = set()
 
     def variable(self, name: str, dtype: DType = INDEX) -> Var:
         return Var(claim_name(identifier(name), self._names), dtype, "size" if dtype is INDEX else "scalar")
 
-    def holds(self, condition: Expr) -> bool:
-        """Without an example the answer is no, so ask in such a way that no is the general case."""
+    def holds(self, condition: Expr, usual: bool = False) -> bool:
+        """What an example's answer relies on is a check too, for whoever calls the function without its model."""
         condition = Facts().simplify(condition)
-        if isinstance(condition, Const):
-            return bool(condition)
-        answer = self.example is not None and bool(compile_formula(condition)(self.example))
-        if answer:
-            self._rely_on(condition)
-        else:
-            self.guards.append(invert(condition))
+        answer = super().holds(condition, usual)
+        if condition.variables and self.example is None:
+            self.has_guessed |= not usual
+        elif condition.variables and answer:
+            self.checks.append(Check(condition, f"this function is for calls with {condition}"))
         return answer
 
-    def _rely_on(self, condition: Expr) -> None:
-        """It is a check too, for whoever calls the function without the model around it."""
-        self.guards.append(condition)
-        self.checks.append(Check(condition, f"this function is for calls with {condition}"))
+    def decide(self, condition: Expr) -> bool | None:
+        """Only what is certain, so that one function serves all the sizes that it can, with variants inside it."""
+        return Oracle().decide(condition)
+
+    def suppose(self, condition: Expr, usual: bool) -> bool:
+        return self.holds(condition, usual)
+
+    def show(self, shape: Sequence[Expr]) -> str:
+        """With the names that the graph gives its lengths."""
+        return Oracle().show(shape)
 
     def number(self, item: Expr | Number, argument: str) -> Number:
         """The value of something that shapes the code itself, such as an axis number."""
@@ -81,9 +83,8 @@ class Sizes:
             return item
         if item.variables and self.example is None:
             raise ExampleNeededError(f"{argument}: is known only in a call, and shapes the code; give example inputs")
-        value: Number = compile_formula(item)(self.example or {})
-        if item.variables:
-            self._rely_on(item.equal(const(value, item.dtype)))
+        value: Number = self.value(item)
+        self.holds(item.equal(const(value, item.dtype)))
         return value
 
     def integers(self, items: Iterable[Expr | int], argument: str) -> list[int]:

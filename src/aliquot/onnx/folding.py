@@ -12,11 +12,10 @@ from aliquot.errors import ArgumentValueError
 from aliquot.ir.dtype import INDEX, INT32, INT64, DType
 from aliquot.ir.evaluate import evaluate
 from aliquot.ir.expr import Binary, Buffer, Cast, Compare, Const, Expr, Load, Reduce, Select, Var
-from aliquot.ir.ops import as_index, cast, const, operate, select
+from aliquot.ir.ops import as_index, cast, const, flat_position, operate, select
 from aliquot.onnx.context import Sizes
 from aliquot.te import Tensor
 from aliquot.te.tensor import Computed
-from aliquot.topi.transform import flat_position
 
 MOST_ITEMS = 64
 """Of a tensor that holds lengths, scales or axes."""

@@ -10,6 +10,7 @@ import numpy as np
 
 from aliquot import te
 from aliquot.compiler.formulas import compile_formula
+from aliquot.compiler.guards import Guards
 from aliquot.errors import AliquotError, ArgumentTypeError, ArgumentValueError
 from aliquot.ir.dtype import INDEX, MAX_SIZE, DType
 from aliquot.ir.evaluate import Array
@@ -37,7 +38,7 @@ class TracedGraph:
     settings: Mapping[str, tuple[tuple[int, ...], Sequence[Expr]]]
     """The shape and the elements of each setting. An element is a variable, or the constant that it must be."""
     scales: Sequence[RunTimeScale]
-    guards: Sequence[Expr]
+    guards: Guards
     checks: Sequence[Check]
     """The function has them too, but would first blame a shape, and name a stage in place of the node."""
 
@@ -54,7 +55,7 @@ class TracedGraph:
                     return None
         for scale in self.scales:
             values |= scale.terms(values)
-        if not all(compile_formula(guard)(values) for guard in self.guards):
+        if not self.guards.admit(values):
             return None
         for check in self.checks:
             if not compile_formula(check.condition)(values):
@@ -110,7 +111,7 @@ class _Tracer:
     @property
     def has_guessed(self) -> bool:
         """Whether it took the general case of a question, or an integer setting for positive."""
-        return bool(self._sizes.guards) or any(var.dtype is INDEX for var in self._sizes.given)
+        return self._sizes.has_guessed or any(var.dtype is INDEX for var in self._sizes.given)
 
     def add_array(self, declared: Input) -> None:
         shape = [
@@ -172,9 +173,10 @@ class _Tracer:
             types = tuple(None if each is None else each.dtype for each in operands)
             _check_types(node, types)
             context = NodeContext(self._sizes, node.version, types, len(node.outputs))
-            results = OPERATORS[node.operator].apply(context, self._folder, operands, node.attributes)
+            with self._sizes.answering():
+                results = OPERATORS[node.operator].apply(context, self._folder, operands, node.attributes)
         except AliquotError as error:
-            raise type(error)(f"{node}: {error}") from None
+            raise type(error)(f"{node}: " + str(error).removeprefix(f"{node.operator.lower()}: ")) from None
         checks[earlier:] = [Check(check.condition, f"{node}: {check.message}") for check in checks[earlier:]]
         for name, result in zip(node.outputs, results, strict=False):
             if result is not None and result not in operands and name in self._output_names:
@@ -192,7 +194,7 @@ class _Tracer:
         checked = {var for check in sizes.checks for var in check.condition.variables}
         variables = sorted(checked.union(self._lengths), key=lambda var: var.serial)
         func = te.create_prim_func([*self._placeholders, *outputs, *variables])
-        return TracedGraph(func, self._lengths, self._settings, sizes.scales, sizes.guards, sizes.checks)
+        return TracedGraph(func, self._lengths, self._settings, sizes.scales, sizes, sizes.checks)
 
     def _output(self, name: str, dtype: DType, earlier: Sequence[Tensor]) -> Tensor:
         tensor = self._tensor(name)

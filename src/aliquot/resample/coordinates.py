@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,6 +24,13 @@ ROUNDINGS: dict[str, Callable[[Expr, Expr], Expr]] = {
     "round_prefer_ceil": lambda a, b: (2 * a + b) // (2 * b),
 }
 """Each way to round a / b, for a positive b."""
+
+
+class Ratio(NamedTuple):
+    """A positive fraction of two integers."""
+
+    numerator: Expr
+    denominator: Expr
 
 
 @dataclass(frozen=True, eq=False)

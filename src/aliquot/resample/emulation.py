@@ -7,10 +7,9 @@ from collections.abc import Collection
 from aliquot.errors import ArgumentTypeError, ArgumentValueError
 from aliquot.ir.dtype import FLOAT32, FLOAT64, DType
 from aliquot.ir.expr import Expr, ExprLike
-from aliquot.ir.ops import cast, clamp, const, rounded, select
+from aliquot.ir.ops import cast, rounded, select
 from aliquot.resample.coordinates import Coordinate
 from aliquot.resample.request import Axis, Request
-from aliquot.resample.resampler import Index, Windows, place_windows
 from aliquot.te import Tensor
 
 KEYS_A = -0.75
@@ -59,19 +58,6 @@ def slack(axis: Axis) -> Expr:
     which shifts the end by under a pixel.
     """
     return axis.n // 2**20 + (1 if axis.scale is None else 2)
-
-
-def repeat_edges(axis: Axis, first: Index, weights: Tensor, name: str) -> tuple[Windows, Tensor]:
-    """Windows and their weights, for a fixed number of taps from `first(i)` on. Those outside go to the edge."""
-    taps = weights.shape[1]
-    windows = place_windows(axis, first, taps)
-
-    def merged(i: Expr, j: Expr) -> Expr:
-        zero = const(0, weights.dtype)
-        shares = [select(clamp(first(i) + k, 0, axis.n - 1).equal(j), weights[i, k], zero) for k in range(taps)]
-        return sum(shares[1:], shares[0])
-
-    return windows, windows.table(merged, name)
 
 
 def require_dtype(x: Tensor, request: Request, library: str, dtypes: Collection[DType]) -> None:

@@ -16,6 +16,7 @@ from aliquot.ir.expr import FALSE, Const, Expr, ExprLike, Reduce, Var
 from aliquot.ir.ops import as_index, cast, clamp, const, fma, minimum, rounded, select
 from aliquot.resample.request import Axis
 from aliquot.te import Tensor
+from aliquot.te.variants import either
 
 Index: TypeAlias = Callable[[Expr], Expr]
 """From an output's number to an input's."""
@@ -167,15 +168,4 @@ def separable(
         return chain(axes, name)
     if isinstance(outer_first, Const):
         return chain(axes if outer_first else axes[::-1], name)
-    return _either(outer_first, chain(axes, None), chain(axes[::-1], None), name)
-
-
-def choose(condition: Expr, if_true: Callable[[str], Tensor], if_false: Callable[[str], Tensor], name: str) -> Tensor:
-    """One of two chains of stages, by a condition on sizes. Each is built from the name of its last stage."""
-    if isinstance(condition, Const):
-        return (if_true if condition else if_false)(name)
-    return _either(condition, if_true(f"{name}_a"), if_false(f"{name}_b"), name)
-
-
-def _either(condition: Expr, if_true: Tensor, if_false: Tensor, name: str) -> Tensor:
-    return te.compute(if_false.shape, lambda *indices: select(condition, if_true[indices], if_false[indices]), name)
+    return either(outer_first, chain(axes, None), chain(axes[::-1], None), name)

@@ -37,13 +37,16 @@ def create_prim_func(ops: Sequence[Tensor | Var]) -> PrimFunc:
             rebuilder.add_input(buffer)
     for stage in stages:
         rebuilder.add_stage(stage)
-    required = [check for stage in stages for check in map(rebuilder.restated, stage.requirements)]
+    required: dict[Expr, Check] = {}
+    for stage in stages:
+        for check in map(rebuilder.restated, stage.requirements):
+            required.setdefault(check.condition, check)
     params = tuple(rebuilder.buffers[buffer] for buffer in given)
     stages = stages_behind(params, rebuilder.stages.get)  # Simplifying may have left some stages unread.
     stages = _tables_first(stages)
     buffers = tuple(output for stage in stages for output in stage.outputs if output not in params)
 
-    sizes = [*shape_checks((*params, *buffers)), *required]
+    sizes = [*shape_checks((*params, *buffers)), *required.values()]
     facts = Facts()
     for check in sizes:
         facts = facts.assuming(check.condition)

@@ -3,39 +3,48 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from aliquot.errors import ArgumentTypeError
+from aliquot.errors import ArgumentTypeError, ArgumentValueError
 from aliquot.ir.dtype import BOOL, INT32
 from aliquot.ir.expr import ONE, ZERO, Expr, ExprLike
 from aliquot.ir.ops import cast, operate, unify
 from aliquot.te.overriding import overridable
+from aliquot.te.sizes import Oracle, oracle
 from aliquot.te.tensor import Tensor, compute, require
 
 Operand: TypeAlias = "Tensor | ExprLike"
+_Scalar = TypeVar("_Scalar")
 
 
 @overridable
 def add(lhs: Operand, rhs: Operand) -> Tensor:
-    return broadcast(lambda a, b: operate("+", a, b), lhs, rhs, "T_add")
+    return broadcast(lambda a, b: operate("+", a, b), as_operands(lhs=lhs, rhs=rhs), "T_add")
 
 
 @overridable
 def subtract(lhs: Operand, rhs: Operand) -> Tensor:
-    return broadcast(lambda a, b: operate("-", a, b), lhs, rhs, "T_subtract")
+    return broadcast(lambda a, b: operate("-", a, b), as_operands(lhs=lhs, rhs=rhs), "T_subtract")
 
 
 @overridable
 def multiply(lhs: Operand, rhs: Operand) -> Tensor:
-    return broadcast(lambda a, b: operate("*", a, b), lhs, rhs, "T_multiply")
+    return broadcast(lambda a, b: operate("*", a, b), as_operands(lhs=lhs, rhs=rhs), "T_multiply")
 
 
 @overridable
 def divide(lhs: Operand, rhs: Operand) -> Tensor:
     """The quotient of integers is truncated, as in C, and is 0 for a divisor of 0."""
-    return broadcast(quotient, lhs, rhs, "T_divide")
+    return broadcast(quotient, as_operands(lhs=lhs, rhs=rhs), "T_divide")
+
+
+def as_operands(**operands: Any) -> list[Operand]:
+    for argument, operand in operands.items():
+        if not isinstance(operand, Tensor | Expr | int | float | np.generic):
+            raise ArgumentTypeError(f"{argument}: got {type(operand).__name__}, expected a tensor or a number")
+    return list(operands.values())
 
 
 def quotient(dividend: ExprLike, divisor: ExprLike) -> Expr:
@@ -46,30 +55,54 @@ def quotient(dividend: ExprLike, divisor: ExprLike) -> Expr:
     return a // b + cast(floored_too_far, a.dtype)
 
 
-def broadcast(combine: Callable[[Any, Any], Expr], lhs: Operand, rhs: Operand, name: str) -> Tensor:
-    """An axis is repeated only if its length is the constant 1. Two symbolic lengths must be equal in each call."""
-    for argument, operand in (("lhs", lhs), ("rhs", rhs)):
-        if not isinstance(operand, Tensor | Expr | int | float | np.generic):
-            raise ArgumentTypeError(f"{argument}: got {type(operand).__name__}, expected a tensor or a number")
-    shapes = [operand.buffer.shape if isinstance(operand, Tensor) else () for operand in (lhs, rhs)]
-    rank = max(map(len, shapes))
-    pairs = list(zip(*((ONE,) * (rank - len(shape)) + shape for shape in shapes), strict=True))
+class Broadcast:
+    """Shapes aligned at their last axes, as in NumPy. Symbolic lengths are equal, unless the call at hand has a 1."""
 
-    def element(operand: Operand, indices: Sequence[Expr]) -> ExprLike:
-        if not isinstance(operand, Tensor):
-            return operand
-        own = zip(indices[rank - operand.ndim :], operand.buffer.shape, strict=True)
-        return operand[tuple(ZERO if length is ONE else index for index, length in own)]
+    def __init__(self, name: str, *shapes: Sequence[Expr]) -> None:
+        self._name, self._shapes, rank = name, shapes, max(map(len, shapes))
+        self._repeated: list[set[Expr]] = [{ONE} for _ in range(rank)]
+        self._equal: list[Expr] = []
+        self.shape: list[Expr] = [ONE] * rank
+        for shape in shapes:
+            for dim, length in enumerate(shape, rank - len(shape)):
+                self.shape[dim] = self._merged(self.shape[dim], length, self._repeated[dim])
 
-    shape = [b if a is ONE else a if b is ONE else _simpler(a, b) for a, b in pairs]
-    result = compute(shape, lambda *at: combine(element(lhs, at), element(rhs, at)), name)
-    mismatch = f"{name}: got the shapes {list(shapes[0])} and {list(shapes[1])}, expected equal lengths or else 1"
-    for a, b in pairs:
-        if a is not ONE and b is not ONE:
-            require(result, a.equal(b), mismatch)
-    return result
+    def _merged(self, a: Expr, b: Expr, repeated: set[Expr]) -> Expr:
+        if a is b or a is ONE or b is ONE:
+            return b if a is ONE else a
+        if oracle().suppose(a.equal(b), True):
+            self._equal.append(a.equal(b))
+            return min(a, b, key=lambda length: (len(length.variables), length.depth))
+        for one, other in ((a, b), (b, a)):
+            if oracle().suppose(one.equal(1), False):
+                repeated.add(one)
+                return other
+        raise ArgumentValueError(self._mismatch(oracle().show))
+
+    def _mismatch(self, show: Callable[[Sequence[Expr]], str]) -> str:
+        shapes = " and ".join(map(show, self._shapes))
+        return f"{self._name}: got the shapes {shapes}, which do not broadcast; expected equal lengths or else 1"
+
+    def indices(self, shape: Sequence[Expr], at: Sequence[Expr]) -> list[Expr]:
+        """Where the element `at` of the result lies in an operand of this `shape`."""
+        skipped = len(at) - len(shape)
+        axes = zip(at[skipped:], shape, self._repeated[skipped:], strict=True)
+        return [ZERO if length in repeated else index for index, length, repeated in axes]
+
+    def read(self, operand: Tensor | _Scalar, at: Sequence[Expr]) -> Expr | _Scalar:
+        """The operand's value at the element `at` of the result."""
+        return operand[self.indices(operand.buffer.shape, at)] if isinstance(operand, Tensor) else operand
+
+    def checked(self, result: Tensor) -> Tensor:
+        """`result`, a compute that was just made, with the equalities that were supposed as its requirements."""
+        for condition in self._equal:
+            require(result, condition, self._mismatch(Oracle().show))
+        return result
 
 
-def _simpler(a: Expr, b: Expr) -> Expr:
-    """Of two lengths that must be equal, a constant if there is one."""
-    return a if b.variables else b
+def broadcast(combine: Callable[..., ExprLike], operands: Sequence[Operand], name: str) -> Tensor:
+    """The stage whose elements are `combine` of the operands' elements."""
+    common = Broadcast(name, *(each.buffer.shape if isinstance(each, Tensor) else () for each in operands))
+    return common.checked(
+        compute(common.shape, lambda *at: combine(*(common.read(each, at) for each in operands)), name)
+    )

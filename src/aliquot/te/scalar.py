@@ -140,3 +140,31 @@ def tanh(x: ExprLike) -> Expr:
 
 def sigmoid(x: ExprLike) -> Expr:
     return ops.call("sigmoid", x)
+
+
+def cos(x: ExprLike) -> Expr:
+    return ops.call("cos", x)
+
+
+def log(x: ExprLike) -> Expr:
+    """The natural logarithm."""
+    return ops.call("log", x)
+
+
+def erf(x: ExprLike) -> Expr:
+    return ops.call("erf", x)
+
+
+def rsqrt(x: ExprLike) -> Expr:
+    """1 / sqrt(x), with each step rounded."""
+    return 1 / sqrt(x)
+
+
+def power(x: ExprLike, y: ExprLike) -> Expr:
+    """x to the power y, as floats."""
+    return ops.power(*map(ops.to_float, ops.unify(x, y)))
+
+
+def fma(a: ExprLike, b: ExprLike, c: ExprLike) -> Expr:
+    """a*b + c, as floats, with one rounding."""
+    return ops.fma(a, b, c)

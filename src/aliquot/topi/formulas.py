@@ -1,4 +1,4 @@
-"""The ufuncs for which the IR has no single operation, or one that differs from NumPy's at the edges."""
+"""Functions of single elements that take several operations of the IR, with NumPy's values at the edges."""
 
 from __future__ import annotations
 
@@ -8,11 +8,9 @@ from typing import Any
 
 from aliquot.ir import ops
 from aliquot.ir.dtype import BOOL, FLOAT16, FLOAT32, FLOAT64, INT64, UINT64, integer_type
-from aliquot.ir.expr import FALSE, Const, Expr, Unary
+from aliquot.ir.expr import FALSE, Expr
 from aliquot.ir.ops import cast, const, select
-
-_LOG_TERMS = {FLOAT16: 3, FLOAT32: 6, FLOAT64: 11}
-"""Of the series for atanh, enough that the first one left out is below the type's precision."""
+from aliquot.te.elementwise import quotient
 
 
 def is_nan(a: Expr) -> Expr:
@@ -90,50 +88,52 @@ def _truncated_remainder(a: Expr, b: Expr) -> Expr:
     return select(abs(a) < abs(b), a, select(a < const(0, a.dtype), -rest, rest))
 
 
-def power(base: Expr, exponent: Expr) -> Expr:
-    dtype = base.dtype
-    if isinstance(exponent, Const):
-        if dtype.is_integer or exponent.value in (0, 1, 2):
-            return _by_squaring(base, int(exponent.value))
-        if exponent.value == 0.5:
-            return Unary("sqrt", base)
-        if exponent.value == -1:
-            return const(1, dtype) / base
-        if exponent.value in range(3, 17):
-            return cast(_by_squaring(cast(base, FLOAT64), int(exponent.value)), dtype)
-    x, y = cast(base, FLOAT64), cast(exponent, FLOAT64)
-    magnitude = select(abs(x).equal(1.0), const(1, FLOAT64), ops.call("exp", y * log(abs(x), math.e)))
-    is_whole = ops.rounded("floor", y).equal(y)
-    is_odd = is_whole & ops.rounded("floor", y * 0.5).not_equal(y * 0.5)
-    signed = select(is_odd & _sign_bit(x), -magnitude, magnitude)
-    result = select((x < 0.0) & (x > -math.inf) & ~is_whole, const(math.nan, FLOAT64), signed)
-    return cast(select(y.equal(0.0), const(1, FLOAT64), result), dtype)
+def fmod(a: Expr, b: Expr) -> Expr:
+    """The remainder that has the sign of `a`."""
+    if not a.dtype.is_float:
+        return a - quotient(a, b) * b
+    magnitude = divmod_of(abs(a), abs(b))[1]
+    return select(a < const(0, a.dtype), -magnitude, magnitude)
 
 
-def _by_squaring(base: Expr, exponent: int) -> Expr:
-    if exponent < 2:
-        return base if exponent else const(1, base.dtype)
-    half = _by_squaring(base, exponent // 2)
-    return half * half * base if exponent % 2 else half * half
+def log1p(x: Expr) -> Expr:
+    """log(1 + x), for a finite x. The last factor makes up for the digits of x that the sum loses."""
+    total = x + 1
+    return select(total.equal(1), x, ops.call("log", total) * (x / (total - 1)))
 
 
-def cos(a: Expr) -> Expr:
-    half = ops.call("sin", cast(a, FLOAT64) * 0.5)
-    return cast(1.0 - 2.0 * half * half, a.dtype)
+def leaky_relu(x: Expr, slope: Expr | float) -> Expr:
+    return select(x < const(0, x.dtype), x * (slope if isinstance(slope, Expr) else const(slope, x.dtype)), x)
 
 
-def log(a: Expr, base: float) -> Expr:
-    """With a = m * 2**e and m near 1, ln(a) = e*ln(2) + 2*atanh((m - 1) / (m + 1))."""
-    x = cast(a, FLOAT64)
-    is_tiny = x < 2.0**-1000  # Subnormal numbers have no exponent to read.
-    bits = ops.reinterpret(select(is_tiny, x * 2.0**100, x), INT64)
-    exponent = (bits - const(0x3FE6A09E667F3BCD, INT64)) >> 52  # The constant is sqrt(1/2).
-    mantissa = ops.reinterpret(bits - (exponent << 52), FLOAT64)
-    ratio = (mantissa - 1.0) / (mantissa + 1.0)
-    series: Expr = const(0, FLOAT64)
-    for term in reversed(range(_LOG_TERMS[a.dtype])):
-        series = series * (ratio * ratio) + 2 / (2 * term + 1)
-    doublings = cast(cast(exponent, "int32"), FLOAT64) - select(is_tiny, const(100, FLOAT64), 0.0)
-    value = doublings * math.log(2, base) + ratio * series / math.log(base)
-    special = select(x.equal(0.0), const(-math.inf, FLOAT64), select(x < 0.0, const(math.nan, FLOAT64), x))
-    return cast(select((x > 0.0) & (x < math.inf), value, special), a.dtype)
+def elu(x: Expr, alpha: float) -> Expr:
+    return select(x < const(0, x.dtype), (ops.call("exp", x) - const(1, x.dtype)) * const(alpha, x.dtype), x)
+
+
+def hard_sigmoid(x: Expr, alpha: float = 1 / 6, beta: float = 0.5) -> Expr:
+    return ops.clamp(x * const(alpha, x.dtype) + const(beta, x.dtype), const(0, x.dtype), const(1, x.dtype))
+
+
+def gelu(x: Expr, *, by_tanh: bool) -> Expr:
+    """x times the normal distribution's integral up to x, or an approximation of that."""
+    wide = widened(x)
+    if by_tanh:  # (1 + tanh(u)) / 2 is sigmoid(2u), which does not cancel.
+        share = ops.call("sigmoid", (wide + wide * wide * wide * 0.044715) * math.sqrt(8 / math.pi))
+    else:
+        share = (ops.call("erf", wide * math.sqrt(0.5)) + 1) * 0.5
+    return cast(wide * share, x.dtype)
+
+
+def quantize(x: Expr, scale: Expr, zero_point: Expr) -> Expr:
+    """x / scale, rounded with ties to even, plus the zero point, and saturated to that one's type."""
+    return cast(widened(ops.rounded("round", x / scale)) + zero_point, zero_point.dtype)
+
+
+def dequantize(x: Expr, scale: Expr, zero_point: Expr) -> Expr:
+    """(x - zero_point) * scale, in float32."""
+    return (cast(x, FLOAT32) - cast(zero_point, FLOAT32)) * cast(scale, FLOAT32)
+
+
+def widened(value: Expr) -> Expr:
+    """float16 has too few digits to compute in, so it becomes float32."""
+    return cast(value, FLOAT32) if value.dtype is FLOAT16 else value

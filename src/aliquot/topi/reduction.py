@@ -7,17 +7,19 @@ from typing import TypeAlias
 
 from aliquot import te
 from aliquot.errors import ArgumentValueError
-from aliquot.ir.dtype import INT32, MAX_SIZE
+from aliquot.ir.combiners import beats
+from aliquot.ir.dtype import INT32, MAX_SIZE, DType
 from aliquot.ir.expr import Expr
-from aliquot.ir.ops import cast, clamp, const, product, select
+from aliquot.ir.ops import cast, clamp, const, flat_position, product, select
 from aliquot.resample.arguments import as_flag
 from aliquot.te import Tensor
+from aliquot.te.elementwise import quotient
 from aliquot.te.overriding import overridable
-from aliquot.te.reduction import ReduceAxis
+from aliquot.te.reduction import ReduceAxis, Reducer
 from aliquot.te.scalar import lowest
-from aliquot.te.tensor import as_tensor, require
+from aliquot.te.tensor import as_tensor, map_elements, require
 from aliquot.topi.arguments import as_axes
-from aliquot.topi.transform import flat_position
+from aliquot.topi.summation import sum_along
 
 Axes: TypeAlias = int | Sequence[int] | None
 
@@ -37,20 +39,42 @@ def max(data: Tensor, axis: Axes = None, keepdims: bool = False) -> Tensor:
 
 
 @overridable
+def min(data: Tensor, axis: Axes = None, keepdims: bool = False) -> Tensor:
+    """The least element, or NaN if any element is."""
+    return reduce(data, axis, keepdims, te.min)
+
+
+def mean(data: Tensor, dims: Sequence[int], keepdims: bool, name: str, dtype: DType | None = None) -> Tensor:
+    """The mean along `dims`, as a `dtype`, by the rule for long sums. That of integers is truncated."""
+    count, shape = product(data.shape[dim] for dim in dims), data.buffer.shape
+
+    def finish(total: Expr) -> Expr:
+        return cast(quotient(total, cast(count, total.dtype)), dtype or data.dtype)
+
+    return sum_along(shape, dims, data, finish, name, keepdims=keepdims)
+
+
+@overridable
+def argmin(data: Tensor, axis: Axes = None, keepdims: bool = False, select_last_index: bool = False) -> Tensor:
+    """The int32 position of the first least element, flattened over several axes. NaN counts as least."""
+    flipped = map_elements(as_tensor(data, "data"), lambda x: -x if x.dtype.is_float else ~x)  # -x of an int may wrap.
+    return argmax(flipped, axis, keepdims, select_last_index)
+
+
+@overridable
 def argmax(data: Tensor, axis: Axes = None, keepdims: bool = False, select_last_index: bool = False) -> Tensor:
     """The int32 position of the first greatest element, flattened over several axes. NaN counts as greatest."""
     last = as_flag(select_last_index, "select_last_index")
 
     def better(best: tuple[Expr, Expr], candidate: tuple[Expr, Expr]) -> list[Expr]:
         old, new = best[1], candidate[1]
-        wins = new >= old if last else new > old
-        if new.dtype.is_float:
-            wins = wins | new.not_equal(new) if last else ~(new <= old) & old.equal(old)
+        wins = (new >= old) | new.not_equal(new) if last else beats(new, old)
         return [select(wins, taken, kept) for taken, kept in zip(candidate, best, strict=True)]
 
     def position(element: Expr, axes: list[ReduceAxis]) -> Expr:
         here = cast(flat_position(axes, [each.extent for each in axes]), INT32)
-        found, _ = te.comm_reducer(better, lambda _, dtype: (0, lowest(dtype)))((here, element), axis=axes)
+        reducer = Reducer(better, lambda _, dtype: (0, lowest(dtype)), "argmax", ("last" if last else "first", "max"))
+        found, _ = reducer((here, element), axis=axes)
         # The clamp is idle, but proves that the result may index a table, such as a palette.
         return clamp(found, 0, product(each.extent for each in axes) - 1)
 

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from aliquot import te
 from aliquot.arith.facts import Facts
 from aliquot.errors import ArgumentTypeError, ArgumentValueError
-from aliquot.ir.dtype import MAX_SIZE
+from aliquot.ir.dtype import MAX_SIZE, DType
 from aliquot.ir.expr import ONE, ZERO, Const, Expr
-from aliquot.ir.ops import as_index, ceil_div, maximum, minimum, product, select
+from aliquot.ir.ops import as_index, cast, ceil_div, flat_position, maximum, minimum, product, select, unflattened
 from aliquot.resample.arguments import one_of
 from aliquot.te import Tensor
+from aliquot.te.elementwise import Broadcast, Operand
 from aliquot.te.overriding import overridable
 from aliquot.te.tensor import as_shape, as_tensor, require
 from aliquot.topi.arguments import as_axes, as_axis, as_integer, as_list
@@ -25,8 +26,41 @@ def transpose(a: Tensor, axes: Sequence[int] | None = None) -> Tensor:
     order = list(reversed(range(rank))) if axes is None else as_axes(axes, a, "axes")
     if len(order) != rank:
         raise ArgumentValueError(f"axes: got {axes!r}, expected all {rank} axes of the shape {list(a.shape)}")
-    shape = [a.shape[dim] for dim in order]
-    return te.compute(shape, lambda *at: a[[at[order.index(dim)] for dim in range(rank)]], "T_transpose")
+    return select_axes(a, order, "T_transpose")
+
+
+def select_axes(a: Tensor, dims: Sequence[int | None], name: str) -> Tensor:
+    """The tensor with these axes of `a`, in this order. None adds one of length 1, and those left out are read at 0."""
+    shape = [1 if dim is None else a.shape[dim] for dim in dims]
+    return te.compute(shape, lambda *at: a[[at[dims.index(dim)] if dim in dims else 0 for dim in range(a.ndim)]], name)
+
+
+def insert_axes(a: Tensor, places: Sequence[int], name: str) -> Tensor:
+    """`a` with axes of length 1 at these places of the result."""
+    old = iter(range(a.ndim))
+    return select_axes(a, [None if dim in places else next(old) for dim in range(a.ndim + len(places))], name)
+
+
+def remap(a: Tensor, shape: Sequence[Expr], source: Callable[[int, Expr], Expr], name: str) -> Tensor:
+    """The tensor that reads each axis `dim` of `a` at `source(dim, index)`."""
+    return te.compute(shape, lambda *at: a[[source(dim, index) for dim, index in enumerate(at)]], name)
+
+
+def tile(a: Tensor, counts: Sequence[Expr]) -> Tensor:
+    """`a` repeated so many times along each axis."""
+    shape = [length * count for length, count in zip(a.buffer.shape, counts, strict=True)]
+    return remap(a, shape, lambda dim, index: index % a.shape[dim], "tile")
+
+
+def expand(value: Operand, shape: Sequence[Expr], name: str) -> Tensor:
+    """`value` broadcast against `shape`."""
+    common = Broadcast(name, shape, value.buffer.shape if isinstance(value, Tensor) else ())
+    return common.checked(te.compute(common.shape, lambda *at: common.read(value, at), name))
+
+
+def as_type(a: Tensor, dtype: DType, name: str = "cast") -> Tensor:
+    """`a` converted, with no stage where there is nothing to convert."""
+    return a if a.dtype is dtype else te.compute(a.shape, lambda *at: cast(a[at], dtype), name)
 
 
 @overridable
@@ -41,23 +75,18 @@ def reshape(a: Tensor, newshape: Any) -> Tensor:
 
     def element(*at: Expr) -> Expr:
         position = flat_position(at[head : len(new) - tail], new_middle)
-        return a[(*at[:head], *_unflattened(position, old_middle), *at[len(new) - tail :])]
+        return a[
+            (
+                *at[:head],
+                *(index % n for index, n in zip(unflattened(position, old_middle), old_middle, strict=True)),
+                *at[len(new) - tail :],
+            )
+        ]
 
     result = te.compute(new, element, "T_reshape")
     mismatch = f"newshape: got {newshape!r}, expected as many elements as the shape {list(old)} has"
     require(result, product(old_middle).equal(product(new_middle)), mismatch)
     return result
-
-
-def flat_position(indices: Sequence[Expr], shape: Sequence[Expr]) -> Expr:
-    position: Expr = ZERO
-    for index, length in zip(indices, shape, strict=True):
-        position = position * length + index
-    return position
-
-
-def _unflattened(position: Expr, shape: Sequence[Expr]) -> list[Expr]:
-    return [position // product(shape[dim + 1 :]) % length for dim, length in enumerate(shape)]
 
 
 def _common_prefix(a: Sequence[Expr], b: Sequence[Expr]) -> int:
@@ -90,20 +119,28 @@ def concatenate(a_tuple: Sequence[Tensor], axis: int = 0) -> Tensor:
     for part in parts:
         starts.append(starts[-1] + part.shape[dim])
 
-    def element(at: Sequence[Expr], low: int, high: int) -> Expr:
-        """Which of the parts from `low` up to `high` holds the element is found by halving."""
-        if high - low == 1:
-            return parts[low][(*at[:dim], at[dim] - starts[low], *at[dim + 1 :])]
-        middle = (low + high) // 2
-        return select(at[dim] < starts[middle], element(at, low, middle), element(at, middle, high))
+    def element(*at: Expr) -> Expr:
+        values = [
+            part[(*at[:dim], at[dim] - start, *at[dim + 1 :])] for part, start in zip(parts, starts, strict=False)
+        ]
+        return piecewise(at[dim], starts, values)
 
     shape = (*first.shape[:dim], starts[-1], *first.shape[dim + 1 :])
-    result = te.compute(shape, lambda *at: element(at, 0, len(parts)), "T_concat")
+    result = te.compute(shape, element, "T_concat")
     for part in parts[1:]:
         for other, (expected, length) in enumerate(zip(first.buffer.shape, part.buffer.shape, strict=True)):
             if other != dim:
                 require(result, length.equal(expected), mismatch)
     return result
+
+
+def piecewise(position: Expr, starts: Sequence[Expr | int], values: Sequence[Expr]) -> Expr:
+    """The last of `values` whose start is at most `position`, found by halving."""
+    if len(values) == 1:
+        return values[0]
+    middle = len(values) // 2
+    lower, upper = piecewise(position, starts, values[:middle]), piecewise(position, starts[middle:], values[middle:])
+    return select(position < starts[middle], lower, upper)
 
 
 @overridable

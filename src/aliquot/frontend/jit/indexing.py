@@ -17,22 +17,21 @@ from aliquot.frontend.jit.operands import (
     as_axis,
     as_operand,
     as_tensor,
-    broadcast_shape,
     common_shape,
     dtype_of,
-    element,
-    fitted,
     shape_of,
     stretched,
 )
 from aliquot.frontend.jit.rearranging import ravel
 from aliquot.frontend.jit.scalar import Scalar, as_integer, as_length
 from aliquot.frontend.jit.tracer import example, holds, unsupported
-from aliquot.ir.dtype import BOOL, INDEX, INT64, MAX_SIZE
+from aliquot.ir.dtype import BOOL, INDEX, MAX_SIZE
 from aliquot.ir.expr import ONE, ZERO, Const, Expr
-from aliquot.ir.ops import all_of, as_index, cast, ceil_div, select
+from aliquot.ir.ops import all_of, as_index, ceil_div, select
 from aliquot.resample.arguments import is_sequence
 from aliquot.te import Tensor
+from aliquot.te.elementwise import Broadcast
+from aliquot.topi.indexing import from_either_end
 
 
 class _Range(NamedTuple):
@@ -55,7 +54,8 @@ def is_basic(key: Any) -> bool:
 def getitem(x: Tensor, key: Any) -> Tensor:
     items, are_adjacent = _read_key(x, key)
     tables = [item for item in items if isinstance(item, Tensor)]
-    looked_up = broadcast_shape([(), *(table.buffer.shape for table in tables)], "indexing")
+    common = Broadcast("indexing", (), *(table.buffer.shape for table in tables))
+    looked_up = common.shape
     kept = [item for item in items if item is None or isinstance(item, _Range)]
     # NumPy puts the axes of the index arrays where those stand, or first if something separates them.
     first = next((n for n, item in enumerate(items) if isinstance(item, Tensor | Expr)), 0) if are_adjacent else 0
@@ -70,7 +70,7 @@ def getitem(x: Tensor, key: Any) -> Tensor:
             elif isinstance(item, _Range):
                 source.append(item.first + item.step * next(others))
             elif isinstance(item, Tensor):
-                source.append(_look_up(fitted(item, looked_up), in_tables, x.buffer.shape[len(source)]))
+                source.append(_look_up(item, common.indices(item.buffer.shape, in_tables), x.buffer.shape[len(source)]))
             else:
                 source.append(item)
         return x[source]
@@ -87,7 +87,7 @@ def setitem(x: Tensor, key: Any, value: Any) -> Operand:
         raise unsupported("assigning through an array of indices", "use np.where")
     items, _ = _read_key(x, key)
     kept = [item for item in items if item is None or isinstance(item, _Range)]
-    source = stretched(new, tuple(ONE if item is None else item.length for item in kept), "assignment")
+    source = stretched(new, tuple(ONE if item is None else item.length for item in kept), x.dtype, "assignment")
 
     def assigned(*at: Expr) -> Expr:
         indices, inside, position = iter(at), [], list[Expr]()
@@ -101,7 +101,7 @@ def setitem(x: Tensor, key: Any, value: Any) -> Operand:
                 inside.append(next(indices).equal(item))
             else:
                 position.append(ZERO)
-        return select(all_of(inside), element(source, position, x.dtype), x[at])
+        return select(all_of(inside), source[position], x[at])
 
     return te.compute(x.shape, assigned, "assign")
 
@@ -110,8 +110,8 @@ def _where_masked(x: Tensor, mask: Tensor, new: Operand) -> Tensor:
     common_shape([x.buffer.shape[: mask.ndim], mask.buffer.shape], "assignment through a mask")
     if len(shape_of(new)) > x.ndim - mask.ndim:
         raise unsupported("assigning a value for each true element of a mask", "use np.where")
-    source = stretched(new, x.buffer.shape[mask.ndim :], "assignment")
-    return te.compute(x.shape, lambda *at: select(mask[at[: mask.ndim]], element(source, at, x.dtype), x[at]), "assign")
+    source = stretched(new, x.buffer.shape[mask.ndim :], x.dtype, "assignment")
+    return te.compute(x.shape, lambda *at: select(mask[at[: mask.ndim]], source[at[mask.ndim :]], x[at]), "assign")
 
 
 def take(a: Any, indices: Any, axis: Any = None) -> Tensor:
@@ -202,14 +202,11 @@ def _read_index(item: Any, dim: int, length: Expr) -> Expr | Tensor:
     return index
 
 
-def _look_up(table: Operand, at: Sequence[Expr], length: Expr) -> Expr:
+def _look_up(table: Tensor, at: Sequence[Expr], length: Expr) -> Expr:
     """A constant list with even steps, such as [2, 1, 0], becomes a formula."""
-    data = table.buffer.data if isinstance(table, Tensor) else None
+    data = table.buffer.data
     if data is not None and data.ndim == 1 and data.min() >= 0:
         steps = np.unique(np.diff(data.astype(np.int64)))
         if len(steps) == 1:
             return int(data[0]) + int(steps[0]) * at[-1]
-    index = element(table, at, dtype_of(table))
-    if index.dtype.is_signed and Facts().range(index)[0] < 0:  # In int64, as data may overflow an INDEX.
-        index = select(index < 0, cast(index, INT64) + cast(length, INT64), cast(index, INT64))
-    return as_index(index)
+    return from_either_end(table[tuple(at)], length)

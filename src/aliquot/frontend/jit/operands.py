@@ -8,17 +8,19 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from aliquot import te
-from aliquot.errors import ArgumentOverflowError, ArgumentTypeError, ArgumentValueError, AxisError
+from aliquot.errors import ArgumentOverflowError, ArgumentTypeError, ArgumentValueError
 from aliquot.frontend.jit.scalar import Scalar, as_scalar, is_number, of_element
 from aliquot.frontend.jit.tracer import example, example_shape, holds, unsupported
 from aliquot.ir.dtype import DType, as_dtype
-from aliquot.ir.expr import ONE, ZERO, Const, Expr
-from aliquot.ir.ops import cast, select
+from aliquot.ir.expr import Const, Expr
+from aliquot.ir.ops import cast
 from aliquot.resample.arguments import is_sequence
 from aliquot.runtime.arrays import as_array, is_torch_tensor
 from aliquot.te import Tensor
+from aliquot.te.elementwise import broadcast
 from aliquot.te.tensor import constant
-from aliquot.topi.arguments import as_integer
+from aliquot.topi import arguments
+from aliquot.topi.transform import as_type, expand, piecewise
 
 Operand: TypeAlias = Tensor | Scalar
 Shape: TypeAlias = tuple[Expr, ...]
@@ -69,13 +71,11 @@ def stacked(items: Sequence[Operand], dim: int, dtype: DType) -> Tensor:
     """Operands of one shape, side by side along a new axis."""
     shape = common_shape([shape_of(item) for item in items], "stack")
 
-    def chosen(at: Sequence[Expr], low: int, high: int) -> Expr:
-        if high - low == 1:
-            return element(items[low], (*at[:dim], *at[dim + 1 :]), dtype)
-        middle = (low + high) // 2
-        return select(at[dim] < middle, chosen(at, low, middle), chosen(at, middle, high))
+    def value(*at: Expr) -> Expr:
+        own = (*at[:dim], *at[dim + 1 :])
+        return piecewise(at[dim], range(len(items)), [element(item, own, dtype) for item in items])
 
-    return te.compute((*shape[:dim], len(items), *shape[dim:]), lambda *at: chosen(at, 0, len(items)), "stack")
+    return te.compute((*shape[:dim], len(items), *shape[dim:]), value, "stack")
 
 
 def require_elements(shape: Sequence[int]) -> None:
@@ -98,25 +98,14 @@ def result_type(*operands: Operand) -> DType:
 
 
 def element(operand: Operand, at: Sequence[Expr], dtype: DType) -> Expr:
-    """The operand's value, as a `dtype`, at a point of a shape that it broadcasts to."""
+    """The operand's value, as a `dtype`, at a point of its shape."""
     if isinstance(operand, Tensor):
-        own = zip(at[len(at) - operand.ndim :], operand.buffer.shape, strict=True)
-        return cast(operand[tuple(ZERO if length is ONE else index for index, length in own)], dtype)
+        return cast(operand[tuple(at)], dtype)
     if operand.kind is int and dtype.is_integer and not operand.fits(dtype):
         raise ArgumentOverflowError(f"the Python integer {example(operand.expr)} is out of bounds for {dtype}")
     if operand.kind is int and dtype.is_float:  # NumPy rounds it to float64 first.
         return cast(cast(operand.expr, "float64"), dtype)
     return cast(operand.expr, dtype)
-
-
-def fitted(operand: Operand, shape: Shape) -> Operand:
-    """The operand with each symbolic length that is 1 in this call, and is to be repeated, made the constant 1."""
-    own = shape_of(operand)
-    lengths = zip(own, shape[len(shape) - len(own) :], strict=True)
-    fixed = [ONE if example(length) != example(full) else length for length, full in lengths]
-    if isinstance(operand, Scalar) or all(a is b for a, b in zip(own, fixed, strict=True)):
-        return operand
-    return te.compute(fixed, lambda *at: operand[at], "broadcast")
 
 
 def same_length(a: Expr, b: Expr) -> Expr | None:
@@ -137,69 +126,44 @@ def common_shape(shapes: Sequence[Shape], operation: str) -> Shape:
     return result
 
 
-def broadcast_shape(shapes: Sequence[Shape], operation: str) -> Shape:
-    rank = max(map(len, shapes))
-    result: list[Expr] = [ONE] * rank
-    for shape in shapes:
-        for dim, length in enumerate(shape, rank - len(shape)):
-            merged = _broadcast_length(result[dim], length)
-            if merged is None:
-                raise ArgumentValueError(
-                    f"{operation}: got the shapes {_listed(shapes)}, which do not broadcast; "
-                    "expected equal lengths, or else 1, counting from the last axis"
-                )
-            result[dim] = merged
-    return tuple(result)
-
-
-def _broadcast_length(a: Expr, b: Expr) -> Expr | None:
-    if a is ONE or b is ONE:
-        return b if a is ONE else a
-    if example(a) == example(b):
-        return same_length(a, b)
-    one, other = (a, b) if example(a) == 1 else (b, a)
-    return other if holds(one.equal(1)) else None
-
-
-def stretched(operand: Operand, shape: Shape, operation: str) -> Operand:
-    """The operand, ready to be read at each point of `shape`."""
-    full = broadcast_shape([shape, shape_of(operand)], operation)
-    if example_shape(full) != example_shape(shape):
+def stretched(operand: Operand, shape: Shape, dtype: DType, operation: str) -> Tensor:
+    """The operand as a `dtype`, broadcast to `shape`. Its own shape may not be the larger."""
+    result = as_type(expand(_for_topi(operand, dtype), shape, operation), dtype)
+    full = result.buffer.shape
+    if len(full) != len(shape) or any(same_length(a, b) is None for a, b in zip(full, shape, strict=True)):
         got, expected = example_shape(shape_of(operand)), example_shape(shape)
         raise ArgumentValueError(f"{operation}: got the shape {got}, expected one that broadcasts to {expected}")
-    for length, wanted in zip(full, shape, strict=True):
-        same_length(length, wanted)
-    return fitted(operand, shape)
+    return result
 
 
 def pointwise(name: str, combine: Callable[..., Expr], operands: Sequence[Operand], dtypes: Sequence[DType]) -> Operand:
     """The stage that combines the operands' elements, each converted to its dtype. Scalars give a scalar."""
-    shape = broadcast_shape([shape_of(each) for each in operands], name)
-    ready = [fitted(each, shape) for each in operands]
+    ready = list(map(_for_topi, operands, dtypes))
 
-    def value(*at: Expr) -> Expr:
-        return combine(*(element(each, at, dtype) for each, dtype in zip(ready, dtypes, strict=True)))
+    def value(*elements: Any) -> Expr:
+        return combine(*map(cast, elements, dtypes))
 
-    if all(isinstance(each, Scalar) for each in operands) and value().dtype is not DType.UINT64:
-        return of_element(value())
-    return te.compute(shape, value, name)
+    if all(isinstance(each, Scalar) for each in operands) and value(*ready).dtype is not DType.UINT64:
+        return of_element(value(*ready))
+    return broadcast(value, ready, name)
+
+
+def _for_topi(operand: Operand, dtype: DType) -> Tensor | Expr:
+    return operand if isinstance(operand, Tensor) else element(operand, (), dtype)
 
 
 def as_axis(axis: Any, rank: int, argument: str = "axis") -> int:
-    number = as_integer(axis.pinned() if isinstance(axis, Scalar) else axis, argument)
-    if not -rank <= number < rank:
-        raise AxisError(f"{argument}: got {number}, expected an axis of an array with {rank} axes")
-    return number % rank
+    return arguments.as_axis(_pinned(axis), rank, argument)
 
 
 def as_axes(axes: Any, rank: int, argument: str = "axis") -> list[int]:
     """One axis or several; None stands for all."""
-    if axes is None:
-        return list(range(rank))
-    numbers = [as_axis(axis, rank, argument) for axis in (axes if is_sequence(axes) else [axes])]
-    if len(set(numbers)) != len(numbers):
-        raise ArgumentValueError(f"{argument}: got {axes!r}, expected each axis at most once")
-    return numbers
+    given = range(rank) if axes is None else axes if is_sequence(axes) else [axes]
+    return arguments.as_axes(list(map(_pinned, given)), rank, argument)
+
+
+def _pinned(number: Any) -> Any:
+    return number.pinned() if isinstance(number, Scalar) else number
 
 
 def require_castable(source: DType, target: DType, casting: Any, operation: str) -> None:

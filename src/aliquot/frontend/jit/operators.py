@@ -12,11 +12,14 @@ from aliquot.frontend.jit.tracer import unsupported
 from aliquot.ir.dtype import FLOAT32
 from aliquot.ir.ops import cast
 
-_TENSORS = frozenset({"x", "a", "data", "input", "filter", "lhs", "rhs", "boxes", "box_indices"})
+_TENSORS = frozenset(
+    {"x", "y", "a", "b", "data", "input", "Input", "filter", "Filter", "lhs", "rhs", "boxes", "box_indices"}
+    | {"condition", "indices", "weight", "bias", "gamma", "beta"}
+)
 """The parameters for which a real array is a constant tensor."""
 _SYMBOLIC = frozenset(
     {"size", "crop_size", "newshape", "begin", "end", "pad_before", "pad_after", "pad_value"}
-    | {"a_min", "a_max", "lhs", "rhs"}
+    | {"a_min", "a_max", "lhs", "rhs", "x", "y", "output_size"}
 )
 """The parameters that take expressions. Any other needs the value of a symbolic number."""
 
@@ -28,7 +31,9 @@ def call(function: Callable[..., Any], args: Sequence[Any], keywords: Mapping[st
     for name, value in bound.arguments.items():
         if name == "a_tuple":
             bound.arguments[name] = [as_tensor(part) for part in value]
-        elif (name in _TENSORS and not is_number(value)) or (name == "roi" and isinstance(value, Traced)):
+        elif (name in _TENSORS and value is not None and not is_number(value)) or (
+            name == "roi" and isinstance(value, Traced)
+        ):
             bound.arguments[name] = as_tensor(value)
         else:
             bound.arguments[name] = _plain(value, name)
@@ -46,4 +51,4 @@ def _plain(value: Any, parameter: str) -> Any:
     if parameter not in _SYMBOLIC:
         return value.pinned()
     # In TVM's arithmetic a Python float is a float32.
-    return cast(value.expr, FLOAT32) if value.kind is float and parameter in ("lhs", "rhs") else value.expr
+    return cast(value.expr, FLOAT32) if value.kind is float and parameter in ("lhs", "rhs", "x", "y") else value.expr

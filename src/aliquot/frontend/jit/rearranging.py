@@ -4,16 +4,14 @@ from __future__ import annotations
 
 import itertools
 import operator
-from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from aliquot import te, topi
+from aliquot import topi
 from aliquot.arith.facts import Facts
 from aliquot.errors import ArgumentValueError
 from aliquot.frontend.jit.operands import (
-    Operand,
     Shape,
     as_axes,
     as_axis,
@@ -33,18 +31,20 @@ from aliquot.frontend.jit.scalar import as_integer
 from aliquot.frontend.jit.tracer import example, example_shape, holds, unsupported
 from aliquot.ir.dtype import DType, as_dtype
 from aliquot.ir.expr import ONE, ZERO, Expr
-from aliquot.ir.ops import all_of, clamp, maximum, minimum, product, select
+from aliquot.ir.ops import product
 from aliquot.resample.arguments import is_sequence
 from aliquot.te import Tensor
+from aliquot.topi import transform
+from aliquot.topi.nn.padding import BORDERS, pad_with_border, pad_with_values
+from aliquot.topi.transform import as_type, insert_axes, remap, select_axes
 
 
 def transpose(a: Any, axes: Any = None) -> Tensor:
     x = as_tensor(a)
-    order = list(reversed(range(x.ndim))) if axes is None else as_axes(axes, x.ndim, "axes")
+    order = as_axes(range(x.ndim)[::-1] if axes is None else axes, x.ndim, "axes")
     if len(order) != x.ndim:
         raise ArgumentValueError(f"axes: got {axes!r}, expected all {x.ndim} axes")
-    shape = [x.shape[dim] for dim in order]
-    return te.compute(shape, lambda *at: x[[at[order.index(dim)] for dim in range(x.ndim)]], "transpose")
+    return select_axes(x, order, "transpose")
 
 
 def swapaxes(a: Any, axis1: Any, axis2: Any) -> Tensor:
@@ -67,7 +67,7 @@ def moveaxis(a: Any, source: Any, destination: Any) -> Tensor:
 def flip(m: Any, axis: Any = None) -> Tensor:
     x = as_tensor(m)
     dims = as_axes(axis, x.ndim)
-    return _remapped(x, x.buffer.shape, lambda dim, index: x.shape[dim] - 1 - index if dim in dims else index, "flip")
+    return remap(x, x.buffer.shape, lambda dim, index: x.shape[dim] - 1 - index if dim in dims else index, "flip")
 
 
 def rot90(m: Any, k: int = 1, axes: Any = (0, 1)) -> Tensor:
@@ -86,15 +86,13 @@ def roll(a: Any, shift: Any, axis: Any = None) -> Tensor:
     if len(shifts) not in (1, len(dims)):
         raise unsupported("np.roll with several shifts along one axis", "add them up")
     by_dim = dict(zip(dims, itertools.cycle(shifts)))
-    return _remapped(x, x.buffer.shape, lambda dim, index: (index - by_dim.get(dim, ZERO)) % x.shape[dim], "roll")
+    return remap(x, x.buffer.shape, lambda dim, index: (index - by_dim.get(dim, ZERO)) % x.shape[dim], "roll")
 
 
 def expand_dims(a: Any, axis: Any) -> Tensor:
     x = as_tensor(a)
     rank = x.ndim + (len(axis) if is_sequence(axis) else 1)
-    added, lengths = as_axes(axis, rank), iter(x.shape)
-    shape = [1 if dim in added else next(lengths) for dim in range(rank)]
-    return te.compute(shape, lambda *at: x[[at[dim] for dim in range(rank) if dim not in added]], "expand_dims")
+    return insert_axes(x, as_axes(axis, rank), "expand_dims")
 
 
 def squeeze(a: Any, axis: Any = None) -> Tensor:
@@ -103,11 +101,7 @@ def squeeze(a: Any, axis: Any = None) -> Tensor:
     kept = [dim for dim, length in enumerate(x.buffer.shape) if dim not in asked or not holds(length.equal(1))]
     if axis is not None and len(kept) + len(asked) != x.ndim:
         raise ArgumentValueError(f"axis: got {axis!r}, expected axes of length 1 in {example_shape(x.buffer.shape)}")
-
-    def value(*at: Expr) -> Expr:
-        return x[[at[kept.index(dim)] if dim in kept else ZERO for dim in range(x.ndim)]]
-
-    return te.compute([x.shape[dim] for dim in kept], value, "squeeze")
+    return select_axes(x, kept, "squeeze")
 
 
 def reshape(a: Any, shape: Any, order: str = "C", *, copy: bool | None = None) -> Tensor:
@@ -132,18 +126,13 @@ def ravel(a: Any, order: str = "C") -> Tensor:
 
 def broadcast_to(array: Any, shape: Any) -> Tensor:
     x = as_operand(array)
-    return _filled(x, _as_shape(shape), dtype_of(x), "broadcast_to")
+    return stretched(x, _as_shape(shape), dtype_of(x), "broadcast_to")
 
 
 def full_like(a: Any, fill_value: Any, dtype: Any = None, *, shape: Any = None) -> Tensor:
     x = as_operand(a)
     lengths = shape_of(x) if shape is None else _as_shape(shape)
-    return _filled(as_operand(fill_value), lengths, dtype_of(x) if dtype is None else as_dtype(dtype), "full")
-
-
-def _filled(value: Operand, shape: Shape, dtype: DType, name: str) -> Tensor:
-    source = stretched(value, shape, name)
-    return te.compute(shape, lambda *at: element(source, at, dtype), name)
+    return stretched(as_operand(fill_value), lengths, dtype_of(x) if dtype is None else as_dtype(dtype), "full")
 
 
 def repeat(a: Any, repeats: Any, axis: Any = None) -> Tensor:
@@ -152,17 +141,14 @@ def repeat(a: Any, repeats: Any, axis: Any = None) -> Tensor:
     x = ravel(a) if axis is None else as_tensor(a)
     along, (count,) = as_axis(0 if axis is None else axis, x.ndim), _as_shape(repeats, "repeats")
     shape = [length * count if dim == along else length for dim, length in enumerate(x.buffer.shape)]
-    return _remapped(x, shape, lambda dim, index: index // count if dim == along else index, "repeat")
+    return remap(x, shape, lambda dim, index: index // count if dim == along else index, "repeat")
 
 
 def tile(A: Any, reps: Any) -> Tensor:
     x, counts = as_tensor(A), _as_shape(reps, "reps")
     if len(counts) > x.ndim:
         x = expand_dims(x, tuple(range(len(counts) - x.ndim)))
-    shape = [
-        length * count for length, count in zip(x.buffer.shape, (ONE,) * (x.ndim - len(counts)) + counts, strict=True)
-    ]
-    return _remapped(x, shape, lambda dim, index: index % x.shape[dim], "tile")
+    return transform.tile(x, (ONE,) * (x.ndim - len(counts)) + counts)
 
 
 def stack(arrays: Any, axis: Any = 0, *, dtype: Any = None) -> Tensor:
@@ -181,7 +167,7 @@ def concatenate(arrays: Any, axis: Any = 0, *, dtype: Any = None) -> Tensor:
     except ArgumentValueError:
         got = " and ".join(str(example_shape(shape)) for shape in shapes)
         raise ArgumentValueError(f"concatenate: got the shapes {got}, expected them equal but on axis {dim}") from None
-    return topi.concatenate([part if part.dtype is joint else part.astype(joint) for part in parts], dim)
+    return topi.concatenate([as_type(part, joint) for part in parts], dim)
 
 
 def _parts(arrays: Any, dtype: Any, operation: str) -> tuple[list[Tensor], DType]:
@@ -192,19 +178,6 @@ def _parts(arrays: Any, dtype: Any, operation: str) -> tuple[list[Tensor], DType
     return parts, joint
 
 
-def _mirrored(index: Expr, period: Expr, last: Expr) -> Expr:
-    return minimum(index % period, last - index % period)
-
-
-_BORDERS: dict[str, Callable[[Expr, Expr], Expr]] = {
-    "edge": lambda index, n: clamp(index, 0, n - 1),
-    "wrap": operator.mod,
-    "reflect": lambda index, n: clamp(_mirrored(index, maximum(2 * n - 2, 1), 2 * n - 2), 0, n - 1),
-    "symmetric": lambda index, n: clamp(_mirrored(index, 2 * n, 2 * n - 1), 0, n - 1),
-}
-"""For each mode of np.pad, the place on an axis of length n that stands for any index."""
-
-
 def pad(array: Any, pad_width: Any, mode: Any = "constant", *, constant_values: Any = 0) -> Tensor:
     x = as_tensor(array)
     if isinstance(pad_width, dict):
@@ -213,33 +186,14 @@ def pad(array: Any, pad_width: Any, mode: Any = "constant", *, constant_values: 
     widths = [[as_integer(width, "pad_width") for width in pair] for pair in _pairs(pad_width, x.ndim, "pad_width")]
     if not all(holds(width >= 0) for pair in widths for width in pair):
         raise ArgumentValueError(f"pad_width: got {pad_width!r}, expected no negative width")
-    shape = [before + length + after for length, (before, after) in zip(x.buffer.shape, widths, strict=True)]
     if mode == "constant":
-        return _padded_with(x, shape, widths, _pairs(constant_values, x.ndim, "constant_values"))
-    if mode not in _BORDERS:
-        raise unsupported(f"np.pad with mode={mode!r}", f"use one of 'constant', {', '.join(map(repr, _BORDERS))}")
-
-    def source(dim: int, index: Expr) -> Expr:
-        before, after = widths[dim]
-        return index if before is ZERO and after is ZERO else _BORDERS[mode](index - before, x.buffer.shape[dim])
-
-    return _remapped(x, shape, source, "pad")
-
-
-def _padded_with(x: Tensor, shape: list[Expr], widths: list[list[Expr]], fillers: list[tuple[Any, Any]]) -> Tensor:
-    def value(*at: Expr) -> Expr:
-        source = [index - before for index, (before, _) in zip(at, widths, strict=True)]
-        inside: list[Expr] = []
-        filler: Expr | None = None
-        for index, length, pair, values in zip(source, x.shape, widths, fillers, strict=True):
-            for width, is_inside, given in zip(pair, (index >= 0, index < length), values, strict=True):
-                if width is not ZERO:  # In the corners a later axis wins.
-                    here = element(as_operand(given), (), x.dtype)
-                    filler = here if filler is None else select(is_inside, filler, here)
-                    inside.append(is_inside)
-        return x[source] if filler is None else select(all_of(inside), x[source], filler)
-
-    return te.compute(shape, value, "pad")
+        pairs = _pairs(constant_values, x.ndim, "constant_values")
+        return pad_with_values(
+            x, widths, [[element(as_operand(each), (), x.dtype) for each in pair] for pair in pairs], "pad"
+        )
+    if mode not in BORDERS:
+        raise unsupported(f"np.pad with mode={mode!r}", f"use one of 'constant', {', '.join(map(repr, BORDERS))}")
+    return pad_with_border(x, widths, mode, "pad")
 
 
 def _pairs(given: Any, rank: int, argument: str) -> list[tuple[Any, Any]]:
@@ -250,11 +204,6 @@ def _pairs(given: Any, rank: int, argument: str) -> list[tuple[Any, Any]]:
     if len(rows) not in (1, rank) or not all(isinstance(row, list) and len(row) in (1, 2) for row in rows):
         raise ArgumentValueError(f"{argument}: got {given!r}, expected a number, a pair, or {rank} pairs")
     return [(row[0], row[-1]) for row in (rows if len(rows) == rank else rows * rank)]
-
-
-def _remapped(x: Tensor, shape: Sequence[Expr], source: Callable[[int, Expr], Expr], name: str) -> Tensor:
-    """The tensor that reads each axis `dim` of `x` at `source(dim, index)`."""
-    return te.compute(shape, lambda *at: x[[source(dim, index) for dim, index in enumerate(at)]], name)
 
 
 def _as_lengths(given: Any, argument: str) -> list[Expr]:

@@ -7,32 +7,26 @@ from typing import Any
 
 import numpy as np
 
-from aliquot import te
-from aliquot.errors import ArgumentValueError
+from aliquot import te, topi
 from aliquot.frontend.jit import ufuncs
 from aliquot.frontend.jit.operands import (
     Operand,
     as_axes,
     as_axis,
     as_tensor,
-    broadcast_shape,
-    element,
-    fitted,
     result_type,
-    same_length,
 )
 from aliquot.frontend.jit.scalar import as_length
-from aliquot.frontend.jit.tracer import example_shape, holds, unsupported
-from aliquot.ir.dtype import BOOL, FLOAT16, FLOAT32, FLOAT64, INT64, UINT8, UINT64, DType, as_dtype
+from aliquot.frontend.jit.tracer import unsupported
+from aliquot.ir.dtype import BOOL, FLOAT64, INT64, UINT8, UINT64, DType, as_dtype
 from aliquot.ir.expr import Expr
 from aliquot.ir.ops import cast, const, product
 from aliquot.te import Tensor
 from aliquot.te.reduction import ReduceAxis
 from aliquot.te.tensor import map_elements
 from aliquot.topi import reduction
-
-_MOST_FLOAT32_TERMS = 64
-"""A longer sum is kept in float64. Terms are added in order, so the error would grow faster than NumPy's."""
+from aliquot.topi.products import multiply_matrices
+from aliquot.topi.summation import sum_along
 
 _Fold = Callable[[Expr, list[ReduceAxis]], Expr]
 
@@ -54,12 +48,12 @@ def _fold(reducer: Any, value: Expr, axes: list[ReduceAxis]) -> Expr:
     return result
 
 
-def _total(value: Expr, axes: list[ReduceAxis]) -> Expr:
-    """The sum, in a type at least as wide as that of its terms."""
-    if value.dtype in (FLOAT16, FLOAT32):
-        is_short = holds(product(axis.extent for axis in axes) <= _MOST_FLOAT32_TERMS)
-        value = cast(value, FLOAT32 if is_short else FLOAT64)
-    return _fold(te.max if value.dtype is BOOL else te.sum, value, axes)
+def _total(x: Tensor, axis: Any, keepdims: Any, terms: DType, finish: Callable[[Expr], Expr], name: str) -> Tensor:
+    """`finish` of the sum of the elements as `terms`. That of bools is whether any is true."""
+    if terms is BOOL:
+        return _reduce(x, axis, keepdims, lambda value, axes: finish(_fold(te.max, cast(value, BOOL), axes)), name)
+    dims = as_axes(axis, x.ndim)
+    return sum_along(x.buffer.shape, dims, lambda *at: cast(x[at], terms), finish, name, keepdims=bool(keepdims))
 
 
 def _widened(x: Tensor, dtype: Any) -> DType:
@@ -71,7 +65,7 @@ def _widened(x: Tensor, dtype: Any) -> DType:
 def sum_(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: Any = False) -> Tensor:
     x = as_tensor(a)
     wide = _widened(x, dtype)
-    return _reduce(x, axis, keepdims, lambda value, axes: cast(_total(cast(value, wide), axes), wide), "sum")
+    return _total(x, axis, keepdims, wide, lambda total: cast(total, wide), "sum")
 
 
 def prod(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: Any = False) -> Tensor:
@@ -88,12 +82,11 @@ def mean(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: Any = False) 
     # Narrow integers add up exactly, and faster, as integers.
     terms = INT64 if result is FLOAT64 and not x.dtype.is_float and x.dtype.bits <= 16 else result
 
-    def average(value: Expr, axes: list[ReduceAxis]) -> Expr:
-        total = _total(cast(value, terms), axes)
+    def average(total: Expr) -> Expr:
         total = total if total.dtype.is_float else cast(total, FLOAT64)
         return cast(total / cast(_count(x, axis), total.dtype), result)
 
-    return _reduce(x, axis, keepdims, average, "mean")
+    return _total(x, axis, keepdims, terms, average, "mean")
 
 
 def var(a: Any, axis: Any = None, dtype: Any = None, *, ddof: Any = 0, keepdims: Any = False) -> Operand:
@@ -126,41 +119,23 @@ def any_(a: Any, axis: Any = None, *, keepdims: Any = False) -> Tensor:
 
 
 def argmax(a: Any, axis: Any = None, *, keepdims: Any = False) -> Operand:
-    x = as_tensor(a)
-    if not x.ndim:
-        return map_elements(x, lambda _: const(0, INT64))
-    ordered = x.astype(UINT8) if x.dtype is BOOL else x
-    found = reduction.argmax(ordered, None if axis is None else as_axis(axis, x.ndim), bool(keepdims))
-    return ufuncs.astype(found, INT64)
+    return _position(topi.argmax, as_tensor(a), axis, keepdims)
 
 
 def argmin(a: Any, axis: Any = None, *, keepdims: Any = False) -> Operand:
-    reversed_order = map_elements(as_tensor(a), lambda value: -value if value.dtype.is_float else ~value)
-    return argmax(reversed_order, axis, keepdims=keepdims)
+    return _position(topi.argmin, as_tensor(a), axis, keepdims)
+
+
+def _position(find: Callable[..., Tensor], x: Tensor, axis: Any, keepdims: Any) -> Operand:
+    if not x.ndim:
+        return map_elements(x, lambda _: const(0, INT64))
+    ordered = x.astype(UINT8) if x.dtype is BOOL else x
+    return ufuncs.astype(find(ordered, None if axis is None else as_axis(axis, x.ndim), bool(keepdims)), INT64)
 
 
 def matmul(first: Any, second: Any) -> Tensor:
     a, b = as_tensor(first), as_tensor(second)
-    a_shape, b_shape, dtype = a.buffer.shape, b.buffer.shape, result_type(a, b)
-    depth = same_length(a_shape[-1], b_shape[-2:][0]) if a_shape and b_shape else None
-    if depth is None:
-        raise ArgumentValueError(
-            f"matmul: got the shapes {example_shape(a_shape)} and {example_shape(b_shape)}, expected (..., n, k) and "
-            "(..., k, m), or a vector of k for either"
-        )
-    batch = broadcast_shape([a_shape[:-2], b_shape[:-2]], "matmul")
-    rows, columns = a_shape[-2:-1], b_shape[-1:] if b.ndim > 1 else ()
-    left, right = fitted(a, (*batch, *a_shape[-2:])), fitted(b, (*batch, *b_shape[-2:]))
-    k = te.reduce_axis((0, depth), "k")
-
-    def value(*at: Expr) -> Expr:
-        outer, row, column = at[: len(batch)], at[len(batch) :][: len(rows)], at[len(batch) + len(rows) :]
-        term = ufuncs.FORMULAS["multiply"](
-            element(left, (*outer, *row, k), dtype), element(right, (*outer, k, *column), dtype)
-        )
-        return cast(_total(term, [k]), dtype)
-
-    return te.compute((*batch, *rows, *columns), value, "matmul")
+    return multiply_matrices(a, b, result_type(a, b), "matmul")
 
 
 def dot(a: Any, b: Any) -> Operand:

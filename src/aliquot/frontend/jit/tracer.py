@@ -39,7 +39,8 @@ class Tracer:
     def running(self) -> Iterator[None]:
         token = _current.set(self)
         try:
-            yield
+            with self.guards.answering():
+                yield
         finally:
             _current.reset(token)
 

@@ -1,7 +1,8 @@
-"""NumPy's functions of single elements. NumPy itself is asked for the dtypes; the formulas are here."""
+"""NumPy's functions of single elements. NumPy itself is asked for the dtypes."""
 
 from __future__ import annotations
 
+import functools
 import math
 import operator
 from collections.abc import Callable, Sequence
@@ -43,7 +44,7 @@ FORMULAS: dict[str, Callable[..., Expr]] = {
     "divide": operator.truediv,
     "floor_divide": lambda a, b: formulas.divmod_of(a, b)[0],
     "remainder": lambda a, b: formulas.divmod_of(a, b)[1],
-    "power": formulas.power,
+    "power": ops.power,
     "negative": operator.neg,
     "positive": lambda a: a,
     "absolute": abs,
@@ -73,13 +74,7 @@ FORMULAS: dict[str, Callable[..., Expr]] = {
     "logical_or": lambda a, b: cast(a, BOOL) | cast(b, BOOL),
     "logical_xor": lambda a, b: cast(a, BOOL) ^ cast(b, BOOL),
     "logical_not": lambda a: ~cast(a, BOOL),
-    "exp": lambda a: ops.call("exp", a),
-    "tanh": lambda a: ops.call("tanh", a),
-    "sin": lambda a: ops.call("sin", a),
-    "cos": formulas.cos,
-    "log": lambda a: formulas.log(a, math.e),
-    "log2": lambda a: formulas.log(a, 2),
-    "log10": lambda a: formulas.log(a, 10),
+    **{name: functools.partial(ops.call, name) for name in ("exp", "tanh", "sin", "cos", "log", "log2", "log10")},
 }
 
 

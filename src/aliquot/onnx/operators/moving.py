@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from aliquot import te, topi
 from aliquot.errors import ArgumentValueError
 from aliquot.ir.dtype import MAX_SIZE
 from aliquot.ir.expr import ZERO, Const, Expr
-from aliquot.ir.ops import as_index, ceil_div, clamp, maximum, minimum, select
+from aliquot.ir.ops import as_index, ceil_div, maximum, minimum
 from aliquot.onnx.context import NodeContext
 from aliquot.onnx.operators.operands import counted, only_element, require_rank
 from aliquot.onnx.operators.table import Items, operator
 from aliquot.resample.arguments import one_of
 from aliquot.te import Tensor
+from aliquot.topi import transform
 from aliquot.topi.arguments import as_axes, as_axis, as_integer
+from aliquot.topi.nn.padding import pad_with_border
 
 
 @operator("Transpose")
@@ -75,33 +77,12 @@ def split_(
 
 @operator("Gather")
 def gather(context: NodeContext, data: Tensor, indices: Tensor, *, axis: int = 0) -> Tensor:
-    dim = as_axis(axis, data)
-    length, after = data.buffer.shape[dim], dim + indices.ndim
-
-    def element(*at: Expr) -> Expr:
-        # The clamp leaves a wrong index wrong, so that the kernel reports it, and keeps the sum from overflowing.
-        index = clamp(as_index(indices[at[dim:after]]), -MAX_SIZE - 1, MAX_SIZE)
-        return data[(*at[:dim], select(index < 0, index + length, index), *at[after:])]
-
-    return te.compute((*data.shape[:dim], *indices.shape, *data.shape[dim + 1 :]), element, "gather")
+    return topi.take(data, indices, axis)
 
 
 @operator("Tile")
 def tile(context: NodeContext, data: Tensor, repeats: Items) -> Tensor:
-    shape = [n * times for n, times in zip(data.shape, counted(repeats, data.ndim, "repeats"), strict=True)]
-    return te.compute(shape, lambda *at: data[[index % n for index, n in zip(at, data.shape, strict=True)]], "tile")
-
-
-def _reflected(index: Expr, length: Expr) -> Expr:
-    period = maximum(2 * (length - 1), 1)
-    return clamp(minimum(index % period, period - index % period), 0, length - 1)
-
-
-_PADDED_INDICES: dict[str, Callable[[Expr, Expr], Expr]] = {
-    "edge": lambda index, length: clamp(index, 0, length - 1),
-    "reflect": _reflected,
-    "wrap": lambda index, length: index % length,
-}
+    return transform.tile(data, list(map(as_index, counted(repeats, data.ndim, "repeats"))))
 
 
 @operator("Pad")
@@ -122,19 +103,13 @@ def pad(
         [side[dims.index(dim)] if dim in dims else ZERO for dim in range(data.ndim)]
         for side in (widths[: len(dims)], widths[len(dims) :])
     )
-    if one_of(mode, ("constant", *_PADDED_INDICES), "mode") == "constant":
+    if one_of(mode, ("constant", "edge", "reflect", "wrap"), "mode") == "constant":
         filler = value if constant_value is None else only_element(context, constant_value, "constant_value")
         return topi.nn.pad(data, befores, afters, filler, "pad")
-
-    def source(index: Expr, length: Expr, before: Expr, after: Expr) -> Expr:
-        if before is after is ZERO:
-            return index
+    for length, before, after in zip(data.buffer.shape, befores, afters, strict=True):
         kept = length + minimum(before, 0) + minimum(after, 0)
         context.sizes.require(kept >= 1, f"pads: got {widths}, which leave nothing of {list(data.shape)} to repeat")
-        return _PADDED_INDICES[mode](index - maximum(before, 0), kept) - minimum(before, 0)
-
-    shape = [before + n + after for n, before, after in zip(data.shape, befores, afters, strict=True)]
-    return te.compute(shape, lambda *at: data[list(map(source, at, data.buffer.shape, befores, afters))], "pad")
+    return pad_with_border(data, list(zip(befores, afters, strict=True)), mode, "pad")
 
 
 def _block_size(data: Tensor, blocksize: int, mode: str) -> int:

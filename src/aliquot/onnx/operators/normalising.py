@@ -2,26 +2,26 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 
-from aliquot import te, topi
+from aliquot import topi
 from aliquot.errors import ArgumentValueError
-from aliquot.ir.dtype import INT32
-from aliquot.ir.expr import Expr
-from aliquot.ir.ops import cast, select
+from aliquot.ir.dtype import FLOAT32
+from aliquot.ir.ops import cast
 from aliquot.onnx.context import NodeContext
-from aliquot.onnx.operators.operands import combine, in_type_of, require_rank, require_shape, widened
-from aliquot.onnx.operators.reductions import global_average_pool
+from aliquot.onnx.operators.operands import require_rank, require_shape
 from aliquot.onnx.operators.shapes import flatten
 from aliquot.onnx.operators.table import operator
 from aliquot.resample.arguments import as_flag
 from aliquot.te import Tensor
-from aliquot.te.reduction import ReduceAxis
+from aliquot.te.elementwise import broadcast
 from aliquot.te.tensor import map_elements
-from aliquot.topi.arguments import as_axis
-from aliquot.topi.formulas import log
-from aliquot.topi.reduction import reduce
+from aliquot.topi.arguments import as_axis, as_integer
+from aliquot.topi.formulas import widened
+from aliquot.topi.nn.activations import softmax_with
+from aliquot.topi.nn.normalisation import apply_statistics, standardise
+from aliquot.topi.summation import sum_along
+from aliquot.topi.transform import as_type, remap
 
 
 @operator("BatchNormalization")
@@ -45,63 +45,87 @@ def batch_normalization(
     shape = x.shape[1:2] if as_flag(spatial, "spatial") else x.shape[1:]
     for argument, tensor in {"scale": scale, "bias": bias, "mean": mean, "variance": variance}.items():
         require_shape(context, tensor, argument, shape)
-
-    def factor(*at: Expr) -> Expr:
-        return widened(scale[at]) / te.sqrt(widened(variance[at]) + epsilon)
-
-    factors = te.compute(shape, factor, "factors")
-
-    def element(*at: Expr) -> Expr:
-        channel = at[1 : 1 + len(shape)]
-        return cast((widened(x[at]) - mean[channel]) * factors[channel] + bias[channel], x.dtype)
-
-    return te.compute(x.shape, element, "batch_norm")
+    return apply_statistics(x, scale, bias, mean, variance, epsilon)
 
 
 @operator("InstanceNormalization")
 def instance_normalization(
     context: NodeContext, x: Tensor, scale: Tensor, bias: Tensor, *, epsilon: float = 1e-5
 ) -> Tensor:
-    wide = _widened(x)
-    centred = combine(context, Expr.__sub__, [wide, global_average_pool(context, wide)], "centred")
-    variance = global_average_pool(context, map_elements(centred, lambda each: each * each))
+    require_rank(x, "x", 3)
     require_shape(context, scale, "scale", x.shape[1:2])
     require_shape(context, bias, "bias", x.shape[1:2])
+    return topi.nn.instance_norm(x, scale, bias, 1, range(2, x.ndim), epsilon)
 
-    def element(n: Expr, c: Expr, *at: Expr) -> Expr:
-        factor = scale[c] / te.sqrt(variance[(n, c, *[0] * len(at))] + epsilon)
-        return cast(centred[(n, c, *at)] * factor + bias[c], x.dtype)
 
-    return te.compute(x.shape, element, "instance_norm")
+@operator("GroupNormalization")
+def group_normalization(
+    context: NodeContext,
+    x: Tensor,
+    scale: Tensor,
+    bias: Tensor,
+    *,
+    num_groups: int,
+    epsilon: float = 1e-5,
+    stash_type: int = 1,
+) -> Tensor:
+    """Before opset 21, `scale` and `bias` have an element for each group."""
+    require_rank(x, "x", 2)
+    _require_float32_statistics(stash_type)
+    channels, groups = x.buffer.shape[1], as_integer(num_groups, "num_groups", 1)
+    context.sizes.require((channels % groups).equal(0), f"num_groups: got {groups}, expected a divisor of {channels}")
+    require_shape(context, scale, "scale", [channels if context.version >= 21 else groups])
+    require_shape(context, bias, "bias", scale.shape)
+    if context.version < 21:
+        scale, bias = (
+            remap(each, [channels], lambda _, c: c // (channels // groups), "by_channel") for each in (scale, bias)
+        )
+    return topi.nn.group_norm(x, scale, bias, groups, 1, range(2, x.ndim), epsilon)
+
+
+@operator("LayerNormalization")
+def layer_normalization(
+    context: NodeContext,
+    x: Tensor,
+    scale: Tensor,
+    bias: Tensor | None = None,
+    *,
+    axis: int = -1,
+    epsilon: float = 1e-5,
+    stash_type: int = 1,
+) -> list[Tensor]:
+    """Over all the axes from `axis` on. The other outputs are the mean, and the inverse of the standard deviation."""
+    _require_float32_statistics(stash_type)
+    values, *statistics = standardise(x, range(as_axis(axis, x), x.ndim), epsilon)
+    if bias is None:
+        result = broadcast(lambda value, factor: cast(value * factor, x.dtype), [values, scale], "layer_norm")
+    else:
+        result = broadcast(
+            lambda value, factor, offset: cast(value * factor + offset, x.dtype), [values, scale, bias], "layer_norm"
+        )
+    require_shape(context, result, "scale and bias", x.shape)
+    return [result, *(each.astype(FLOAT32) for each in statistics)]
+
+
+def _require_float32_statistics(stash_type: int) -> None:
+    if stash_type != 1:
+        raise ArgumentValueError(f"stash_type: got {stash_type}, expected 1, which is float32")
 
 
 @operator("Softmax")
 def softmax(context: NodeContext, data: Tensor, *, axis: int | None = None) -> Tensor:
-    return _along(context, data, axis, topi.nn.softmax)
-
-
-@operator("LogSoftmax")
-def log_softmax(context: NodeContext, data: Tensor, *, axis: int | None = None) -> Tensor:
     def normalise(x: Tensor, dim: int) -> Tensor:
-        shifted = combine(context, Expr.__sub__, [x, topi.max(x, dim, keepdims=True)], "shifted")
-        excesses = reduce(shifted, dim, True, _excess, "excesses")
-        return combine(context, Expr.__sub__, [shifted, map_elements(excesses, _log_of_one_plus)], "log_softmax")
+        def add_up(powers: Tensor) -> Tensor:
+            return sum_along(x.buffer.shape, [dim], powers, lambda total: cast(total, x.dtype), "T_softmax_expsum")
+
+        return softmax_with(x, dim, add_up)
 
     return _along(context, data, axis, normalise)
 
 
-def _excess(shifted: Expr, axes: list[ReduceAxis]) -> Expr:
-    """sum(exp(shifted)) - 1. The greatest element's 1 is kept apart, or it would swamp the others."""
-    is_peak = shifted.equal(0)
-    others, peaks = te.sum(select(is_peak, 0, te.exp(shifted)), axis=axes), te.sum(cast(is_peak, INT32), axis=axes)
-    excess: Expr = others + (peaks - 1)
-    return excess
-
-
-def _log_of_one_plus(x: Expr) -> Expr:
-    """The last factor makes up for the digits of x that the sum loses."""
-    total = x + 1
-    return select(total.equal(1), x, log(total, math.e) * (x / (total - 1)))
+@operator("LogSoftmax")
+def log_softmax(context: NodeContext, data: Tensor, *, axis: int | None = None) -> Tensor:
+    return _along(context, data, axis, topi.nn.log_softmax)
 
 
 def _along(context: NodeContext, data: Tensor, axis: int | None, normalise: Callable[[Tensor, int], Tensor]) -> Tensor:
@@ -111,7 +135,7 @@ def _along(context: NodeContext, data: Tensor, axis: int | None, normalise: Call
         result = normalise(_widened(data), dim)
     else:
         result = topi.reshape(normalise(flatten(context, _widened(data), axis=dim), 1), data.shape)
-    return in_type_of(data, result)
+    return as_type(result, data.dtype)
 
 
 def _widened(x: Tensor) -> Tensor:

@@ -8,25 +8,23 @@ from collections.abc import Callable
 
 from aliquot import te
 from aliquot.errors import ArgumentValueError
+from aliquot.ir import ops
 from aliquot.ir.dtype import FLOAT64
 from aliquot.ir.expr import Expr
-from aliquot.ir.ops import any_of, clamp, const, maximum, minimum, select
+from aliquot.ir.ops import any_of, const, maximum, minimum, select
 from aliquot.onnx.context import NodeContext
 from aliquot.onnx.graph import element_type
-from aliquot.onnx.operators.operands import combine, in_type_of, only_element
+from aliquot.onnx.operators.operands import only_element
 from aliquot.onnx.operators.table import Items, operator
 from aliquot.resample.arguments import as_flag, one_of
 from aliquot.te import Tensor
-from aliquot.te.elementwise import quotient
+from aliquot.te.elementwise import broadcast, quotient
 from aliquot.topi import formulas
+from aliquot.topi.transform import as_type
 
 
 def _like(x: Expr, number: float) -> Expr:
     return const(number, x.dtype)
-
-
-def _hard_sigmoid(x: Expr, alpha: float, beta: float) -> Expr:
-    return clamp(x * _like(x, alpha) + _like(x, beta), _like(x, 0), _like(x, 1))
 
 
 def _total(*terms: Expr) -> Expr:
@@ -42,18 +40,19 @@ _FORMULAS: dict[str, Callable[..., Expr]] = {
     "BitwiseOr": lambda a, b: a | b,
     "BitwiseXor": lambda a, b: a ^ b,
     "Ceil": te.ceil,
-    "Cos": formulas.cos,
+    "Cos": te.cos,
     "Div": quotient,
     "Equal": lambda a, b: a.equal(b),
+    "Erf": te.erf,
     "Exp": te.exp,
     "Floor": te.floor,
     "Greater": lambda a, b: a > b,
     "GreaterOrEqual": lambda a, b: a >= b,
-    "HardSwish": lambda x: x * _hard_sigmoid(x, 1 / 6, 0.5),
+    "HardSwish": lambda x: x * formulas.hard_sigmoid(x),
     "IsNaN": formulas.is_nan,
     "Less": lambda a, b: a < b,
     "LessOrEqual": lambda a, b: a <= b,
-    "Log": lambda x: formulas.log(x, math.e),
+    "Log": te.log,
     "Max": lambda *values: functools.reduce(maximum, values),
     "Mean": lambda *terms: _total(*terms) / _like(terms[0], len(terms)),
     "Min": lambda *values: functools.reduce(minimum, values),
@@ -61,7 +60,7 @@ _FORMULAS: dict[str, Callable[..., Expr]] = {
     "Neg": lambda x: -x,
     "Not": lambda x: ~x,
     "Or": lambda a, b: a | b,
-    "PRelu": lambda x, slope: select(x < _like(x, 0), x * slope, x),
+    "PRelu": formulas.leaky_relu,
     "Reciprocal": lambda x: _like(x, 1) / x,
     "Relu": lambda x: maximum(x, _like(x, 0)),
     "Round": te.round,
@@ -81,7 +80,7 @@ _FORMULAS: dict[str, Callable[..., Expr]] = {
 def _enter(name: str, formula: Callable[..., Expr]) -> None:
     @operator(name)
     def write(context: NodeContext, *inputs: Tensor) -> Tensor:
-        return combine(context, formula, inputs, name.lower())
+        return broadcast(formula, inputs, name.lower())
 
 
 for _entry in _FORMULAS.items():
@@ -90,19 +89,23 @@ for _entry in _FORMULAS.items():
 
 @operator("LeakyRelu")
 def leaky_relu(context: NodeContext, x: Tensor, *, alpha: float = 0.01) -> Tensor:
-    return combine(context, lambda x: select(x < _like(x, 0), x * _like(x, alpha), x), [x], "leaky_relu")
+    return broadcast(lambda x: formulas.leaky_relu(x, alpha), [x], "leaky_relu")
 
 
 @operator("Elu")
 def elu(context: NodeContext, x: Tensor, *, alpha: float = 1.0) -> Tensor:
-    return combine(
-        context, lambda x: select(x < _like(x, 0), (te.exp(x) - _like(x, 1)) * _like(x, alpha), x), [x], "elu"
-    )
+    return broadcast(lambda x: formulas.elu(x, alpha), [x], "elu")
 
 
 @operator("HardSigmoid")
 def hard_sigmoid(context: NodeContext, x: Tensor, *, alpha: float = 0.2, beta: float = 0.5) -> Tensor:
-    return combine(context, lambda x: _hard_sigmoid(x, alpha, beta), [x], "hard_sigmoid")
+    return broadcast(lambda x: formulas.hard_sigmoid(x, alpha, beta), [x], "hard_sigmoid")
+
+
+@operator("Gelu")
+def gelu(context: NodeContext, x: Tensor, *, approximate: str = "none") -> Tensor:
+    by_tanh = one_of(approximate, ("none", "tanh"), "approximate") == "tanh"
+    return broadcast(lambda x: formulas.gelu(x, by_tanh=by_tanh), [x], "gelu")
 
 
 @operator("Clip")
@@ -118,22 +121,15 @@ def clip(
                 value = limit(value, end)
         return value
 
-    return combine(context, clipped, [x], "clip")
+    return broadcast(clipped, [x], "clip")
 
 
 @operator("Mod")
 def mod(context: NodeContext, a: Tensor, b: Tensor, *, fmod: int = 0) -> Tensor:
     """The result has the sign of `b`, or with `fmod` that of `a`."""
-
-    def remainder(a: Expr, b: Expr) -> Expr:
-        if not as_flag(fmod, "fmod"):
-            return formulas.divmod_of(a, b)[1]
-        if not a.dtype.is_float:
-            return a - quotient(a, b) * b
-        magnitude = formulas.divmod_of(abs(a), abs(b))[1]
-        return select(a < _like(a, 0), -magnitude, magnitude)
-
-    return combine(context, remainder, [a, b], "mod")
+    return broadcast(
+        formulas.fmod if as_flag(fmod, "fmod") else lambda a, b: formulas.divmod_of(a, b)[1], [a, b], "mod"
+    )
 
 
 @operator("Pow")
@@ -143,21 +139,21 @@ def power(context: NodeContext, x: Tensor, y: Tensor) -> Tensor:
         raise ArgumentValueError(f"y: expected one constant whole number from 0 to 63, as x is {x.dtype}")
 
     def raised(base: Expr, exponent: Expr) -> Expr:
-        return formulas.power(base, exponent if fixed is None else const(fixed, FLOAT64))
+        return ops.power(base, exponent if fixed is None else const(fixed, FLOAT64))
 
-    return combine(context, raised, [x, y], "pow")
+    return broadcast(raised, [x, y], "pow")
 
 
 @operator("BitShift")
 def bit_shift(context: NodeContext, x: Tensor, y: Tensor, *, direction: str) -> Tensor:
     is_left = one_of(direction, ("LEFT", "RIGHT"), "direction") == "LEFT"
-    return combine(context, formulas.left_shift if is_left else formulas.right_shift, [x, y], "shift")
+    return broadcast(formulas.left_shift if is_left else formulas.right_shift, [x, y], "shift")
 
 
 @operator("IsInf")
 def is_inf(context: NodeContext, x: Tensor, *, detect_negative: int = 1, detect_positive: int = 1) -> Tensor:
     sought = [-math.inf] * bool(detect_negative) + [math.inf] * bool(detect_positive)
-    return combine(context, lambda x: any_of(x.equal(_like(x, each)) for each in sought), [x], "is_inf")
+    return broadcast(lambda x: any_of(x.equal(_like(x, each)) for each in sought), [x], "is_inf")
 
 
 @operator("Cast")
@@ -171,7 +167,7 @@ def convert(
 
 @operator("CastLike")
 def convert_like(context: NodeContext, x: Tensor, like: Tensor, *, saturate: int = 1, round_mode: str = "up") -> Tensor:
-    return in_type_of(like, x)
+    return as_type(x, like.dtype)
 
 
 @operator("Identity")

@@ -11,17 +11,17 @@ from aliquot.errors import ArgumentTypeError, ArgumentValueError
 from aliquot.ir.dtype import BOOL, FLOAT32, MAX_SIZE
 from aliquot.ir.expr import ONE, TRUE, Const, Expr
 from aliquot.ir.ops import as_expr, as_index, select
-from aliquot.onnx.context import NodeContext, Ratio
-from aliquot.onnx.operators.antialias import antialiased
+from aliquot.onnx.context import NodeContext
 from aliquot.onnx.operators.operands import counted
 from aliquot.onnx.operators.table import Items, ItemsOrReads, operator
 from aliquot.resample.arguments import as_flag, as_fraction, one_of
-from aliquot.resample.coordinates import Coordinate, align_corners, asymmetric, half_pixel, in_lowest_terms
+from aliquot.resample.coordinates import Ratio
 from aliquot.resample.request import Axis
 from aliquot.te import Tensor
 from aliquot.topi.arguments import as_axes
+from aliquot.topi.image.antialias import antialiased
 from aliquot.topi.image.interpolation import Filter, interpolate, pick_nearest
-from aliquot.topi.image.modes import CROP_MODE, MODES, Sampling, sample_crop
+from aliquot.topi.image.modes import COORDINATES, CROP_MODE, MODES, Sampling, sample_crop
 from aliquot.topi.image.resize import fill_value
 
 _ROUNDINGS = ("round_prefer_floor", "round_prefer_ceil", "floor", "ceil")
@@ -33,7 +33,7 @@ def upsample(context: NodeContext, x: Tensor, scales: Items, *, mode: str = "nea
     is_nearest = one_of(mode, ("nearest", "linear", "bilinear"), "mode") == "nearest"
     samplings = []
     for axis, scale in _by_scales(context, x, range(x.ndim), [as_expr(each, FLOAT32) for each in scales]):
-        coordinate = _coordinate("asymmetric", axis, scale)
+        coordinate = COORDINATES["asymmetric"](axis, *scale)
         if is_nearest:
             to_ceiling = select(scale.numerator < scale.denominator, coordinate.denominator - 1, 0)
             coordinate = replace(coordinate, offset=to_ceiling)
@@ -68,7 +68,7 @@ def resize(
         return upsample(context, x, roi, mode=mode)
     one_of(mode, ("nearest", "linear", "cubic"), "mode")
     one_of(nearest_mode, _ROUNDINGS, "nearest_mode")
-    placing = one_of(coordinate_transformation_mode, (*MODES, "half_pixel_symmetric"), "coordinate_transformation_mode")
+    placing = one_of(coordinate_transformation_mode, MODES, "coordinate_transformation_mode")
     policy = one_of(keep_aspect_ratio_policy, ("stretch", "not_larger", "not_smaller"), "keep_aspect_ratio_policy")
     widens, excludes = as_flag(antialias, "antialias"), as_flag(exclude_outside, "exclude_outside")
     if bool(scales) == bool(sizes):
@@ -143,24 +143,10 @@ def _settled(context: NodeContext, unchanged: Expr) -> Expr:
 
 def _whole(mode: str, axis: Axis, scale: Ratio) -> Sampling:
     is_one = TRUE if scale.numerator is scale.denominator else scale.numerator.equal(scale.denominator)
-    return Sampling(axis, _coordinate(mode, axis, scale), Facts().simplify(is_one))
-
-
-def _coordinate(mode: str, axis: Axis, scale: Ratio) -> Coordinate:
-    """A scale p / q places the outputs as p of them over q inputs would lie, however many there are."""
-    p, q = scale
-    match mode:
-        case "asymmetric":
-            return asymmetric(q, p)
-        case "half_pixel":
-            return half_pixel(q, p)
-        case "half_pixel_symmetric":  # What the outputs leave uncovered is shared between the two ends.
-            return in_lowest_terms(2 * q, Facts().simplify(q - p + axis.n * p - axis.m * q), 2 * p)
-        case "pytorch_half_pixel":
-            return in_lowest_terms(2 * q, select(axis.m > 1, q - p, 0), 2 * p)
-        case "tf_half_pixel_for_nn":  # Its shift is not meant for the batch and the channels, which have the scale 1.
-            return in_lowest_terms(2 * q, select(p.equal(q), 0, q), 2 * p)
-    return align_corners(axis.n, axis.m)
+    coordinate = COORDINATES[mode](axis, *scale)
+    if mode == "tf_half_pixel_for_nn":  # Its shift is not meant for the batch and the channels, which have the scale 1.
+        coordinate = replace(coordinate, offset=select(is_one, 0, coordinate.offset))
+    return Sampling(axis, coordinate, Facts().simplify(is_one))
 
 
 def _crop(context: NodeContext, axis: Axis, start: Expr, stop: Expr) -> Sampling:

@@ -10,15 +10,18 @@ from aliquot import te, topi
 from aliquot.errors import ArgumentValueError
 from aliquot.ir.dtype import FLOAT64, INT32, INT64, MAX_SIZE
 from aliquot.ir.evaluate import Array
-from aliquot.ir.expr import ONE, ZERO, Expr
+from aliquot.ir.expr import ZERO, Expr
 from aliquot.ir.ops import as_index, cast, ceil_div, const, product
 from aliquot.onnx.context import NodeContext
 from aliquot.onnx.folding import tensor_of
-from aliquot.onnx.operators.operands import Broadcast, counted, widened
+from aliquot.onnx.operators.operands import counted
 from aliquot.onnx.operators.table import Items, operator
 from aliquot.te import Tensor
 from aliquot.te.tensor import constant
+from aliquot.topi import transform
 from aliquot.topi.arguments import as_axes
+from aliquot.topi.formulas import widened
+from aliquot.topi.transform import insert_axes, select_axes
 
 
 @operator("Constant")
@@ -99,27 +102,15 @@ def squeeze(context: NodeContext, data: Tensor, axes: Items = ()) -> Tensor:
         dropped = [dim for dim, length in enumerate(shape) if context.sizes.holds(length.equal(1))]
     for dim in dropped:
         context.sizes.require(shape[dim].equal(1), f"axes: got {dim}, expected an axis of {list(shape)} of length 1")
-    kept = [dim for dim in range(data.ndim) if dim not in dropped]
-
-    def element(*at: Expr) -> Expr:
-        return data[[at[kept.index(dim)] if dim in kept else 0 for dim in range(data.ndim)]]
-
-    return te.compute([shape[dim] for dim in kept], element, "squeeze")
+    return select_axes(data, [dim for dim in range(data.ndim) if dim not in dropped], "squeeze")
 
 
 @operator("Unsqueeze")
 def unsqueeze(context: NodeContext, data: Tensor, axes: Items) -> Tensor:
     numbers = context.sizes.integers(axes, "axes")
-    rank = data.ndim + len(numbers)
-    added = {number % rank for number in numbers if -rank <= number < rank}
-    if len(added) != len(numbers):
-        raise ArgumentValueError(f"axes: got {numbers}, expected different axes of the result's {rank}")
-    kept = [dim for dim in range(rank) if dim not in added]
-    shape = [data.shape[kept.index(dim)] if dim in kept else ONE for dim in range(rank)]
-    return te.compute(shape, lambda *at: data[[at[dim] for dim in kept]], "unsqueeze")
+    return insert_axes(data, as_axes(numbers, data.ndim + len(numbers), "axes"), "unsqueeze")
 
 
 @operator("Expand")
 def expand(context: NodeContext, data: Tensor, shape: Items) -> Tensor:
-    common = Broadcast(context, data.buffer.shape, shape)
-    return te.compute(common.shape, lambda *at: data[common.indices(data.buffer.shape, at)], "expand")
+    return transform.expand(data, list(map(as_index, shape)), "expand")

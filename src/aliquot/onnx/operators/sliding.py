@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 from aliquot import te
 from aliquot.errors import ArgumentValueError
-from aliquot.ir.dtype import MAX_SIZE
-from aliquot.ir.expr import ZERO, Expr
-from aliquot.ir.ops import all_of, as_index, cast, ceil_div, const, maximum, select
+from aliquot.ir.dtype import FLOAT64, MAX_SIZE
+from aliquot.ir.expr import Expr
+from aliquot.ir.ops import as_index, cast, ceil_div, maximum
 from aliquot.onnx.context import NodeContext
-from aliquot.onnx.operators.operands import counted, in_type_of, require_rank, require_shape, widened
+from aliquot.onnx.operators.operands import counted, require_rank, require_shape
 from aliquot.onnx.operators.table import operator
 from aliquot.resample.arguments import as_flag, one_of
 from aliquot.te import Tensor
+from aliquot.topi.formulas import widened
+from aliquot.topi.nn.convolution import convolve, convolve_transposed
 from aliquot.topi.nn.pooling import average_pool, max_pool
-from aliquot.topi.nn.sliding import Slide, padded
+from aliquot.topi.nn.sliding import Slide
+from aliquot.topi.summation import MOST_FLOAT32_TERMS, sum_of_products
+from aliquot.topi.transform import as_type
 
 
 def _numbers(given: Sequence[int], count: int, least: int, argument: str) -> Sequence[int]:
@@ -71,9 +76,9 @@ def _check_kernel(context: NodeContext, x: Tensor, w: Tensor, kernel_shape: Sequ
 
 def _with_bias(context: NodeContext, sums: Tensor, b: Tensor | None, x: Tensor) -> Tensor:
     if b is None:
-        return in_type_of(x, sums)
+        return as_type(sums, x.dtype)
     require_shape(context, b, "b", sums.shape[1:2])
-    return te.compute(sums.shape, lambda *at: cast(sums[at] + b[at[1]], x.dtype), "bias")
+    return te.compute(sums.shape, lambda *at: cast(cast(sums[at], widened(b[at[1]]).dtype) + b[at[1]], x.dtype), "bias")
 
 
 @operator("Conv")
@@ -91,21 +96,10 @@ def conv(
     strides: Sequence[int] = (),
 ) -> Tensor:
     _check_kernel(context, x, w, kernel_shape, group)
-    filters, depth, *kernel = w.buffer.shape
+    _, depth, *kernel = w.buffer.shape
     context.sizes.require((depth * group).equal(x.shape[1]), f"x: got {x.shape[1]} channels, expected {depth * group}")
     slides = _slides(context, x, kernel, strides, dilations, pads, auto_pad)
-    source = padded(x, slides, const(0, x.dtype))
-    channel, taps = te.reduce_axis((0, depth), "rc"), [te.reduce_axis((0, length), "r") for length in kernel]
-
-    def element(n: Expr, f: Expr, *at: Expr) -> Expr:
-        first = f // (filters // group) * depth if group > 1 else ZERO
-        value = source[(n, first + channel, *map(Slide.position, slides, at, taps))]
-        total: Expr = te.sum(widened(value) * widened(w[(f, channel, *taps)]), axis=[channel, *taps])
-        return total
-
-    return _with_bias(
-        context, te.compute((x.shape[0], filters, *(each.count for each in slides)), element, "conv"), b, x
-    )
+    return _with_bias(context, convolve(x, w, slides, 1, range(w.ndim), group, sum_of_products, "conv"), b, x)
 
 
 @operator("ConvTranspose")
@@ -124,9 +118,8 @@ def conv_transpose(
     pads: Sequence[int] = (),
     strides: Sequence[int] = (),
 ) -> Tensor:
-    """Input j adds tap k to output j*stride + k*dilation. So an output meets every stride-th place of the kernel."""
     _check_kernel(context, x, w, kernel_shape, group)
-    (channels, filters, *kernel), lengths, rank = w.buffer.shape, x.buffer.shape[2:], x.ndim - 2
+    (channels, _, *kernel), lengths, rank = w.buffer.shape, x.buffer.shape[2:], x.ndim - 2
     context.sizes.require(channels.equal(x.shape[1]), f"x: got {x.shape[1]} channels, expected {channels}")
     steps, gaps = _numbers(strides, rank, 1, "strides"), _numbers(dilations, rank, 1, "dilations")
     spans = [(taps - 1) * gap + 1 for taps, gap in zip(kernel, gaps, strict=True)]
@@ -141,23 +134,8 @@ def conv_transpose(
     margins = _margins(pads, auto_pad, totals, rank)
     if not output_shape:
         wanted = [whole - before - after for whole, (before, after) in zip(full, margins, strict=True)]
-    channel = te.reduce_axis((0, channels // group), "rc")
-    rounds = [te.reduce_axis((0, ceil_div(span, step)), "r") for span, step in zip(spans, steps, strict=True)]
-
-    def element(n: Expr, f: Expr, *at: Expr) -> Expr:
-        sources, taps, meets = [], [], []
-        for side, (step, gap) in enumerate(zip(steps, gaps, strict=True)):
-            output = at[side] + margins[side][0]
-            source, place = output // step - rounds[side], output % step + rounds[side] * step
-            meets += [source >= 0, source < lengths[side], place < spans[side], (place % gap).equal(0)]
-            sources.append(source)
-            taps.append(place // gap)
-        c = f // filters * (channels // group) + channel
-        term = widened(x[(n, c, *sources)]) * widened(w[(c, f % filters, *taps)])
-        total: Expr = te.sum(select(all_of(meets), term, const(0, term.dtype)), axis=[channel, *rounds])
-        return total
-
-    return _with_bias(context, te.compute((x.shape[0], filters * group, *wanted), element, "conv_transpose"), b, x)
+    sums = convolve_transposed(x, w, wanted, [before for before, _ in margins], steps, gaps, group)
+    return _with_bias(context, sums, b, x)
 
 
 @operator("MaxPool")
@@ -195,4 +173,5 @@ def mean_pool(
     require_rank(x, "x", 3)
     kernel = _numbers(kernel_shape, x.ndim - 2, 1, "kernel_shape")
     slides = _slides(context, x, kernel, strides, dilations, pads, auto_pad, as_flag(ceil_mode, "ceil_mode"))
-    return average_pool(x, slides, as_flag(count_include_pad, "count_include_pad"))
+    wide = FLOAT64 if math.prod(kernel) > MOST_FLOAT32_TERMS else None
+    return as_type(average_pool(x, slides, as_flag(count_include_pad, "count_include_pad"), wide), x.dtype)

@@ -16,7 +16,6 @@ from aliquot.resample.coordinates import Coordinate, align_corners
 from aliquot.resample.exact.tables import AxisFilter, lay_filter
 from aliquot.resample.request import Axis, Profile, Request
 from aliquot.resample.resampler import (
-    choose,
     copy_nearest,
     filter_axis,
     fixed_point,
@@ -26,6 +25,7 @@ from aliquot.resample.resampler import (
     working_type,
 )
 from aliquot.te import Tensor
+from aliquot.te.variants import choose
 
 FRACTION_BITS = 5
 """Of the int16 between two passes over uint8. With its overshoot and 17-bit weights, a sum still fits int32."""

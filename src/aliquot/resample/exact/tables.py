@@ -11,8 +11,9 @@ from aliquot.ir.expr import Expr
 from aliquot.ir.ops import cast, ceil_div, clamp, const, maximum, minimum, rounded, select
 from aliquot.resample import filters
 from aliquot.resample.coordinates import Coordinate
+from aliquot.resample.edges import renormalised
 from aliquot.resample.request import Axis
-from aliquot.resample.resampler import Index, Windows, fold, place_windows, row_sums
+from aliquot.resample.resampler import Index, Windows, fold, place_windows
 from aliquot.te import Tensor
 
 KERNELS: dict[str, tuple[int, Callable[[Expr], Expr]]] = {
@@ -39,8 +40,8 @@ class AxisFilter:
 
     def float_weights(self, dtype: DType) -> Tensor:
         raw, name = self.raw, self.windows.axis.name
-        sums = row_sums(raw, f"sums_{name}")
-        return te.compute(raw.shape, lambda i, k: cast(raw[i, k] / sums[i], dtype), f"weights_{name}")
+        weight = renormalised(raw, f"sums_{name}")
+        return te.compute(raw.shape, lambda i, k: cast(weight(i, k), dtype), f"weights_{name}")
 
     @property
     def shift(self) -> Expr:

@@ -12,8 +12,9 @@ from aliquot.ir.ops import all_of, any_of, cast, ceil_div, clamp, const, maximum
 from aliquot.resample.emulation import double, scaled_centres, single
 from aliquot.resample.opencv.image import Image, step
 from aliquot.resample.request import Axis
-from aliquot.resample.resampler import Arithmetic, choose, filter_axis, from_float, place_windows, separable
+from aliquot.resample.resampler import Arithmetic, filter_axis, from_float, place_windows, separable
 from aliquot.te import Tensor
+from aliquot.te.variants import choose
 
 _LEAST_OVERLAP = 1e-3
 _MOST_BYTES_IN_INT16 = 128

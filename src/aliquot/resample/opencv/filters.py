@@ -14,14 +14,14 @@ import numpy as np
 from aliquot import te
 from aliquot.ir.dtype import FLOAT32, FLOAT64, INT16, INT32, INT64, UINT8, UINT16, DType
 from aliquot.ir.expr import Expr
-from aliquot.ir.ops import call, cast, clamp, const, rounded, select
+from aliquot.ir.ops import call, cast, const, rounded, select
+from aliquot.resample.edges import Taps
 from aliquot.resample.emulation import (
     KEYS_A,
     cubic_beyond_one,
     cubic_within_one,
     double,
     pick,
-    repeat_edges,
     scaled_centres,
     single,
     slack,
@@ -55,18 +55,8 @@ class _Position:
         return _Position(self.axis, left, lambda i: select((left(i) < 0) | (left(i) >= last), 0, self.fraction(i)))
 
 
-@dataclass(frozen=True, eq=False)
-class _Taps:
-    """Output i reads as many inputs as `weights` has columns, from `first(i)` on, some perhaps outside the axis."""
-
-    axis: Axis
-    first: Index
-    weights: Tensor
-
-    def terms(self, x: Tensor, indices: tuple[Expr, ...]) -> Terms:
-        dim, i = self.axis.dim, indices[self.axis.dim]
-        sources = [clamp(self.first(i) + k, 0, self.axis.n - 1) for k in range(self.weights.shape[1])]
-        return [(x[(*indices[:dim], j, *indices[dim + 1 :])], self.weights[i, k]) for k, j in enumerate(sources)]
+class _Taps(Taps):
+    """The two ways in which OpenCV applies a filter."""
 
     def apply(self, x: Tensor, combine: Callable[[Terms, tuple[Expr, ...]], Expr], name: str) -> Tensor:
         """A pass that keeps its taps apart even at an edge, for arithmetic that rounds each product."""
@@ -75,7 +65,7 @@ class _Taps:
 
     def apply_exactly(self, x: Tensor, total: DType, finish: Callable[[Expr], Expr], name: str) -> Tensor:
         """A pass that sums in the integer type `total`, so that weights can merge at an edge."""
-        windows, merged = repeat_edges(self.axis, self.first, self.weights, f"merged_{self.weights.name}")
+        windows, merged = self.merged(f"merged_{self.weights.name}")
         arithmetic = Arithmetic(const(0, total), lambda sum, x, w: sum + cast(x, total) * cast(w, total), finish)
         return filter_axis(x, windows, merged, arithmetic, name)
 

@@ -13,9 +13,10 @@ from aliquot.resample.emulation import double, require_at_most_two_axes, require
 from aliquot.resample.opencv import area, filters
 from aliquot.resample.opencv.image import Image, factor, step
 from aliquot.resample.request import Axis, Profile, Request
-from aliquot.resample.resampler import Index, choose, copy_nearest, looked_up
+from aliquot.resample.resampler import Index, copy_nearest, looked_up
 from aliquot.resample.running_sum import running_sum
 from aliquot.te import Tensor
+from aliquot.te.variants import choose
 
 
 def _resize(x: Tensor, request: Request) -> Tensor:

@@ -20,7 +20,6 @@ from aliquot.resample.resampler import (
     Arithmetic,
     Index,
     Windows,
-    choose,
     copy_nearest,
     filter_axis,
     fixed_point,
@@ -29,6 +28,7 @@ from aliquot.resample.resampler import (
 )
 from aliquot.resample.running_sum import running_sum
 from aliquot.te import Tensor
+from aliquot.te.variants import choose
 
 PassOrder: TypeAlias = Callable[[Axis, Axis], Expr]
 """Given the height and the width, whether the height is resized first."""

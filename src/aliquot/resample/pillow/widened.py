@@ -15,9 +15,10 @@ from aliquot import te
 from aliquot.ir.expr import Expr, ExprLike
 from aliquot.ir.ops import call, cast, maximum, rounded, select
 from aliquot.resample.coordinates import Coordinate
+from aliquot.resample.edges import renormalised
 from aliquot.resample.emulation import cubic_beyond_one, cubic_within_one, double, slack
 from aliquot.resample.request import Axis
-from aliquot.resample.resampler import Windows, looked_up, place_windows, row_sums
+from aliquot.resample.resampler import Windows, looked_up, place_windows
 
 
 @dataclass(frozen=True)
@@ -113,5 +114,5 @@ class WidenedFilter:
             return select(self.covers(i, j) & (j >= 0), self.kernel.weight(distance), 0.0)
 
         raw = te.compute((axis.m, windows.taps + 1), raw_weight, f"raw_{axis.name}")
-        sums = row_sums(raw, f"sums_{axis.name}")
-        return lambda i, k: raw[i, k + 1] / select(sums[i].equal(0), 1.0, sums[i])
+        weight = renormalised(raw, f"sums_{axis.name}")
+        return lambda i, k: weight(i, k + 1)

@@ -9,8 +9,9 @@ from aliquot.ir.dtype import FLOAT32
 from aliquot.ir.expr import FALSE, TRUE, Expr, Reduce, Var
 from aliquot.ir.ops import all_of, any_of, cast, ceil_div, const, minimum, product, select
 from aliquot.resample.request import Axis
-from aliquot.resample.resampler import choose, filter_axis, floating_point, place_windows, resized_shape, separable
+from aliquot.resample.resampler import filter_axis, floating_point, place_windows, resized_shape, separable
 from aliquot.te import Tensor
+from aliquot.te.variants import choose
 
 _MOST_SUMMED_CLOSELY = 128
 """torch's float32 sum of this many inputs is still within 2e-6 of a sum in any other order."""

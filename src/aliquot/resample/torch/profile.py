@@ -12,13 +12,13 @@ from aliquot.ir.dtype import FLOAT32, FLOAT64, INT16, INT32, UINT8, DType
 from aliquot.ir.expr import FALSE, Expr
 from aliquot.ir.ops import as_index, cast, clamp, const, fma, maximum, minimum, rounded, select
 from aliquot.resample.coordinates import Coordinate, align_corners, half_pixel
+from aliquot.resample.edges import Taps
 from aliquot.resample.emulation import (
     KEYS_A,
     cubic_beyond_one,
     cubic_within_one,
     double,
     pick,
-    repeat_edges,
     require_dtype,
     round_half_away,
     scaled_centres,
@@ -151,7 +151,7 @@ def _interpolating(axis: Axis, request: Request, pixel_type: DType) -> _Filter:
             sums.append(select(joins_previous, sums[-1] + apart[i, k], apart[i, k]))
         return functools.reduce(maximum, sums)
 
-    return *repeat_edges(axis, first, apart, f"weights_{axis.name}"), largest
+    return *Taps(axis, first, apart).merged(f"weights_{axis.name}"), largest
 
 
 def _antialiased(axis: Axis, request: Request, pixel_type: DType) -> _Filter:

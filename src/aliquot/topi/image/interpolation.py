@@ -14,16 +14,9 @@ from aliquot.ir.ops import all_of, cast, clamp, const, maximum, minimum, select
 from aliquot.resample import filters
 from aliquot.resample.coordinates import Coordinate
 from aliquot.resample.request import Axis
-from aliquot.resample.resampler import (
-    add_finite_tap,
-    add_tap,
-    choose,
-    from_float,
-    resized_shape,
-    separable,
-    working_type,
-)
+from aliquot.resample.resampler import add_finite_tap, add_tap, from_float, resized_shape, separable, working_type
 from aliquot.te import Tensor
+from aliquot.te.variants import choose
 from aliquot.topi.image.modes import FloatCrop, Sampling, any_outside
 
 METHODS = {

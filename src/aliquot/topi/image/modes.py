@@ -7,21 +7,27 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
+from aliquot.arith.facts import Facts
 from aliquot.ir.dtype import FLOAT64, INT32, DType
 from aliquot.ir.expr import FALSE, Expr
 from aliquot.ir.ops import any_of, as_index, cast, clamp, const, maximum, minimum, rounded, select
 from aliquot.resample.coordinates import Coordinate, align_corners, asymmetric, half_pixel, in_lowest_terms
 from aliquot.resample.request import Axis
 
-_PLAIN_MODES: dict[str, Callable[[Expr, Expr], Coordinate]] = {
-    "asymmetric": asymmetric,
-    "half_pixel": half_pixel,
-    "pytorch_half_pixel": lambda n, m: in_lowest_terms(2 * n, select(m > 1, n - m, 0), 2 * m),
-    "align_corners": align_corners,
-    "tf_half_pixel_for_nn": lambda n, m: in_lowest_terms(2 * n, n, 2 * m),
+COORDINATES: dict[str, Callable[[Axis, Expr, Expr], Coordinate]] = {
+    "asymmetric": lambda axis, p, q: asymmetric(q, p),
+    "half_pixel": lambda axis, p, q: half_pixel(q, p),
+    "pytorch_half_pixel": lambda axis, p, q: in_lowest_terms(2 * q, select(axis.m > 1, q - p, 0), 2 * p),
+    "align_corners": lambda axis, p, q: align_corners(axis.n, axis.m),
+    "tf_half_pixel_for_nn": lambda axis, p, q: in_lowest_terms(2 * q, q, 2 * p),
+    # What the outputs leave uncovered is shared between the two ends.
+    "half_pixel_symmetric": lambda axis, p, q: in_lowest_terms(
+        2 * q, Facts().simplify(q - p + axis.n * p - axis.m * q), 2 * p
+    ),
 }
+"""A scale p / q places the outputs as p of them over q inputs would lie, however many there are."""
 CROP_MODE = "tf_crop_and_resize"
-MODES = (*_PLAIN_MODES, CROP_MODE)
+MODES = (*COORDINATES, CROP_MODE)
 
 _LARGEST_ROI_TERM = 2**24
 """A roi whose fractions need more stays a float: times two lengths, its numerators could overflow."""
@@ -86,7 +92,7 @@ class Sampling:
 
 def sample_whole(axis: Axis, mode: str) -> Sampling:
     is_shifted = mode == "tf_half_pixel_for_nn"
-    return Sampling(axis, _PLAIN_MODES[mode](axis.n, axis.m), FALSE if is_shifted else axis.unchanged)
+    return Sampling(axis, COORDINATES[mode](axis, axis.m, axis.n), FALSE if is_shifted else axis.unchanged)
 
 
 def sample_crop(axis: Axis, start: Fraction | Expr, stop: Fraction | Expr) -> Sampling:

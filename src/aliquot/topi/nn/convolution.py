@@ -1,20 +1,23 @@
-"""Convolution in two dimensions."""
+"""Convolutions."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from aliquot import te
 from aliquot.errors import ArgumentValueError
-from aliquot.ir.expr import Expr
-from aliquot.ir.ops import cast, const
+from aliquot.ir.expr import ZERO, Expr
+from aliquot.ir.ops import all_of, cast, ceil_div, const, select
 from aliquot.te import Tensor
 from aliquot.te.overriding import overridable
 from aliquot.te.scalar import element_type
+from aliquot.te.sizes import oracle
 from aliquot.te.tensor import as_tensor, require
-from aliquot.topi.arguments import as_pair
-from aliquot.topi.nn.sliding import padded, plan_slides
+from aliquot.topi.arguments import as_integer, as_pair
+from aliquot.topi.nn.sliding import Slide, padded, plan_slides
+from aliquot.topi.summation import sum_of_products
 
 
 @overridable
@@ -35,29 +38,138 @@ def conv2d(
     """
     _require_layout(data_layout, "NCHW", as_tensor(input, "input"), "data_layout")
     kernel_layout = kernel_layout or ("OIHW" if data_layout.index("C") < data_layout.index("H") else "HWIO")
-    _require_layout(kernel_layout, "OIHW", as_tensor(filter, "filter"), "kernel_layout")
-    dtype = input.dtype if out_dtype is None else element_type(out_dtype, "out_dtype")
-    data_lengths = dict(zip(data_layout, input.buffer.shape, strict=True))
-    kernel = dict(zip(kernel_layout, filter.buffer.shape, strict=True))
-    steps, gaps = as_pair(strides, "strides", 1), as_pair(dilation, "dilation", 1)
-    rows, columns = plan_slides(input, data_layout, (kernel["H"], kernel["W"]), steps, gaps, padding)
-    source = padded(input, (rows, columns), const(0, input.dtype))
-    rc, ry, rx = (te.reduce_axis((0, kernel[letter]), name) for letter, name in (("I", "rc"), ("H", "ry"), ("W", "rx")))
+    name = f"conv2d_{data_layout.lower()}"
+    return _convolve2d(input, filter, strides, padding, dilation, 1, (data_layout, kernel_layout), out_dtype, name)
 
-    def element(*indices: Expr) -> Expr:
-        at = dict(zip(data_layout, indices, strict=True))
-        read = {"N": at["N"], "C": rc, "H": rows.position(at["H"], ry), "W": columns.position(at["W"], rx)}
-        tap = {"O": at["C"], "I": rc, "H": ry, "W": rx}
-        value, weight = source[[read[each] for each in data_layout]], filter[[tap[each] for each in kernel_layout]]
-        in_memory_order = [tap["I" if letter == "C" else letter] for letter in data_layout if letter != "N"]
-        total: Expr = te.sum(cast(value, dtype) * cast(weight, dtype), axis=in_memory_order)
+
+@overridable
+def group_conv2d_nchw(
+    Input: Tensor, Filter: Tensor, stride: Any, padding: Any, dilation: Any, groups: int, out_dtype: Any = None
+) -> Tensor:
+    """`conv2d` in `groups` that each see their own share of the channels. `Filter` is [O, I / groups, H, W]."""
+    return _convolve2d(
+        Input, Filter, stride, padding, dilation, groups, ("NCHW", "OIHW"), out_dtype, "group_conv2d_nchw"
+    )
+
+
+@overridable
+def group_conv2d_nhwc(
+    Input: Tensor, Filter: Tensor, stride: Any, padding: Any, dilation: Any, groups: int, out_dtype: Any = None
+) -> Tensor:
+    """The same with the channels last. `Filter` is [H, W, I / groups, O]."""
+    return _convolve2d(
+        Input, Filter, stride, padding, dilation, groups, ("NHWC", "HWIO"), out_dtype, "group_conv2d_nhwc"
+    )
+
+
+def _convolve2d(
+    data: Tensor,
+    filter: Tensor,
+    strides: Any,
+    padding: Any,
+    dilation: Any,
+    groups: int,
+    layouts: tuple[str, str],
+    out_dtype: Any,
+    name: str,
+) -> Tensor:
+    data_layout, kernel_layout = layouts
+    _require_layout(data_layout, "NCHW", as_tensor(data, "input"), "data_layout")
+    _require_layout(kernel_layout, "OIHW", as_tensor(filter, "filter"), "kernel_layout")
+    dtype = data.dtype if out_dtype is None else element_type(out_dtype, "out_dtype")
+    kernel_dims = [kernel_layout.index(letter) for letter in "OIHW"]
+    steps, gaps = as_pair(strides, "strides", 1), as_pair(dilation, "dilation", 1)
+    slides = plan_slides(data, data_layout, [filter.buffer.shape[dim] for dim in kernel_dims[2:]], steps, gaps, padding)
+
+    def add_in_order(factors: Callable[..., tuple[Expr, Expr]], extents: Sequence[Expr]) -> Expr:
+        names = ({"C": "rc", "H": "ry", "W": "rx"}[letter] for letter in data_layout if letter != "N")
+        axes = [te.reduce_axis((0, extent), name) for extent, name in zip(extents, names, strict=True)]
+        value, weight = factors(*axes)
+        total: Expr = te.sum(cast(value, dtype) * cast(weight, dtype), axis=axes)
         return total
 
-    lengths = {"N": data_lengths["N"], "C": kernel["O"], "H": rows.count, "W": columns.count}
-    result = te.compute([lengths[letter] for letter in data_layout], element, f"conv2d_{data_layout.lower()}")
-    mismatch = f"filter: got {kernel['I']} input channels, expected the {data_lengths['C']} that {input.name} has"
-    require(result, kernel["I"].equal(data_lengths["C"]), mismatch)
+    count = as_integer(groups, "groups", 1)
+    return convolve(data, filter, slides, data_layout.index("C"), kernel_dims, count, add_in_order, name)
+
+
+def convolve(
+    data: Tensor,
+    filter: Tensor,
+    slides: Sequence[Slide],
+    channel_dim: int,
+    kernel_dims: Sequence[int],
+    groups: int,
+    add_up: Callable[[Callable[..., tuple[Expr, Expr]], Sequence[Expr]], Expr],
+    name: str,
+) -> Tensor:
+    """The cross-correlation along any number of axes. The products go to `add_up` in the order of the data's axes.
+
+    `kernel_dims` says where the filter has its outputs, its inputs, and the taps of each slide.
+    """
+    filters, depth, *taps = (filter.buffer.shape[dim] for dim in kernel_dims)
+    reduced = dict(
+        sorted(
+            zip((channel_dim, *(slide.dim for slide in slides)), (depth, *taps), strict=True), key=lambda pair: pair[0]
+        )
+    )
+    source = padded(data, slides, const(0, data.dtype))
+
+    def factors(at: Sequence[Expr], *steps: Expr) -> tuple[Expr, Expr]:
+        step, read, output = dict(zip(reduced, steps, strict=True)), list(at), at[channel_dim]
+        read[channel_dim] = (output // (filters // groups) * depth if groups > 1 else ZERO) + step[channel_dim]
+        for slide in slides:
+            read[slide.dim] = slide.position(at[slide.dim], step[slide.dim])
+        tap = (output, step[channel_dim], *(step[slide.dim] for slide in slides))
+        return source[read], filter[[tap[kernel_dims.index(dim)] for dim in range(filter.ndim)]]
+
+    lengths = {channel_dim: filters} | {slide.dim: slide.count for slide in slides}
+    shape, channels = (
+        [lengths.get(dim, length) for dim, length in enumerate(data.shape)],
+        data.buffer.shape[channel_dim],
+    )
+    if oracle().decide((filters % groups).equal(0)) is False:
+        raise ArgumentValueError(f"groups: got {groups}, expected a divisor of the {filters} filters")
+    result = te.compute(shape, lambda *at: add_up(functools.partial(factors, at), list(reduced.values())), name)
+    require(result, (filters % groups).equal(0), f"groups: got {groups}, expected a divisor of the {filters} filters")
+    mismatch = f"filter: got {depth * groups} input channels, expected the {channels} that {data.name} has"
+    require(result, (depth * groups).equal(channels), mismatch)
     return result
+
+
+def convolve_transposed(
+    data: Tensor,
+    filter: Tensor,
+    lengths: Sequence[Expr],
+    befores: Sequence[Expr],
+    strides: Sequence[int],
+    dilations: Sequence[int],
+    groups: int,
+) -> Tensor:
+    """Input j adds tap k to output j*stride + k*dilation - before. So an output meets every stride-th tap.
+
+    `data` is [N, C, ...] and `filter` [C, O / groups, ...]. The result has these `lengths` after its N and its O.
+    """
+    channels, filters, *kernel = filter.buffer.shape
+    spans = [(taps - 1) * gap + 1 for taps, gap in zip(kernel, dilations, strict=True)]
+    extents = [channels // groups, *map(ceil_div, spans, strides)]
+
+    def factors(n: Expr, f: Expr, at: Sequence[Expr], channel: Expr, *rounds: Expr) -> tuple[Expr, Expr]:
+        sources, taps, meets = [], [], []
+        for side, (step, gap) in enumerate(zip(strides, dilations, strict=True)):
+            output = at[side] + befores[side]
+            source, place = output // step - rounds[side], output % step + rounds[side] * step
+            meets += [source >= 0, source < data.shape[2 + side], place < spans[side], (place % gap).equal(0)]
+            sources.append(source)
+            taps.append(place // gap)
+        c, zero = f // filters * (channels // groups) + channel, const(0, data.dtype)
+        return select(all_of(meets), data[(n, c, *sources)], zero), select(
+            all_of(meets), filter[(c, f % filters, *taps)], zero
+        )
+
+    def element(n: Expr, f: Expr, *at: Expr) -> Expr:
+        return sum_of_products(functools.partial(factors, n, f, at), extents)
+
+    return te.compute((data.shape[0], filters * groups, *lengths), element, "conv_transpose")
 
 
 def _require_layout(layout: object, letters: str, tensor: Tensor, argument: str) -> None:

@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from aliquot import te
-from aliquot.ir.dtype import FLOAT16, FLOAT32, INT32, DType, integer_type, promote
-from aliquot.ir.expr import ZERO, Expr
-from aliquot.ir.ops import cast, ceil_div, const, maximum, minimum, product
-from aliquot.resample.arguments import as_flag, one_of
+from aliquot.ir.dtype import FLOAT16, FLOAT32, FLOAT64, INT32, DType, integer_type, promote
+from aliquot.ir.expr import ONE, ZERO, Expr
+from aliquot.ir.ops import all_of, cast, ceil_div, const, maximum, minimum, product
+from aliquot.resample.arguments import as_flag, as_items, one_of
 from aliquot.te import Tensor
 from aliquot.te.elementwise import quotient
 from aliquot.te.overriding import overridable
 from aliquot.te.reduction import ReduceAxis
 from aliquot.te.scalar import lowest
-from aliquot.te.tensor import as_tensor
+from aliquot.te.tensor import as_shape, as_tensor
 from aliquot.topi.arguments import as_pair
+from aliquot.topi.image.resize import spatial_dims
 from aliquot.topi.nn.sliding import Slide, padded, plan_slides
+from aliquot.topi.reduction import mean
 
 
 @overridable
@@ -43,12 +46,48 @@ def pool2d(
     return average_pool(data, slides, as_flag(count_include_pad, "count_include_pad"))
 
 
+@overridable
+def adaptive_pool(data: Tensor, output_size: Sequence[Any], pool_type: str, layout: str = "NCHW") -> Tensor:
+    """The "max" or "avg" of windows that cut H and W into `output_size` parts: i*n // m up to ceil((i + 1)*n / m)."""
+    one_of(pool_type, ("max", "avg"), "pool_type")
+    dims = spatial_dims(data, layout, "HW")
+    lengths = dict(
+        zip(dims, as_shape(as_items(output_size, 2, "output_size", "(height, width)"), "output_size"), strict=True)
+    )
+    if pool_type == "avg" and data.dtype.is_float and all(length is ONE for length in lengths.values()):
+        return mean(data, dims, True, "adaptive_pool_avg")
+
+    def element(*at: Expr) -> Expr:
+        source, taps, inside, count = list(at), list[ReduceAxis](), all_of([]), product([])
+        for dim, m in sorted(lengths.items(), key=lambda pair: pair[0]):
+            n = data.buffer.shape[dim]
+            first, stop = at[dim] * n // m, ceil_div((at[dim] + 1) * n, m)
+            # Every window takes as many steps as the longest, and a shorter one repeats its last.
+            taps.append(te.reduce_axis((0, minimum(ceil_div(n, m) + minimum(n % m, 1), n)), f"rv{len(taps)}"))
+            source[dim] = minimum(first + taps[-1], minimum(stop, n) - 1)
+            inside, count = inside & (first + taps[-1] < stop), count * (stop - first)
+        if pool_type == "max":
+            greatest: Expr = te.max(data[source], axis=taps)
+            return greatest
+        wide = FLOAT64 if data.dtype.is_float else integer_type(64, signed=data.dtype.is_signed)
+        return cast(quotient(te.sum(cast(data[source], wide), axis=taps, where=inside), cast(count, wide)), data.dtype)
+
+    return te.compute([lengths.get(dim, n) for dim, n in enumerate(data.shape)], element, f"adaptive_pool_{pool_type}")
+
+
+@overridable
+def global_pool(data: Tensor, pool_type: str, layout: str = "NCHW") -> Tensor:
+    """The "max" or "avg" over all of H and W, which keep the length 1."""
+    return adaptive_pool(data, (1, 1), pool_type, layout)
+
+
 def max_pool(data: Tensor, slides: Sequence[Slide]) -> Tensor:
     return _pooled(padded(data, slides, lowest(data.dtype)), slides, te.max, "pool_max")
 
 
-def average_pool(data: Tensor, slides: Sequence[Slide], include_padding: bool) -> Tensor:
-    wide = _summing_type(data.dtype)
+def average_pool(data: Tensor, slides: Sequence[Slide], include_padding: bool, wide: DType | None = None) -> Tensor:
+    """The means of the windows, summed in the type `wide`."""
+    wide = wide or _summing_type(data.dtype)
     source = padded(data, slides, const(0, data.dtype))
     totals = _pooled(source, slides, lambda element, axes: te.sum(cast(element, wide), axes), "pool_sum")
 

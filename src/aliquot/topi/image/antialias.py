@@ -1,22 +1,21 @@
-"""Resize with `antialias=1`: where an axis shrinks, the filter is stretched by 1 / scale."""
+"""Resizes with antialiasing: where an axis shrinks, the filter is stretched by 1 / scale."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from aliquot import te
 from aliquot.arith.facts import Facts
 from aliquot.ir.dtype import FLOAT64, DType
 from aliquot.ir.expr import TRUE, Expr
-from aliquot.ir.ops import cast, ceil_div, const, maximum, select
-from aliquot.onnx.context import Ratio
+from aliquot.ir.ops import cast, ceil_div, maximum, select
+from aliquot.resample.coordinates import Ratio
+from aliquot.resample.edges import Taps, renormalised
 from aliquot.resample.request import Axis
 from aliquot.resample.resampler import (
     Windows,
     filter_axis,
     floating_point,
-    fold,
-    place_windows,
     separable,
     working_type,
 )
@@ -46,7 +45,6 @@ def antialiased(
 
 
 def _lay_filter(sampling: Sampling, scale: Ratio, taps: Filter, working: DType) -> tuple[Windows, Tensor]:
-    """The windows lie inside the axis, so an edge that is repeated gathers the weights of all the taps beyond it."""
     axis, coordinate = sampling.axis, sampling.coordinate
     unit = maximum(*scale)  # Over the scale's numerator, the filter's stretch.
     reach = Facts().simplify(ceil_div(len(taps.offsets) // 2 * unit, scale.numerator))
@@ -55,28 +53,12 @@ def _lay_filter(sampling: Sampling, scale: Ratio, taps: Filter, working: DType) 
     def first(i: Expr) -> Expr:
         return coordinate.floor(i) - reach + 1
 
-    def raw(i: Expr, j: Expr) -> Expr:
-        inputs_apart = abs(cast(j - coordinate.floor(i), FLOAT64) - fractions[i])
-        distance = inputs_apart * cast(scale.numerator, FLOAT64) / cast(unit, FLOAT64)
-        return taps.at(distance)
+    def raw(i: Expr, k: Expr) -> Expr:
+        inputs_apart = abs(cast(k - reach + 1, FLOAT64) - fractions[i])
+        weight = taps.at(inputs_apart * cast(scale.numerator, FLOAT64) / cast(unit, FLOAT64))
+        return select((first(i) + k >= 0) & (first(i) + k < axis.n), weight, 0) if taps.drops_outside else weight
 
-    def sums(name: str, counts: Callable[[Expr], Expr]) -> Tensor:
-        """For each output, the total weight of the inputs j that it `counts`."""
-
-        def total(i: Expr) -> Expr:
-            def step(so_far: Expr, k: Expr) -> Expr:
-                return so_far + select(counts(first(i) + k), raw(i, first(i) + k), 0)
-
-            return fold(2 * reach, const(0, FLOAT64), step)
-
-        return te.compute((axis.m,), total, f"{name}_{axis.name}")
-
-    totals = sums("sums", lambda j: (j >= 0) & (j < axis.n) if taps.drops_outside else TRUE)
-    before, after = sums("before", lambda j: j < 0), sums("after", lambda j: j >= axis.n)
-
-    def weight(i: Expr, j: Expr) -> Expr:
-        beyond = select(j.equal(0), before[i], 0) + select(j.equal(axis.n - 1), after[i], 0)
-        return cast((raw(i, j) if taps.drops_outside else raw(i, j) + beyond) / totals[i], working)
-
-    windows = place_windows(axis, first, 2 * reach)
-    return windows, windows.table(weight, f"weights_{axis.name}")
+    shape = axis.m, 2 * reach
+    weight = renormalised(te.compute(shape, raw, f"raw_{axis.name}"), f"sums_{axis.name}")
+    windows, merged = Taps(axis, first, te.compute(shape, weight, f"apart_{axis.name}")).merged(f"merged_{axis.name}")
+    return windows, te.compute(merged.shape, lambda i, k: cast(merged[i, k], working), f"weights_{axis.name}")

@@ -1,0 +1,54 @@
+"""What becomes of a filter's taps that lie outside the axis: they are dropped, or they repeat the edge."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from aliquot.ir.expr import Expr
+from aliquot.ir.ops import clamp, const, select
+from aliquot.resample.request import Axis
+from aliquot.resample.resampler import Index, Windows, fold, place_windows, row_sums
+from aliquot.te import Tensor
+
+_MOST_WRITTEN_OUT = 8
+
+
+def renormalised(raw: Tensor, name: str) -> Callable[[Expr, Expr], Expr]:
+    """Weight k of output i, scaled so that each row of `raw` adds up to 1. That makes up for the dropped taps."""
+    sums = row_sums(raw, name)
+    return lambda i, k: raw[i, k] / select(sums[i].equal(0), 1.0, sums[i])
+
+
+@dataclass(frozen=True, eq=False)
+class Taps:
+    """Output i reads as many inputs as `weights` has columns, from `first(i)` on. Those outside repeat the edge."""
+
+    axis: Axis
+    first: Index
+    weights: Tensor
+
+    def source(self, i: Expr, k: Expr | int) -> Expr:
+        return clamp(self.first(i) + k, 0, self.axis.n - 1)
+
+    def terms(self, x: Tensor, indices: tuple[Expr, ...]) -> list[tuple[Expr, Expr]]:
+        """The value and the weight of each tap, for arithmetic that rounds each product."""
+        dim, i = self.axis.dim, indices[self.axis.dim]
+        taps = range(self.weights.shape[1])
+        return [(x[(*indices[:dim], self.source(i, k), *indices[dim + 1 :])], self.weights[i, k]) for k in taps]
+
+    def merged(self, name: str) -> tuple[Windows, Tensor]:
+        """Windows inside the axis and their weights, in which an edge has those of all the taps that repeat it."""
+        taps, zero = self.weights.shape[1], const(0, self.weights.dtype)
+
+        def weight(i: Expr, j: Expr) -> Expr:
+            def share(k: Expr | int) -> Expr:
+                return select(self.source(i, k).equal(j), self.weights[i, k], zero)
+
+            if isinstance(taps, int) and taps <= _MOST_WRITTEN_OUT:
+                return sum(map(share, range(1, taps)), share(0))
+            is_edge, own = j.equal(0) | j.equal(self.axis.n - 1), clamp(j - self.first(i), 0, taps - 1)
+            return fold(select(is_edge, taps, 0), select(is_edge, zero, share(own)), lambda total, k: total + share(k))
+
+        windows = place_windows(self.axis, self.first, taps)
+        return windows, windows.table(weight, name)
