@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from bench import measure as measure_module
-from bench.floor import with_numpy, with_torch
+from bench.floor import with_numpy
 from bench.measure import Effort, measure
 from bench.model import OURS, Case, Contender, Reference, Result, Runner
 
@@ -121,12 +121,11 @@ def test_a_slow_contender_sits_out_later_rounds(clock):
     assert clock.now == 4 + 8
 
 
-@pytest.mark.parametrize("way", [with_numpy, with_torch])
 @pytest.mark.parametrize("position", [0, 500, 1000])
-def test_the_floor_reads_every_input_and_writes_the_whole_output(way, position):
+def test_the_floor_reads_every_input_and_writes_the_whole_output(position):
     inputs, output = [np.zeros(77, np.uint8), np.zeros(1001, np.uint8)], np.zeros(333, np.uint8)
     inputs[1][position] = 9
 
-    way([(inputs, output)]).run()
+    with_numpy([(inputs, output)]).run()
 
     assert (output == 9).all()

@@ -3,7 +3,6 @@
 import cv2
 import numpy as np
 import pytest
-import torch
 from PIL import ExifTags, Image
 from support.tensors import noise
 
@@ -37,12 +36,6 @@ def test_it_tells_versions_of_pillow_apart(identify):
 
 def test_it_finds_opencv_with_its_channels_swapped(identify):
     assert identify(cv2.resize(PIXELS, (23, 25))[..., ::-1])[0] == "Exact match: opencv bilinear, red and blue swapped"
-
-
-def test_it_finds_the_options_of_torch(identify):
-    batch = torch.from_numpy(PIXELS).permute(2, 0, 1)[None]
-    resized = torch.nn.functional.interpolate(batch, (25, 23), mode="bicubic", align_corners=True)
-    assert identify(resized[0].permute(1, 2, 0).numpy())[0] == "Exact match: torch bicubic, align_corners=True"
 
 
 def test_it_notices_an_ignored_rotation(identify):

@@ -5,7 +5,6 @@ from functools import partial
 
 import numpy as np
 import pytest
-import torch
 from PIL import Image
 from support.pool_probe import Run
 from support.processes import run_python
@@ -29,14 +28,6 @@ def test_mixed_sizes_fill_one_array(count):
 def test_a_jitted_function_even_one_that_gives_a_single_number():
     brightest = aq.jit(lambda image: image[::5, ::7].max())
     np.testing.assert_array_equal(aq.batch(brightest, IMAGES), [image[::5, ::7].max() for image in IMAGES])
-
-
-def test_tensors_give_a_tensor_and_out_is_returned():
-    out = torch.zeros(EXPECTED.shape, dtype=torch.uint8)
-
-    assert aq.batch(SHRINK, IMAGES, out=out) is out
-    assert torch.equal(out, torch.from_numpy(EXPECTED))
-    assert torch.equal(aq.batch(SHRINK, map(torch.from_numpy, IMAGES)), out)
 
 
 def test_refusals():

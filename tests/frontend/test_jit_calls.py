@@ -139,15 +139,9 @@ def test_out_is_filled_and_returned():
         assert_same(got, wanted)
 
 
-def test_any_array_is_taken_and_torch_gives_torch():
-    import torch
-
+def test_any_array_is_taken():
     function, x = aq.jit(lambda x: x * 3), noise((4, 6), "int16")
 
-    result = function(torch.from_numpy(x))
-
-    assert isinstance(result, torch.Tensor)
-    assert_same(result.numpy(), x * 3)
     assert_same(function(x.astype(">i2")), x * 3)
     assert_same(function(np.asfortranarray(x)[::-1]), x[::-1] * 3)
 

@@ -5,7 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 import cv2
 import numpy as np
 import pytest
-import torch
 from PIL import Image
 from support.resize_reference import exact_resize
 from support.tensors import noise
@@ -73,8 +72,6 @@ def test_a_scale_sets_only_the_length():
 def test_a_library_takes_a_scale_and_a_box_in_its_own_way():
     data = noise((88, 29), "uint8")
     for scale in [(120 / 88, 0.1), (0.7, 2.3)]:
-        expected = torch.nn.functional.interpolate(torch.from_numpy(data)[None, None], scale_factor=scale)[0, 0]
-        np.testing.assert_array_equal(aq.resize(data, None, "nearest", scale=scale, like="torch"), expected)
         expected = cv2.resize(data, None, fx=scale[1], fy=scale[0], interpolation=cv2.INTER_NEAREST)
         np.testing.assert_array_equal(aq.resize(data, None, "nearest", scale=scale, like="opencv"), expected)
     expected = Image.fromarray(data).resize((9, 20), Image.Resampling.BILINEAR, (1.5, 10, 27, 80.3))
@@ -88,17 +85,10 @@ def test_views_and_foreign_byte_orders_are_read_as_their_copies():
         np.testing.assert_array_equal(aq.resize(view, (7, 12), "nearest"), expected, strict=True)
 
 
-def test_a_torch_tensor_gives_one():
-    data = noise((9, 9, 3), "uint8")
-    result = aq.resize(torch.from_numpy(data), (4, 5))
-    assert isinstance(result, torch.Tensor)
-    np.testing.assert_array_equal(result, aq.resize(data, (4, 5)))
-
-
 def test_out_is_filled_and_returned_even_if_it_is_strided_or_overlaps_the_input():
     data = noise((12, 12, 3), "uint8")
     expected = aq.resize(data, (6, 6))
-    for out in (torch.zeros((6, 6, 3), dtype=torch.uint8), np.zeros((12, 12, 3), np.uint8)[::2, ::-2], data[3:9, :6]):
+    for out in (np.zeros((12, 12, 3), np.uint8)[::2, ::-2], data[3:9, :6]):
         assert aq.resize(data, (6, 6), out=out) is out
         np.testing.assert_array_equal(out, expected)
 
@@ -119,7 +109,6 @@ IMAGE = np.zeros((4, 6, 3), np.uint8)
     [
         ("x", TypeError, {"x": "photo.png"}),
         ("x", TypeError, {"x": Image.new("RGB", (4, 4))}),
-        ("x", TypeError, {"x": torch.zeros((4, 4), requires_grad=True)}),
         ("x", TypeError, {"x": IMAGE.astype(bool)}),
         ("the dtype of x", TypeError, {"x": IMAGE.astype(complex)}),
         ("x", ValueError, {"x": [[1, 2], [3]]}),

@@ -9,15 +9,9 @@ import sys
 import numpy as np
 import onnx
 import pytest
-import torch
-from support.onnx_models import interpreted, one_node, parsed
+from support.onnx_models import LOW, MERGE, MERGED, SKIP, interpreted, one_node, parsed
 
 import aliquot as aq
-
-MERGE = """g (float[c, h, w] low, float[c, big_h, big_w] "skip/0") => (float[c, big_h, big_w] y, int64[3] size) {
-    size = Shape("skip/0") up = Resize(low, , , size) sum = Add(up, "skip/0") y = Relu(sum) }"""
-LOW, SKIP = np.float32([[[1, -9]]]), np.float32([[[1, 2, 3, 4]]])
-MERGED = [[[[2, 3, 0, 0]]], [1, 1, 4]]
 
 
 @pytest.fixture(scope="module")
@@ -35,11 +29,6 @@ def test_inputs_go_in_order_or_by_name(merge):
     assert as_lists(merge(LOW, SKIP)) == MERGED
     assert as_lists(merge(LOW, **{"skip/0": SKIP})) == MERGED
     assert as_lists(merge({"skip/0": SKIP, "low": LOW})) == MERGED
-
-
-def test_torch_tensors_give_torch_tensors(merge):
-    outputs = merge(torch.from_numpy(LOW), torch.from_numpy(SKIP))
-    assert all(isinstance(output, torch.Tensor) for output in outputs) and as_lists(outputs) == MERGED
 
 
 def test_a_pickled_model_runs_in_a_process_that_lacks_the_onnx_package(merge):

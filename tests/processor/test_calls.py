@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-import torch
 from PIL import Image
 from support.processors import QUICK, assert_same_inputs, noise, ours
 
@@ -18,22 +17,6 @@ def test_one_image_is_a_batch_of_one_and_any_iterable_a_batch():
 
     assert (together.shape, together.dtype) == ((2, 3, 12, 12), np.float32)
     np.testing.assert_array_equal(SQUARE(IMAGES[1])["pixel_values"], together[1:], strict=True)
-
-
-def test_torch_tensors_on_request():
-    inputs = PADDED(IMAGES, return_tensors="pt")
-
-    assert (inputs.pixel_values.dtype, inputs.pixel_mask.dtype) == (torch.float32, torch.int64)
-    assert_same_inputs({key: value.numpy() for key, value in inputs.items()}, PADDED(IMAGES))
-
-
-@pytest.mark.parametrize("memory_format", [torch.contiguous_format, torch.channels_last])
-def test_out_is_filled_whole_margins_included(memory_format):
-    processor = ours("CLIP", size=12, crop_size=15, do_pad=True, pad_size=17, **QUICK)
-    out = torch.full((2, 3, 17, 17), torch.nan).to(memory_format=memory_format)
-
-    assert processor(IMAGES, out=out).pixel_values is out
-    np.testing.assert_array_equal(out.numpy(), processor(IMAGES).pixel_values)
 
 
 def test_new_sizes_compile_nothing():

@@ -7,20 +7,16 @@ from support.libraries import (
     assert_matches,
     opencv_resize,
     photo,
+    photo_as,
     pillow_resize,
     random_image,
     random_lengths,
-    torch_resize,
 )
 
 import aliquot as aq
 from aliquot import te
 
-LIBRARIES = {
-    "pillow": pillow_resize,
-    "opencv": opencv_resize,
-    "torch": lambda x, *arguments, **options: torch_resize(x[None], *arguments, layout="NHWC", **options)[0],
-}
+LIBRARIES = {"pillow": pillow_resize, "opencv": opencv_resize}
 
 
 def check(x, size, method, like, **options):
@@ -54,18 +50,10 @@ def test_rgb_bytes_at_random_sizes(like, method):
         ("opencv", "area", "uint8", 3, (224, 224), {}),
         ("opencv", "area", "uint8", 3, (125, 167), {}),
         ("opencv", "area", "uint16", 1, (3, 3), {}),
-        ("torch", "nearest-exact", "float32", 3, (224, 600), {}),
-        ("torch", "bilinear", "uint8", 3, (224, 224), {"antialias": True}),
-        ("torch", "bicubic", "uint8", 3, (224, 600), {}),
-        ("torch", "bilinear", "float32", 1, (500, 600), {"align_corners": True}),
-        ("torch", "bicubic", "float32", 3, None, {"antialias": True, "scale": (0.3, 1.2)}),
-        ("torch", "area", "float32", 2, (224, 224), {}),
     ],
 )
 def test_a_photo(like, method, dtype, channels, size, options):
-    levels = np.dstack([photo(), photo()[::-1]])[:375, :501, :channels] / 255
-    x = levels if dtype == "float32" else np.rint(levels * np.iinfo(dtype).max)
-    check(x.astype(dtype), size, method, like, **options)
+    check(photo_as(dtype, channels), size, method, like, **options)
 
 
 @pytest.mark.parametrize(("like", "method"), [("pillow", "nearest"), ("pillow", "lanczos"), ("opencv", "bilinear")])
@@ -94,5 +82,5 @@ def test_a_nan_reaches_the_outputs_that_it_does_in_pillow():
 
 def test_an_axis_longer_than_float32_can_count():
     x = np.random.default_rng(4).integers(256, size=(1, 2**24 + 2**22 + 3, 1), dtype=np.uint8)
-    for like, method in [("pillow", "nearest"), ("opencv", "bilinear"), ("torch", "nearest-exact")]:
+    for like, method in [("pillow", "nearest"), ("opencv", "bilinear")]:
         check(x, (1, 300007), method, like)

@@ -4,7 +4,6 @@ import sys
 
 import numpy as np
 import pytest
-import torch
 from numpy.lib.stride_tricks import as_strided
 from numpy.testing import assert_array_equal
 from support.programs import upsample_add, upsample_add_case
@@ -138,17 +137,12 @@ BAD_CALLS = {
     "it reversed": (lambda out: (X, out[::-1], out), ValueError, "out: got an output that overlaps y"),
     "one row": (lambda out: (X, Y, as_strided(out, strides=(1680, 0, 4))), ValueError, "out: .* elements overlap"),
     "sliding": (lambda out: (X, Y, as_strided(out, strides=(1676, 168, 4))), ValueError, "out: .* elements overlap"),
-    "gradients": (lambda out: (torch.ones(SHAPE, requires_grad=True), Y, out), TypeError, r"x: .* x.detach\(\)"),
-    "torch device": (lambda out: (X, torch.ones(1, device="meta"), out), TypeError, "y: .* device meta, expected"),
-    "bfloat16": (lambda out: (torch.ones(1, dtype=torch.bfloat16), Y, out), TypeError, "x: got a torch.bfloat16"),
-    "sparse": (lambda out: (torch.from_numpy(X).to_sparse(), Y, out), TypeError, "x: .* expected a dense one"),
     "DLPack device": (lambda out: (Foreign(X, 2), Y, out), TypeError, "x: .* device 2, expected one on the CPU"),
     "DLPack refusal": (lambda out: (Foreign(X.astype(">i4")), Y, out), TypeError, "x: got a Foreign that NumPy"),
 }
 
 
-@pytest.mark.parametrize(("arguments", "error", "message"), BAD_CALLS.values(), ids=BAD_CALLS)
-def test_a_bad_call_is_named_before_any_output_is_touched(kernel, arguments, error, message):
+def check_bad_call(kernel, arguments, error, message):
     out = np.full_like(RIGHT, 77)
     kernel(X, Y, out.copy())  # A remembered good call must not let a bad one through.
     with pytest.raises(error, match=message) as caught:
@@ -157,13 +151,9 @@ def test_a_bad_call_is_named_before_any_output_is_touched(kernel, arguments, err
     assert (out == 77).all()
 
 
-def test_torch_tensors_are_shared_and_given_back(kernel):
-    x, y, out = torch.from_numpy(X), torch.from_numpy(Y), torch.zeros(RIGHT.shape, dtype=torch.int32)
-    assert kernel(x, Y, out) is out
-    assert_array_equal(out.numpy(), RIGHT)
-    result = kernel(x, y.permute(1, 2, 0).contiguous().permute(2, 0, 1))
-    assert isinstance(result, torch.Tensor)
-    assert_array_equal(result.numpy(), RIGHT, strict=True)
+@pytest.mark.parametrize(("arguments", "error", "message"), BAD_CALLS.values(), ids=BAD_CALLS)
+def test_a_bad_call_is_named_before_any_output_is_touched(kernel, arguments, error, message):
+    check_bad_call(kernel, arguments, error, message)
 
 
 def test_other_tensors_come_through_dlpack(kernel):

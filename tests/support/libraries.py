@@ -1,11 +1,11 @@
-"""The real Pillow, OpenCV and torch behind one signature, that of `aliquot.resize`, and images to give them."""
+"""The real Pillow and OpenCV behind one signature, that of `aliquot.resize`, and images to give them."""
 
 import functools
+import inspect
 
 import cv2
 import numpy as np
 import skimage.data
-import torch
 from PIL import Image
 
 FLOAT_TOLERANCE = 4e-6
@@ -43,19 +43,15 @@ def _has_whole_steps(x, size):
     return all((1 / (m / n)).is_integer() for n, m in zip(x.shape, size, strict=False))
 
 
-def torch_resize(x, size, method, *, layout, scale=None, antialias=False, align_corners=False):
-    """`layout` starts with N, and has C next or last."""
-    channels_last = layout.endswith("C")
-    tensor = torch.from_numpy(x).movedim(-1, 1) if channels_last else torch.from_numpy(x)
-    mode = {3: "linear", 4: "bilinear", 5: "trilinear"}[x.ndim] if method == "bilinear" else method
-    corners = align_corners if method in ("bilinear", "bicubic", "lanczos") else None
-    resized = torch.nn.functional.interpolate(tensor, size, scale, mode, corners, antialias=antialias)
-    return (resized.movedim(1, -1) if channels_last else resized).numpy()
-
-
 @functools.cache
 def photo():
     return skimage.data.astronaut()
+
+
+def photo_as(dtype, channels):
+    """375 by 501 pixels. Floats lie in [0, 1]; integers fill their type."""
+    levels = np.dstack([photo(), photo()[::-1]])[:375, :501, :channels] / 255
+    return (levels if dtype == "float32" else np.rint(levels * np.iinfo(dtype).max)).astype(dtype)
 
 
 def random_image(rng, shape, dtype):
@@ -123,3 +119,7 @@ def assert_matches(actual, expected, case, *, tolerance=FLOAT_TOLERANCE):
         np.testing.assert_allclose(actual, expected, rtol=0, atol=tolerance, err_msg=str(case), strict=True)
     else:
         np.testing.assert_array_equal(actual, expected, err_msg=str(case), strict=True)
+
+
+def defaults_of(function):
+    return [(name, parameter.default) for name, parameter in inspect.signature(function).parameters.items()]

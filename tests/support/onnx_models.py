@@ -52,3 +52,10 @@ def interpreted(model, *arrays):
     trace, scalars = model._find_trace(named)
     results = interpret(trace.func, *(array for name, array in named.items() if name not in trace.settings), **scalars)
     return as_list(results)
+
+
+MERGE = """g (float[c, h, w] low, float[c, big_h, big_w] "skip/0") => (float[c, big_h, big_w] y, int64[3] size) {
+    size = Shape("skip/0") up = Resize(low, , , size) sum = Add(up, "skip/0") y = Relu(sum) }"""
+LOW, SKIP = np.float32([[[1, -9]]]), np.float32([[[1, 2, 3, 4]]])
+MERGED = [[[[2, 3, 0, 0]]], [1, 1, 4]]
+"""What MERGE makes of LOW and SKIP."""

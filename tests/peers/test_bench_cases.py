@@ -1,11 +1,10 @@
-"""Each workload at a small shape, with those of its contenders that the `test` extra installs."""
+"""Each workload at a small shape, with those of its contenders that the `peers` extra installs."""
 
 import numpy as np
 import pytest
-from PIL import Image
 
-from bench import references, sweep
-from bench.data import photo
+from bench import sweep
+from bench.floor import with_torch
 from bench.measure import Effort, measure
 from bench.model import EXACT, OURS, Trial
 from bench.processes import run_trials
@@ -75,17 +74,6 @@ def test_every_filter_of_the_sweep_runs_in_the_library_it_imitates():
             assert (list(result.seconds), result.failures) == ([trial.workload.name], {}), trial.shape
 
 
-@pytest.mark.parametrize("method", ["bilinear", "bicubic", "lanczos"])
-@pytest.mark.parametrize("size", [(13, 9), (70, 41)])
-def test_the_float64_reference_agrees_with_pillow_on_floats(method, size):
-    image = photo(40, 30, channels=1)
-    expected = Image.fromarray(image[..., 0].astype(np.float32)).resize(size, Image.Resampling[method.upper()])
-
-    actual = references.filtered(image, size, method, antialias=True)
-
-    np.testing.assert_allclose(actual[..., 0], np.asarray(expected).clip(0, 255), atol=1e-4)
-
-
 def test_a_child_process_runs_the_trials_and_sends_back_their_results():
     trials = [Trial(BY_NAME[name], SMALL[name][0]) for name in ("upsample_int8", "fpn_merge")]
 
@@ -95,3 +83,13 @@ def test_a_child_process_runs_the_trials_and_sends_back_their_results():
         ("upsample_int8", 2, [OURS], {}),
         ("fpn_merge", 2, [OURS], {}),
     ]
+
+
+@pytest.mark.parametrize("position", [0, 500, 1000])
+def test_torchs_floor_reads_every_input_and_writes_the_whole_output(position):
+    inputs, output = [np.zeros(77, np.uint8), np.zeros(1001, np.uint8)], np.zeros(333, np.uint8)
+    inputs[1][position] = 9
+
+    with_torch([(inputs, output)]).run()
+
+    assert (output == 9).all()

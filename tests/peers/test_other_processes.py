@@ -1,7 +1,6 @@
 """Processors, jitted functions and kernels in a DataLoader's workers and on a Dask cluster."""
 
 import os
-import pickle
 from functools import partial
 
 import numpy as np
@@ -45,15 +44,6 @@ def assert_made_elsewhere(results, calls):
         assert process != os.getpid()
         for actual, expected in zip(arrays, calls(images)[1], strict=True):
             np.testing.assert_array_equal(actual, expected, strict=True)
-
-
-def test_a_processor_and_its_result_pickle_small():
-    payload = pickle.dumps(PROCESSOR)
-    inputs = pickle.loads(pickle.dumps(pickle.loads(payload)(IMAGES)))
-
-    assert len(payload) < 1000
-    assert_same_inputs(inputs, PROCESSOR(IMAGES))
-    assert inputs.pixel_mask is inputs["pixel_mask"]
 
 
 @pytest.mark.parametrize("start", ["fork", "spawn"])

@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from support.libraries import assert_matches, random_image, random_lengths, random_scales, torch_resize
+from support.libraries import assert_matches, random_image, random_lengths, random_scales
+from support.torch_reference import torch_resize
 
 import aliquot as aq
 
@@ -83,32 +84,8 @@ def test_area_drifts_over_large_windows_as_torch_does(layout, shape, size):
     check(np.full(shape, 0.7, np.float32), size, "area", layout=layout)
 
 
-def test_the_nearest_kernel_depends_on_the_other_axis():
-    x = np.arange(2, dtype=np.float32).reshape(1, 1, 1, 2)
-    reads = [aq.resize(x, (rows, 41), "nearest-exact", like="torch", layout="NCHW")[0, 0, 0, 20] for rows in (1, 200)]
-    assert reads == [0, 1]
-
-
 @pytest.mark.parametrize(("method", "options"), FILTERS)
 def test_float32_coordinates_are_replayed_along_a_wide_image(method, options):
     rng = np.random.default_rng(2)
     for n, m in [(1600, 448), (640, 1913), (4032, 4031), (3000, 7)]:
         check(rng.random((1, 1, 3, n), np.float32), (4, m), method, layout="NCHW", **options)
-
-
-@pytest.mark.parametrize(
-    ("shape", "dtype", "options", "message"),
-    [
-        ((4, 4), "uint16", {}, "x: got dtype uint16"),
-        ((4, 4), "uint8", {"method": "area"}, "x: got dtype uint8"),
-        ((4,), "uint8", {}, "x: got dtype uint8"),
-        ((4,), "float32", {"method": "bicubic"}, "layout: got 1 axis .* bicubic"),
-        ((4,), "float32", ANTIALIAS, "layout: got 1 axis .* antialias"),
-        ((4, 4), "float32", {"method": "lanczos", "antialias": False}, "antialias: got False"),
-        ((4, 4), "float32", {"method": "nearest", **ANTIALIAS}, "antialias: got True"),
-        ((4, 4), "float32", {"method": "lanczos", **CORNERS}, "align_corners: got True"),
-    ],
-)
-def test_what_torch_lacks_is_refused_by_name(shape, dtype, options, message):
-    with pytest.raises(aq.AliquotError, match=message):
-        aq.resize(np.zeros(shape, dtype), (2,) * len(shape), **options, like="torch")
