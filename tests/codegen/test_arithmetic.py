@@ -50,7 +50,7 @@ def program(dtype):
     return te.create_prim_func([a, b, *results]), np.repeat(values, len(values)), np.tile(values, len(values))
 
 
-@pytest.mark.parametrize("target", [target for target in TARGETS if target != "x86-64-v4"])
+@pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize("dtype", ALL)
 def test_vectors_equal_the_interpreter(dtype, target):
     func, a, b = program(dtype)

@@ -10,7 +10,7 @@ import numpy as np
 from arith import test_index_soundness, test_value_soundness
 from support.fenced_scratch import fenced_scratch
 from support.fences import fenced
-from support.machines import ICE_LAKE, TARGETS
+from support.machines import ICE_LAKE, RUNNABLE
 from support.passes import check_every_step, first_wrong_step, steps_of, work_of
 from support.random_programs import RandomNetwork, RandomProgram
 from support.random_schedules import Pipeline, Scheduler
@@ -94,7 +94,7 @@ KINDS = {kind.__name__: kind for kind in (expressions, program, network, images,
 
 
 def _setting(chance):
-    target, arrangement = chance.choice(TARGETS), chance.choice(["apart", "apart", "together", "plain"])
+    target, arrangement = chance.choice(RUNNABLE), chance.choice(["apart", "apart", "together", "plain"])
     print(f"Target {target}, scratch buffers {arrangement}")
     return target, arrangement
 

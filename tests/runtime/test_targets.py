@@ -3,6 +3,7 @@ import platform
 
 import pytest
 from numpy.testing import assert_array_equal
+from support.machines import skipped_unless_runnable
 from support.programs import upsample_add, upsample_add_case
 
 import aliquot as aq
@@ -15,15 +16,21 @@ X, Y, RIGHT = upsample_add_case(SHAPE)
 
 
 @pytest.mark.parametrize("name", GENERIC_TARGETS)
-def test_each_target_gives_the_same_result_or_an_error(name):
-    kernel = aq.build(upsample_add(SHAPE), name)
+def test_each_target_uses_its_registers(name):
     register = {"x86-64-v3": "%ymm", "x86-64-v4": "%zmm", "aarch64": ".4s"}.get(name, "%xmm")
-    assert register in kernel.get_source("asm")
-    if why_not_runnable(GENERIC_TARGETS[name]) is None:
-        assert_array_equal(kernel(X, Y), RIGHT)
-    else:
-        with pytest.raises(aq.AliquotError, match=f"cannot run a kernel built for {name}: this CPU"):
-            kernel(X, Y)
+    assert register in aq.build(upsample_add(SHAPE), name).get_source("asm")
+
+
+@pytest.mark.parametrize("name", [skipped_unless_runnable(name) for name in GENERIC_TARGETS])
+def test_each_target_gives_the_same_result(name):
+    assert_array_equal(aq.build(upsample_add(SHAPE), name)(X, Y), RIGHT)
+
+
+@pytest.mark.parametrize("name", [name for name, target in GENERIC_TARGETS.items() if why_not_runnable(target)])
+def test_a_call_that_this_cpu_cannot_run_is_refused(name):
+    kernel = aq.build(upsample_add(SHAPE), name)
+    with pytest.raises(aq.AliquotError, match=f"cannot run a kernel built for {name}: this CPU"):
+        kernel(X, Y)
 
 
 def test_a_missing_feature_is_named(monkeypatch):

@@ -1,5 +1,7 @@
 """No access leaves an array or a scratch buffer, at any width. tests/lower does the same for each vector strategy."""
 
+import functools
+
 import numpy as np
 import pytest
 from support.fenced_scratch import fenced_scratch
@@ -13,24 +15,30 @@ from aliquot import te
 from aliquot.ir.interpreter import interpret
 
 
-@pytest.mark.parametrize(
-    ("dtype", "channels", "method", "like"),
-    [("uint8", [3], "bicubic", "pillow"), ("uint8", [], "bilinear", "opencv"), ("float32", [], "bilinear", None)],
-)
-def test_a_resize_from_and_to_every_width(dtype, channels, method, like):
+@functools.cache
+def at_every_width(dtype, channels, method, like):
+    """A resize, images for it, and what the interpreter makes of them."""
     x = te.placeholder([7, te.var("w"), *channels], dtype, "x")
     func = te.create_prim_func([x, aq.resize(x, (10, te.var("m")), method, like=like)])
     widths = np.arange(1, 131).tolist()
-    calls = [(noise((7, w, *channels), dtype, w), m) for w, m in zip(widths, widths[::-1], strict=True)]
-    results = [interpret(func, image, m=m) for image, m in calls]
-    for target in TARGETS:
-        with fenced_scratch("apart") as heap:
-            kernel = aq.build(func, target)
-            for (image, _), expected in zip(calls, results, strict=True):
-                for side in ("start", "end"):
-                    heap.prepare(side)
-                    assert_same(kernel(fenced(image, side), fenced(np.zeros_like(expected), side)), expected)
-            assert len(heap.blocks) > 1
+    images = [noise((7, w, *channels), dtype, w) for w in widths]
+    return func, images, [interpret(func, image, m=m) for image, m in zip(images, widths[::-1], strict=True)]
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize(
+    ("dtype", "channels", "method", "like"),
+    [("uint8", (3,), "bicubic", "pillow"), ("uint8", (), "bilinear", "opencv"), ("float32", (), "bilinear", None)],
+)
+def test_a_resize_from_and_to_every_width(dtype, channels, method, like, target):
+    func, images, results = at_every_width(dtype, channels, method, like)
+    with fenced_scratch("apart") as heap:
+        kernel = aq.build(func, target)
+        for image, expected in zip(images, results, strict=True):
+            for side in ("start", "end"):
+                heap.prepare(side)
+                assert_same(kernel(fenced(image, side), fenced(np.zeros_like(expected), side)), expected)
+        assert len(heap.blocks) > 1
 
 
 @pytest.mark.parametrize(
