@@ -1,11 +1,11 @@
 """The decision procedure, against a test of every pair of points; and the rewrite that it serves."""
 
 import itertools
-import random
 from fractions import Fraction
 
 import numpy as np
 import pytest
+from support.properties import for_all
 
 from aliquot.arith.facts import Facts
 from aliquot.arith.float_to_division import MAX_EXTENT, find_division, simplest_between
@@ -38,15 +38,23 @@ def test_every_short_sequence_is_decided_rightly():
         assert is_found(y) == some_line_fits(y), y
 
 
+def a_line(choices):
+    p, q, r = choices.between(-3000, 3000), choices.between(-(10**6), 10**6), choices.between(1, 1000)
+    length = choices.between(2, 3000)
+    return {"p": p, "q": q, "r": r, "length": length, "wrong": choices.below(min(length, 25))}
+
+
+def check_line(p, q, r, length, wrong):
+    y = [(p * x + q) // r for x in range(length)]
+    assert is_found(y) and find_division(np.array(y)).denominator <= r
+    y = y[:25]
+    y[wrong] += 1
+    assert is_found(y) == some_line_fits(y)
+    return not is_found(y)
+
+
 def test_long_lines_are_found_and_one_wrong_point_is_noticed():
-    rng = random.Random(0)
-    for _ in range(150):
-        p, q, r = rng.randint(-3000, 3000), rng.randint(-(10**6), 10**6), rng.randint(1, 1000)
-        y = [(p * x + q) // r for x in range(rng.randint(2, 3000))]
-        assert is_found(y) and find_division(np.array(y)).denominator <= r
-        y = y[:25]
-        y[rng.randrange(len(y))] += 1
-        assert is_found(y) == some_line_fits(y)
+    assert any(for_all(a_line, check_line, seed=0, examples=150))
 
 
 def test_the_simplest_fraction_has_the_least_denominator():

@@ -5,15 +5,19 @@ import random
 
 import numpy as np
 import pytest
+from support.properties import for_all
+from support.suites import quick_first
 
 from aliquot.arith.facts import Facts
 from aliquot.ir.dtype import FLOAT32, FLOAT64, INDEX, INT32, MAX_SIZE
 from aliquot.ir.evaluate import evaluate
 from aliquot.ir.expr import Buffer, Var
 from aliquot.ir.ops import as_index, cast, ceil_div, clamp, minimum, rounded
+from aliquot.ir.visit import substitute
 from aliquot.resample.coordinates import ROUNDINGS, align_corners, asymmetric, half_pixel
 
 N, M, L = (Var(name, INDEX, "size") for name in "nml")
+OUTPUT = Var("output")
 MODES = [asymmetric, half_pixel, align_corners]
 SIZES = {
     "2x": (64, 128),
@@ -152,22 +156,27 @@ def test_a_float_index_with_symbolic_sizes_has_exact_ends_and_a_short_span(dtype
         assert evaluate(tiles.capacity, {N: n, M: m}) <= window(half_pixel, n, m, 8, 2) + 2
 
 
-@pytest.mark.parametrize("seed", range(40))
-def test_the_error_of_a_random_float_index_is_bounded(seed):
-    rng = random.Random(seed)
-    dtype = rng.choice((FLOAT32, FLOAT32, FLOAT64))
+def a_float_index(choices):
+    dtype = choices.choice((FLOAT32, FLOAT32, FLOAT64))
     a, b = cast(N, dtype), cast(M, dtype)
-    before, after = rng.choice((0, 0.5, -3.25)), rng.choice((0, -0.5, 1e-5, 1000.1))
-    scaled = rng.choice((lambda x: x * (a / b), lambda x: x * a / b, lambda x: x / (b / a), lambda x: a - x * 0.37))
-    rounding = rng.choice(("floor", "ceil", "round", "trunc"))
+    before, after = choices.choice((0, 0.5, -3.25)), choices.choice((0, -0.5, 1e-5, 1000.1))
+    x = cast(OUTPUT, dtype) + before
+    scaled = choices.choice((x * (a / b), x * a / b, x / (b / a), a - x * 0.37))
+    index = as_index(rounded(choices.choice(("floor", "ceil", "round", "trunc")), scaled + after).astype("int32"))
+    rng = random.Random(choices.below(100))
+    return {"index": index, "large": [(rng.randint(2**20, 2**24), rng.randint(1, 50000)) for _ in range(5)]}
 
-    def source(i, tap):
-        return as_index(rounded(rounding, scaled(cast(i, dtype) + before) + after).astype("int32")) + tap
 
-    tiles = Tiles(source, M, 4, 2)
-    for n, m in [*LENGTHS, *((rng.randint(2**20, 2**24), rng.randint(1, 50000)) for _ in range(5))]:
+def check_capacity(index, large):
+    tiles = Tiles(lambda i, tap: substitute(index, {OUTPUT: i}) + tap, M, 4, 2)
+    for n, m in [*LENGTHS, *large]:
         tiles.measure({N: n, M: m})
         assert evaluate(tiles.capacity, {N: n, M: m}) <= 3 * max(n / m, 0.37) + 7 + (n + m) / 2**13
+
+
+@pytest.mark.parametrize("seed", quick_first(1, range(2)))
+def test_the_error_of_a_random_float_index_is_bounded(seed):
+    for_all(a_float_index, check_capacity, seed=seed, examples=20)
 
 
 def test_a_predicate_cuts_the_last_tile():
