@@ -1,11 +1,13 @@
 """`make demo`, on a photo of the user's own."""
 
+import pytest
 from PIL import Image
 from support.tensors import noise
 
 from examples import demo
 
 
+@pytest.mark.slow
 def test_the_demo_shows_its_three_parts_and_writes_the_photo(tmp_path, capsys):
     Image.fromarray(noise((40, 60, 3), "uint8")).save(tmp_path / "in.png")
     demo.main(tmp_path / "in.png", tmp_path / "out.png")

@@ -5,8 +5,14 @@ import re
 import pytest
 from support.docs import PAGES, check_examples, name_of, needs_peers
 
+SLOW_PAGES = {"onnx.md", "pipelines.md", "resizing.md"}
 
-@pytest.mark.parametrize("page", [page for page in PAGES if not needs_peers(page)], ids=name_of)
+
+def in_its_suite(page):
+    return pytest.param(page, marks=[pytest.mark.slow] if page.name in SLOW_PAGES else [])
+
+
+@pytest.mark.parametrize("page", [in_its_suite(page) for page in PAGES if not needs_peers(page)], ids=name_of)
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     check_examples(page)

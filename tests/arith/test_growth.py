@@ -5,6 +5,7 @@ import random
 
 import pytest
 from support.random_indices import exact_value
+from support.suites import quick_every
 
 from aliquot.arith.facts import Facts
 from aliquot.ir.dtype import INDEX, INT32
@@ -28,7 +29,7 @@ GROWTH = {
 }
 
 
-@pytest.mark.parametrize("step", GROWTH)
+@pytest.mark.parametrize("step", quick_every(3, GROWTH))
 def test_a_deep_index_is_simplified_and_bounded(step):
     expr = functools.reduce(GROWTH[step], range(STEPS), tile * 64 + row)
     outside = Facts().within(tile, n)

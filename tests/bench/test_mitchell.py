@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from PIL import Image
+from support.suites import quick_first
 
 import aliquot as aq
 from bench import references
@@ -13,7 +14,9 @@ from examples import mitchell
 
 @pytest.mark.parametrize(
     ("source", "size"),
-    [((90, 67), (36, 27)), ((21, 17), (70, 40)), ((300, 9), (13, 31)), ((1, 1), (5, 4)), ((3, 50), (1, 1))],
+    quick_first(
+        1, [((90, 67), (36, 27)), ((21, 17), (70, 40)), ((300, 9), (13, 31)), ((1, 1), (5, 4)), ((3, 50), (1, 1))]
+    ),
 )
 def test_it_is_close_to_the_float64_filter(source, size):
     image = noise((source[1], source[0], 3), "uint8")

@@ -26,6 +26,7 @@ def by_pillow(resample):
     return np.array(Image.fromarray(PIXELS).resize((23, 25), resample))
 
 
+@pytest.mark.slow
 def test_it_tells_versions_of_pillow_apart(identify):
     lines = identify(by_pillow(Image.Resampling.BICUBIC))
     assert lines[0] == "Exact match: pillow bicubic"
@@ -34,10 +35,12 @@ def test_it_tells_versions_of_pillow_apart(identify):
     assert identify(np.asarray(width_first))[0].startswith("Exact match: pillow-12.2 bicubic (and 1 more")
 
 
+@pytest.mark.slow
 def test_it_finds_opencv_with_its_channels_swapped(identify):
     assert identify(cv2.resize(PIXELS, (23, 25))[..., ::-1])[0] == "Exact match: opencv bilinear, red and blue swapped"
 
 
+@pytest.mark.slow
 def test_it_notices_an_ignored_rotation(identify):
     exif = Image.Exif()
     exif[ExifTags.Base.Orientation] = 3
@@ -45,6 +48,7 @@ def test_it_notices_an_ignored_rotation(identify):
     assert lines[0] == "Exact match: pillow hamming, EXIF rotation ignored"
 
 
+@pytest.mark.slow
 def test_without_a_match_it_gives_the_closest_and_the_distance(identify):
     pixels = by_pillow(Image.Resampling.HAMMING)
     pixels[0] ^= 2

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 import tifffile
 from PIL import ExifTags, Image, ImageCms, ImageOps
+from support.suites import quick_every, quick_first
 from support.tensors import noise
 
 import aliquot as aq
@@ -56,12 +57,15 @@ def turned(orientation):
 
 @pytest.mark.parametrize(
     ("sides", "size"),
-    [
-        (["--width", 10], (6, 10)),
-        (["--height", 5], (5, 8)),
-        (["--width", 1], (1, 1)),
-        (["--width=7", "--height=9"], (9, 7)),
-    ],
+    quick_first(
+        1,
+        [
+            (["--width", 10], (6, 10)),
+            (["--height", 5], (5, 8)),
+            (["--width", 1], (1, 1)),
+            (["--width=7", "--height=9"], (9, 7)),
+        ],
+    ),
 )
 def test_one_side_alone_keeps_the_aspect(sides, size, capsys):
     save("in.png")
@@ -70,6 +74,7 @@ def test_one_side_alone_keeps_the_aspect(sides, size, capsys):
     assert capsys.readouterr().out == f"in.png (20x12) -> new/out.png ({size[1]}x{size[0]})\n"
 
 
+@pytest.mark.slow
 def test_like_pillow_gives_its_bytes_with_alpha_too():
     image = Image.fromarray(noise((12, 20, 4), "uint8"))
     save("in.png", image)
@@ -95,14 +100,17 @@ def test_the_colour_profile_is_kept(name):
 
 @pytest.mark.parametrize(
     ("name", "image"),
-    [
-        ("grey.png", Image.fromarray(PIXELS[..., 0])),
-        ("grey and alpha.png", Image.fromarray(PIXELS[..., :2])),
-        ("deep.png", Image.fromarray(noise((12, 20), "uint16"))),
-        ("big-endian.tif", Image.fromarray(noise((12, 20), "uint16").astype(">u2"))),
-        ("float.tif", Image.fromarray(noise((12, 20), "float32"))),
-        ("ink.tif", Image.fromarray(PIXELS).convert("CMYK")),
-    ],
+    quick_every(
+        3,
+        [
+            ("grey.png", Image.fromarray(PIXELS[..., 0])),
+            ("grey and alpha.png", Image.fromarray(PIXELS[..., :2])),
+            ("deep.png", Image.fromarray(noise((12, 20), "uint16"))),
+            ("big-endian.tif", Image.fromarray(noise((12, 20), "uint16").astype(">u2"))),
+            ("float.tif", Image.fromarray(noise((12, 20), "float32"))),
+            ("ink.tif", Image.fromarray(PIXELS).convert("CMYK")),
+        ],
+    ),
 )
 def test_channels_and_depth_are_kept(name, image):
     save(name, image)
@@ -140,6 +148,7 @@ def test_16_bit_planes_are_refused_and_not_misread(capsys):
     assert "separate planes" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_nearest_keeps_a_palette_and_filters_blend_its_colours():
     image = Image.fromarray(PIXELS).quantize(7)
     save("in.png", image, transparency=3)

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from support.machines import TARGETS, check_kernel
+from support.suites import quick_only
 
 import aliquot as aq
 from aliquot import te, tir
@@ -51,7 +52,7 @@ def program(dtype):
 
 
 @pytest.mark.parametrize("target", TARGETS)
-@pytest.mark.parametrize("dtype", ALL)
+@pytest.mark.parametrize("dtype", quick_only({2, 5, 10}, ALL))
 def test_vectors_equal_the_interpreter(dtype, target):
     func, a, b = program(dtype)
     check_kernel(aq.build(func, target), func, a, b)

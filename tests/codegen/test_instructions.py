@@ -65,6 +65,7 @@ def test_a_users_filter_gets_the_same_instructions(axis):
     assert {"vpdpbusd", "prefetcht0", "vpermb" if axis else "vpunpcklbw"} <= found
 
 
+@pytest.mark.slow
 def test_an_instruction_that_the_target_lacks_is_not_used():
     assert not resizing("bicubic", "pillow", "x86-64-v4") & {"vpermb", "vpdpbusd"}
     assert not any(name.startswith("v") for name in resizing("bicubic", "pillow", "x86-64"))

@@ -5,6 +5,7 @@ import functools
 import pytest
 from support.machines import TARGETS
 from support.spread import KERNELS
+from support.suites import quick_only
 from support.tensors import as_list
 
 import aliquot as aq
@@ -21,7 +22,7 @@ def bytes_by_thread_count(name, target):
 
 
 @pytest.mark.parametrize("target", TARGETS)
-@pytest.mark.parametrize("name", KERNELS)
+@pytest.mark.parametrize("name", quick_only({0, 10}, KERNELS))
 def test_every_target_and_thread_count_gives_the_same_bytes(name, target):
     expected = bytes_by_thread_count(name, "native")[1]
     assert [threads for threads, result in bytes_by_thread_count(name, target).items() if result != expected] == []

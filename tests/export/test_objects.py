@@ -36,6 +36,7 @@ def words(*numbers):
     return list(map(ctypes.c_int64, numbers))
 
 
+@pytest.mark.slow
 def test_the_example_gives_pythons_bytes(tmp_path):
     sizes = [(480, 640), (224, 224), (1, 1), (37, 301), (1500, 1100), (2900, 23), (225, 4000)]
     check_the_example(tmp_path, HERE, sizes)

@@ -92,6 +92,7 @@ def test_a_size_that_the_function_pins_is_reported_and_checked(tmp_path, capsys)
     assert program.call([x, ones], [5, 3])[0] >= abi.FAILED_CHECK
 
 
+@pytest.mark.slow
 def test_an_onnx_model(tmp_path):
     onnx.save(onnx.parser.parse_model(MODEL), "net.onnx")
     program, model = exported(tmp_path, 2, 2, "net.onnx"), aliquot.onnx.load("net.onnx")
@@ -100,6 +101,7 @@ def test_an_onnx_model(tmp_path):
         assert_same(program.outputs([x], model(x), [h, w])[0], model(x)[0])
 
 
+@pytest.mark.slow
 def test_a_processor_whose_output_follows_the_image(tmp_path):
     config = {**DETR, "size": {"shortest_edge": 40, "longest_edge": 67}}
     (tmp_path / "preprocessor_config.json").write_text(json.dumps(config))

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from support.jitting import assert_like_numpy, interpreting  # noqa: F401
 from support.random_numpy import DTYPES, samples
+from support.suites import quick_every
 from support.tensors import noise
 
 import aliquot as aq
@@ -37,7 +38,7 @@ def assert_all_like_numpy(ufuncs, *arrays):
     assert_like_numpy(lambda *xs: [f(*xs) + False if f in picking else f(*xs) for f in usable], arrays)
 
 
-@pytest.mark.parametrize("dtype", dict.fromkeys(DTYPES))
+@pytest.mark.parametrize("dtype", quick_every(3, dict.fromkeys(DTYPES)))
 def test_each_ufunc_of_one_dtype(dtype):
     random = np.random.default_rng(0)
     a, b = samples((120, 1), dtype, random), samples(120, dtype, random)
@@ -160,6 +161,7 @@ def test_numbers_follow_pythons_and_numpys_arithmetic():
     assert_like_numpy(arithmetic, (5, 2.5, np.int8(3)), (-4, -0.75, np.int8(-100)), (1, 3.5, np.int8(127)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("like", [None, "pillow", "opencv"])
 def test_resize_takes_traced_arrays_and_sizes(like):
     def halved(x):

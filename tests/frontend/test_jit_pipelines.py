@@ -16,18 +16,21 @@ def fresh(function, **constants):
     return aq.jit(lambda *arrays: function(*arrays, **constants))
 
 
+@pytest.mark.slow
 def test_vit_input_equals_pillow():
     function = fresh(pipelines.vit_input)
     for image in (photo(640, 427), photo(301, 500)):
         assert_same(function(image), references.vit_input(image, (224, 224)))
 
 
+@pytest.mark.slow
 def test_letterbox_equals_opencv():
     function = fresh(pipelines.letterbox, side=96)
     for frame in (photo(200, 150), photo(131, 203), photo(150, 190)):
         assert_same(function(frame), references.letterbox(frame, 96))
 
 
+@pytest.mark.slow
 def test_nv12_equals_opencv():
     frame = noise((108, 128), "uint8")
     assert_same(aq.jit(pipelines.nv12_to_rgb)(frame), cv2.cvtColor(frame, cv2.COLOR_YUV2RGB_NV12))
@@ -36,6 +39,7 @@ def test_nv12_equals_opencv():
         assert_same(function(each), references.nv12_input(each, (56, 40)))
 
 
+@pytest.mark.slow
 def test_a_label_map_indexes_a_palette_with_no_check():
     logits, palette = noise((1, 21, 9, 12)), noise((21, 3), "uint8")
     labels = fresh(pipelines.label_map, size=(33, 40))

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from support.jitting import assert_same_results, interpreting  # noqa: F401
 from support.random_numpy import random_function
+from support.suites import quick_first
 
 import aliquot as aq
 from aliquot.errors import TraceError
@@ -37,12 +38,12 @@ def check(seed, calls=3):
 
 @pytest.mark.filterwarnings("ignore:Mean of empty slice")
 @pytest.mark.usefixtures("interpreting")
-@pytest.mark.parametrize("seed", range(120))
+@pytest.mark.parametrize("seed", quick_first(40, range(120)))
 def test_random_functions(seed):
     check(seed)
 
 
 @pytest.mark.filterwarnings("ignore:Mean of empty slice")
-@pytest.mark.parametrize("seed", range(1000, 1010))
+@pytest.mark.parametrize("seed", quick_first(3, range(1000, 1010)))
 def test_random_functions_compiled(seed):
     check(seed, calls=2)

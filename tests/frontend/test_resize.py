@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 from support.resize_reference import exact_resize
+from support.suites import quick_only
 from support.tensors import noise
 
 import aliquot as aq
@@ -22,17 +23,20 @@ def interpreted(data, *arguments, **options):
 
 @pytest.mark.parametrize(
     ("shape", "dtype", "size", "method", "options"),
-    [
-        ((37, 131, 3), "uint8", (20, 70), "lanczos", {}),
-        ((21, 40, 3), "uint8", (50, 97), "bicubic", {}),
-        ((3, 900), "uint8", (2, 2), "bilinear", {}),
-        ((2, 3, 19, 23), "float32", (30, 41), "bilinear", {"layout": "NCHW", "align_corners": True}),
-        ((2, 19, 23, 2), "uint16", (7, 9), "area", {"layout": "NHWC"}),
-        ((4, 9, 10), "int32", (7, 4, 21), "bilinear", {"layout": "DHW"}),
-        ((13, 70), "bool", (29, 33), "nearest", {}),
-        ((20, 30, 4), "uint8", (11, 17), "bilinear", {"alpha": "straight"}),
-        ((20, 30), "float32", (11, 17), "bicubic", {"box": ((0.1, 18), (7.25, 29.123456789012))}),
-    ],
+    quick_only(
+        {1, 6},
+        [
+            ((37, 131, 3), "uint8", (20, 70), "lanczos", {}),
+            ((21, 40, 3), "uint8", (50, 97), "bicubic", {}),
+            ((3, 900), "uint8", (2, 2), "bilinear", {}),
+            ((2, 3, 19, 23), "float32", (30, 41), "bilinear", {"layout": "NCHW", "align_corners": True}),
+            ((2, 19, 23, 2), "uint16", (7, 9), "area", {"layout": "NHWC"}),
+            ((4, 9, 10), "int32", (7, 4, 21), "bilinear", {"layout": "DHW"}),
+            ((13, 70), "bool", (29, 33), "nearest", {}),
+            ((20, 30, 4), "uint8", (11, 17), "bilinear", {"alpha": "straight"}),
+            ((20, 30), "float32", (11, 17), "bicubic", {"box": ((0.1, 18), (7.25, 29.123456789012))}),
+        ],
+    ),
 )
 def test_arrays_get_the_bits_of_constant_sizes(shape, dtype, size, method, options):
     data = noise(shape, dtype)
@@ -40,6 +44,7 @@ def test_arrays_get_the_bits_of_constant_sizes(shape, dtype, size, method, optio
     np.testing.assert_array_equal(aq.resize(data, size, method, **options), expected, strict=True)
 
 
+@pytest.mark.slow
 def test_a_thousand_sizes_take_few_compilations():
     generator, pixels = np.random.default_rng(0), noise((160, 160, 3), "uint8")
     before = aq.cache_info().compiles
@@ -50,6 +55,7 @@ def test_a_thousand_sizes_take_few_compilations():
     assert aq.cache_info().compiles - before <= 8
 
 
+@pytest.mark.slow
 def test_values_that_other_resizers_get_wrong():
     assert aq.resize([0, 1, 2, 3, 4], (3,), "nearest").tolist() == [0, 2, 4]
     assert aq.resize([2**53 + 1], 2, "nearest").tolist() == [2**53 + 1] * 2
@@ -69,6 +75,7 @@ def test_a_scale_sets_only_the_length():
     assert aq.resize(data[:5, :7], None, "nearest", scale=0.5).shape == (2, 4)
 
 
+@pytest.mark.slow
 def test_a_library_takes_a_scale_and_a_box_in_its_own_way():
     data = noise((88, 29), "uint8")
     for scale in [(120 / 88, 0.1), (0.7, 2.3)]:

@@ -5,6 +5,7 @@ import pytest
 from support import filters
 from support.fences import fenced
 from support.machines import TARGETS
+from support.suites import quick_first, quick_only
 from support.tensors import as_list, assert_same, noise
 
 import aliquot as aq
@@ -46,7 +47,7 @@ def test_moving_data(program, dtype, target):
 
 
 @pytest.mark.parametrize("target", TARGETS)
-@pytest.mark.parametrize("dtype", ["bool", "uint8", "int16", "float32", "int64"])
+@pytest.mark.parametrize("dtype", quick_only({1}, ["bool", "uint8", "int16", "float32", "int64"]))
 def test_windows_of_every_length(dtype, target):
     func = filters.stretched(dtype)
     kernel, rng = aq.build(func, target), np.random.default_rng(1)
@@ -57,8 +58,8 @@ def test_windows_of_every_length(dtype, target):
 
 
 @pytest.mark.parametrize("target", TARGETS)
-@pytest.mark.parametrize("axis", [0, 1])
-@pytest.mark.parametrize(("dtype", "weight_bits"), [("uint8", 7), ("uint8", 22), ("int16", 15)])
+@pytest.mark.parametrize("axis", quick_first(1, [0, 1]))
+@pytest.mark.parametrize(("dtype", "weight_bits"), quick_only({1}, [("uint8", 7), ("uint8", 22), ("int16", 15)]))
 def test_dot_products(dtype, weight_bits, axis, target):
     func = filters.weighted(axis, dtype, weight_bits)
     kernel, rng = aq.build(func, target), np.random.default_rng(2)

@@ -11,6 +11,7 @@ import pytest
 from onnx.backend.test import BackendTest
 from onnx.backend.test.case import node as cases
 from support.onnx_models import interpreted
+from support.suites import quick_every
 
 import aliquot as aq
 from aliquot.onnx import backend
@@ -57,7 +58,7 @@ def test_no_case_of_resize_or_upsample_is_missed():
     assert len(RESIZES) >= 40
 
 
-@pytest.mark.parametrize("name", RESIZES)
+@pytest.mark.parametrize("name", quick_every(14, RESIZES))
 def test_resize_and_upsample_pass_through_the_backend(name):
     case = CASES[name]
     prepared = backend.prepare(case.model, "CPU")
@@ -65,7 +66,7 @@ def test_resize_and_upsample_pass_through_the_backend(name):
         BackendTest.assert_similar_outputs(outputs, prepared.run(inputs), rtol=case.rtol, atol=case.atol)
 
 
-@pytest.mark.parametrize("operator", BY_OPERATOR)
+@pytest.mark.parametrize("operator", quick_every(3, BY_OPERATOR))
 def test_a_case_passes_or_is_refused_for_a_documented_reason(operator):
     passed = 0
     for case in BY_OPERATOR[operator]:

@@ -187,6 +187,7 @@ def test_every_truncation_is_refused():
             aq.onnx.load(whole[:length])
 
 
+@pytest.mark.slow
 def test_a_damaged_file_is_refused_or_is_still_a_model():
     rng, refused = random.Random(7), 0
     for _ in range(200):

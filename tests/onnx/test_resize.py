@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from support.onnx_models import in_onnxruntime, interpreted, one_node, parsed
 from support.resize_reference import HALF
+from support.suites import quick_first
 
 import aliquot as aq
 
@@ -129,7 +130,7 @@ def matrix(n, m, scale, crop, options):
     return rows
 
 
-@pytest.mark.parametrize("placing", PLACINGS)
+@pytest.mark.parametrize("placing", quick_first(1, PLACINGS))
 @pytest.mark.parametrize(("mode", "antialias"), [("nearest", 0), *itertools.product(["linear", "cubic"], [0, 1])])
 def test_random_resizes_follow_the_specification(placing, mode, antialias):
     rng = random.Random(f"{placing} {mode} {antialias}")

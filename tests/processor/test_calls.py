@@ -77,6 +77,7 @@ def test_a_truncated_file_is_named(tmp_path):
         SQUARE([IMAGES[0], image])
 
 
+@pytest.mark.slow
 def test_one_undecoded_image_many_times(tmp_path):
     pixels = noise(700, 700, 3)
     Image.fromarray(pixels).save(tmp_path / "big.png")

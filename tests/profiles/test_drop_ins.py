@@ -9,6 +9,7 @@ import PIL
 import pytest
 from PIL import Image
 from support.libraries import assert_matches, defaults_of, photo, random_image
+from support.suites import quick_every, quick_first
 
 import aliquot as aq
 from aliquot.compat import cv2 as our_cv2
@@ -41,7 +42,7 @@ def test_pillows_signature():
     assert defaults_of(our_pillow_resize)[1:] == defaults_of(Image.Image.resize)[1:]
 
 
-@pytest.mark.parametrize("mode", [mode for mode in Image.MODES if mode not in ("I;16B", "I;16N")])
+@pytest.mark.parametrize("mode", quick_every(4, [mode for mode in Image.MODES if mode not in ("I;16B", "I;16N")]))
 def test_every_mode_of_pillow(mode):
     image = image_in(mode)
     for arguments in [((17, 40),), ((26, 12), Image.Resampling.NEAREST), ([31, 23],)]:
@@ -59,7 +60,7 @@ def test_other_byte_orders_give_the_values_of_i16(mode, dtype):
         np.testing.assert_array_equal(actual, plain.resize((17, 40), resample))
 
 
-@pytest.mark.parametrize("resample", range(6))
+@pytest.mark.parametrize("resample", quick_every(3, range(6)))
 def test_every_filter_of_pillow_with_a_box(resample):
     image = image_in("L")
     for box in [(2.5, 1, 20, 22.75), (0, 0, 31.0000001, 23), [0, 0, 31, 23]]:
@@ -75,7 +76,9 @@ def test_a_palette_with_transparency_is_kept(tmp_path):
 
 @pytest.mark.parametrize(
     ("version", "like"),
-    [("11.3.0", "pillow-12.1"), ("12.1.1", "pillow-12.1"), ("12.2.0", "pillow-12.2"), ("13.0.0.dev0", "pillow")],
+    quick_first(
+        1, [("11.3.0", "pillow-12.1"), ("12.1.1", "pillow-12.1"), ("12.2.0", "pillow-12.2"), ("13.0.0.dev0", "pillow")]
+    ),
 )
 def test_the_installed_version_of_pillow_is_followed(monkeypatch, version, like):
     monkeypatch.setattr(PIL, "__version__", version)
@@ -110,7 +113,7 @@ def test_what_pillow_refuses_raises_the_same_type(arguments, error, message):
         our_pillow_resize(image_in("L"), *arguments)
 
 
-@pytest.mark.parametrize("name", [name for name in our_cv2.__all__ if name != "resize"])
+@pytest.mark.parametrize("name", quick_every(3, [name for name in our_cv2.__all__ if name != "resize"]))
 def test_every_interpolation_of_opencv(name):
     cv2.ipp.setUseIPP(False)
     x, flag = photo()[100:131, 200:223], getattr(cv2, name)

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from support.libraries import CV2_FLAGS, assert_matches, opencv_resize, random_image, random_lengths, random_scales
+from support.suites import quick_every, quick_first
 
 import aliquot as aq
 
@@ -22,7 +23,7 @@ def with_dtypes(dtypes):
     return [("nearest", "uint8"), ("nearest-exact", "float32"), *((m, dtype) for m in FILTERS for dtype in dtypes)]
 
 
-@pytest.mark.parametrize(("method", "dtype"), with_dtypes([*DTYPES, "int16", "float64"]))
+@pytest.mark.parametrize(("method", "dtype"), quick_every(6, with_dtypes([*DTYPES, "int16", "float64"])))
 def test_a_size(method, dtype):
     rng = np.random.default_rng(1)
     channels = [(), (1,), (2,), (3,), (4,), (5,)][(METHODS.index(method) + len(dtype)) % 6]
@@ -31,7 +32,9 @@ def test_a_size(method, dtype):
         check(random_image(rng, old + channels, dtype), new, method)
 
 
-@pytest.mark.parametrize(("method", "dtype"), with_dtypes(["uint8"]) + [("area", "uint16"), ("bilinear", "float32")])
+@pytest.mark.parametrize(
+    ("method", "dtype"), quick_first(1, with_dtypes(["uint8"]) + [("area", "uint16"), ("bilinear", "float32")])
+)
 def test_a_scale(method, dtype):
     rng = np.random.default_rng(2)
     for _ in range(50):
@@ -39,7 +42,7 @@ def test_a_scale(method, dtype):
         check(random_image(rng, (*old, 3), dtype), None, method, random_scales(rng, old, new))
 
 
-@pytest.mark.parametrize("dtype", ["uint8", "uint16", "int16"])
+@pytest.mark.parametrize("dtype", quick_first(1, ["uint8", "uint16", "int16"]))
 @pytest.mark.parametrize("method", ["bilinear", "bilinear-exact", "area"])
 def test_ties_when_halving_depend_on_the_channels(method, dtype):
     rng = np.random.default_rng(3)
@@ -50,6 +53,7 @@ def test_ties_when_halving_depend_on_the_channels(method, dtype):
         assert_matches(np.dstack(actual), expected, channels)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_area_of_large_blocks(dtype):
     rng = np.random.default_rng(4)

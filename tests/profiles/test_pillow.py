@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from support.libraries import assert_matches, pillow_resize, random_box, random_image, random_lengths
+from support.suites import quick_every, quick_first, quick_only
 
 import aliquot as aq
 
@@ -19,8 +20,8 @@ def check(x, size, method, **options):
     assert_matches(actual, pillow_resize(x, size, method, **options), (x.shape, size, options), tolerance=0)
 
 
-@pytest.mark.parametrize("dtype", DTYPES)
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("dtype", quick_first(1, DTYPES))
+@pytest.mark.parametrize("method", quick_every(2, METHODS))
 def test_every_byte_is_pillows(method, dtype):
     rng = np.random.default_rng(1)
     channels = [(), (1,), (2,), (3,), (4,), (5,)][(METHODS.index(method) + DTYPES.index(dtype)) % 6]
@@ -31,7 +32,11 @@ def test_every_byte_is_pillows(method, dtype):
 
 @pytest.mark.parametrize(
     ("method", "dtype"),
-    [(method, "uint8") for method in METHODS] + [("nearest", "uint16"), ("bicubic", "int32"), ("lanczos", "float32")],
+    quick_only(
+        {4},
+        [(method, "uint8") for method in METHODS]
+        + [("nearest", "uint16"), ("bicubic", "int32"), ("lanczos", "float32")],
+    ),
 )
 def test_a_box(method, dtype):
     rng = np.random.default_rng(2)
@@ -43,7 +48,7 @@ def test_a_box(method, dtype):
         check(random_image(rng, old, dtype), new, method, box=box)
 
 
-@pytest.mark.parametrize(("method", "channels"), [("nearest", 4), ("bilinear", 2), ("lanczos", 4)])
+@pytest.mark.parametrize(("method", "channels"), quick_only({1}, [("nearest", 4), ("bilinear", 2), ("lanczos", 4)]))
 def test_straight_alpha(method, channels):
     rng = np.random.default_rng(3)
     for _ in range(25):
@@ -56,7 +61,7 @@ def test_straight_alpha_with_every_colour_and_alpha():
     check(x, (256, 256), "bilinear", alpha="straight")
 
 
-@pytest.mark.parametrize("method", ["box", "bicubic"])
+@pytest.mark.parametrize("method", quick_first(1, ["box", "bicubic"]))
 def test_nans_and_infinities_spread_as_in_pillow(method):
     rng = np.random.default_rng(4)
     for _ in range(20):
@@ -66,6 +71,7 @@ def test_nans_and_infinities_spread_as_in_pillow(method):
         check(x, new, method)
 
 
+@pytest.mark.slow
 def test_nearest_follows_the_running_sum_along_long_axes():
     rng = np.random.default_rng(5)
     for _ in range(60):
@@ -78,7 +84,7 @@ def test_one_axis_is_an_image_of_one_row():
     assert_matches(aq.resize(x, 17, "bicubic", like="pillow"), pillow_resize(x[None], (1, 17), "bicubic")[0], "")
 
 
-@pytest.mark.parametrize(("like", "version"), [("pillow-12.1", "12.1.1"), ("pillow-12.2", "12.2.0")])
+@pytest.mark.parametrize(("like", "version"), quick_first(1, [("pillow-12.1", "12.1.1"), ("pillow-12.2", "12.2.0")]))
 def test_older_versions_give_their_recorded_outputs(like, version):
     differing = 0
     with np.load(Path(__file__).with_name(f"pillow-{version}.npz")) as recorded:

@@ -7,6 +7,7 @@ import random
 import numpy as np
 import pytest
 from support.resize_reference import exact_matrix, exact_resize
+from support.suites import quick_every, quick_first, quick_only
 from support.tensors import noise
 
 import aliquot as aq
@@ -55,7 +56,7 @@ def assert_within_promise(result, data, size, method, **options):
     assert error < limits.get(data.dtype.name, 1)
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", quick_only({0, 2}, METHODS))
 @pytest.mark.parametrize("dtype", ["uint8", "float32"])
 def test_symbolic_sizes_are_accurate_and_equal_constant_ones(dtype, method):
     for number, (shape, size) in enumerate(size_pairs(method, 2)):
@@ -66,7 +67,7 @@ def test_symbolic_sizes_are_accurate_and_equal_constant_ones(dtype, method):
 
 
 @pytest.mark.parametrize(
-    "dtype", ["int8", "int16", "uint16", "int32", "uint32", "int64", "uint64", "float16", "float64"]
+    "dtype", quick_every(3, ["int8", "int16", "uint16", "int32", "uint32", "int64", "uint64", "float16", "float64"])
 )
 def test_the_other_dtypes(dtype):
     data = noise((9, 31), dtype)
@@ -74,7 +75,7 @@ def test_the_other_dtypes(dtype):
     assert run_symbolic(data, data.shape, "bicubic").tobytes() == data.tobytes()
 
 
-@pytest.mark.parametrize("method", FILTERS)
+@pytest.mark.parametrize("method", quick_first(1, FILTERS))
 def test_every_weight_for_all_lengths_up_to_20(method):
     x = te.placeholder([te.var("n"), te.var("n_again")], "float64", "x")
     kernel = aq.build(tir.Schedule(te.create_prim_func([x, aq.resize(x, [te.var("m")], method, layout="HC")])))
@@ -83,7 +84,9 @@ def test_every_weight_for_all_lengths_up_to_20(method):
 
 
 @pytest.mark.parametrize("method", ["lanczos", "area"])
-@pytest.mark.parametrize(("dtype", "n"), [("uint8", 150), ("uint8", 900), ("uint16", 47), ("uint16", 900)])
+@pytest.mark.parametrize(
+    ("dtype", "n"), quick_first(1, [("uint8", 150), ("uint8", 900), ("uint16", 47), ("uint16", 900)])
+)
 def test_integers_stay_within_one_level_on_the_worst_input(dtype, n, method):
     """The image is white just where the weights of the middle output are negative, or just where they are not."""
     signs = exact_matrix(n, 6, method)[3] > 0
@@ -98,7 +101,7 @@ def test_bytes_survive_a_window_of_millions():
     assert plain_kernel(data, (1,), "area")(data).tolist() == [201]
 
 
-@pytest.mark.parametrize("method", FILTERS)
+@pytest.mark.parametrize("method", quick_first(1, FILTERS))
 def test_a_flat_image_stays_flat(method):
     for (shape, size), level in zip(size_pairs(method, 3), itertools.cycle([255, 1, 201])):
         assert (run_symbolic(np.full(shape, level, np.uint8), size, method) == level).all()

@@ -112,6 +112,7 @@ def test_compiled_code_gives_the_recorded_pixels(dtype, shape, size, method, opt
     assert digest(aq.resize(scrambled(shape, dtype), size, method, **options)) == expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(FIELDS, ORDER)
 def test_the_other_order_would_give_other_pixels(dtype, shape, size, method, options, expected, monkeypatch):
     stated = exact.outer_first

@@ -69,6 +69,7 @@ def test_the_key_covers_the_compilers_sources(tmp_path, monkeypatch):
     assert len(identities) == 3
 
 
+@pytest.mark.slow
 def test_variants_are_found_in_any_order_and_survive_each_others_loss(folder):
     shapes = [(9, 4), (4, 4), (4, 9)]
 
@@ -178,6 +179,7 @@ def test_a_full_disk_leaves_nothing_behind(folder):
     assert list(folder.iterdir()) == []
 
 
+@pytest.mark.slow
 def test_processes_may_fill_one_cache_at_once(folder):
     script = """
         import os

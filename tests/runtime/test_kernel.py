@@ -113,6 +113,7 @@ def test_sixteen_threads_call_and_compile_at_once():
     assert made() - before == 16 + 3
 
 
+@pytest.mark.slow
 def test_a_fork_during_calls_and_compilations():
     script = """
         import itertools, os, threading, warnings
@@ -159,6 +160,7 @@ def test_scratch_memory_that_cannot_be_had():
     assert_array_equal(kernel(out, n=6), [5, 5])
 
 
+@pytest.mark.slow
 def test_memory_levels_off_over_many_calls_and_many_kernels():
     script = """
         import resource, sys

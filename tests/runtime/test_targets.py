@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from support.machines import skipped_unless_runnable
 from support.programs import upsample_add, upsample_add_case
+from support.suites import quick_first
 
 import aliquot as aq
 from aliquot.codegen import llvm_targets
@@ -50,11 +51,14 @@ def test_the_host_is_the_machine_that_python_reports():
 
 @pytest.mark.parametrize(
     ("name", "architecture", "has", "lacks"),
-    [
-        ("skylake-avx512", "x86_64", "avx512bw", "avx512vbmi"),
-        ("znver2", "x86_64", "avx2", "avx512f"),
-        ("neoverse-n1", "aarch64", "dotprod", "i8mm"),
-    ],
+    quick_first(
+        1,
+        [
+            ("skylake-avx512", "x86_64", "avx512bw", "avx512vbmi"),
+            ("znver2", "x86_64", "avx2", "avx512f"),
+            ("neoverse-n1", "aarch64", "dotprod", "i8mm"),
+        ],
+    ),
 )
 def test_a_named_cpu_has_its_features(name, architecture, has, lacks):
     target = resolve_target(name)

@@ -8,6 +8,7 @@ from support.fenced_scratch import fenced_scratch
 from support.fences import fenced
 from support.machines import TARGETS
 from support.processes import start_python
+from support.suites import quick_first
 from support.tensors import assert_same, noise
 
 import aliquot as aq
@@ -25,6 +26,7 @@ def at_every_width(dtype, channels, method, like):
     return func, images, [interpret(func, image, m=m) for image, m in zip(images, widths[::-1], strict=True)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize(
     ("dtype", "channels", "method", "like"),
@@ -42,7 +44,8 @@ def test_a_resize_from_and_to_every_width(dtype, channels, method, like, target)
 
 
 @pytest.mark.parametrize(
-    ("arrangement", "side", "shift"), [("apart", "end", 1), ("apart", "start", -1), ("together", "start", -1)]
+    ("arrangement", "side", "shift"),
+    quick_first(1, [("apart", "end", 1), ("apart", "start", -1), ("together", "start", -1)]),
 )
 def test_the_fences_catch_a_stray_write(arrangement, side, shift):
     """The producer's stores are moved by one element."""

@@ -3,16 +3,21 @@
 import pytest
 from fuzz.cases import KINDS
 from support.processes import run_python
+from support.suites import quick_only
 
 
 @pytest.mark.parametrize(
     ("kind", "seed"),
-    [(kind, seed) for kind, count in {"images": 6, "stages": 4, "resize": 1}.items() for seed in range(count)],
+    quick_only(
+        {0, 6},
+        [(kind, seed) for kind, count in {"images": 6, "stages": 4, "resize": 1}.items() for seed in range(count)],
+    ),
 )
 def test_a_random_case(kind, seed):
     KINDS[kind](seed)
 
 
+@pytest.mark.slow
 def test_a_run_outlives_a_crash_a_hang_and_an_error():
     script = """
         import os, signal, time

@@ -9,6 +9,7 @@ from support.tensors import noise
 import aliquot as aq
 
 
+@pytest.mark.slow
 def test_more_than_two_to_the_31_elements_in_and_out():
     """The input is mostly pages that were never written, which take no memory."""
     script = """
@@ -35,6 +36,7 @@ def test_more_than_two_to_the_31_elements_in_and_out():
     assert run_capped(script, gigabytes=5, seconds=120) == "True True"
 
 
+@pytest.mark.slow
 def test_a_row_of_two_to_the_24_and_8():
     """Here float32 no longer tells neighbouring positions apart."""
     script = """
@@ -59,6 +61,7 @@ def test_a_row_of_two_to_the_24_and_8():
     assert run_capped(script, gigabytes=2, seconds=60) == "True"
 
 
+@pytest.mark.slow
 def test_one_pixel_to_10000_and_back():
     script = """
         import numpy as np
@@ -74,6 +77,7 @@ def test_one_pixel_to_10000_and_back():
     assert run_capped(script, gigabytes=1.5, seconds=60).split() == ["77"] * 4 + ["139"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("layout", "shape", "dims"), [("HWC", (9, 14, 600), (0, 1)), ("CHW", (600, 9, 14), (1, 2))])
 def test_600_channels(layout, shape, dims):
     x = noise(shape)

@@ -73,6 +73,7 @@ REFUSALS = {
 }
 
 
+@pytest.mark.slow
 def test_past_each_limit_comes_a_refusal_that_names_it():
     script = f"""{PRELUDE}
 with tempfile.TemporaryDirectory() as folder:
@@ -100,6 +101,7 @@ def test_the_highest_rank():
     np.testing.assert_array_equal(compiled([x, topi.transpose(x + 1)], array), array.T + 1)
 
 
+@pytest.mark.slow
 def test_long_chains_and_deep_nests_compile():
     """Without their bounds on the work, these take from a minute to a day."""
     script = """
@@ -134,6 +136,7 @@ def test_a_chain_of_stencils_is_fused_in_pieces():
     assert [block.region is None for block in blocks] == ([False] * 4 + [True]) * 2
 
 
+@pytest.mark.slow
 def test_many_guarded_reads_do_not_multiply_the_code():
     program = RandomProgram(200033)
     kernel = aq.build(te.create_prim_func(program.tensors), "x86-64-v3")

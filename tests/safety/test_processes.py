@@ -2,6 +2,7 @@
 
 import signal
 
+import pytest
 from support.processes import run_python, start_python
 
 BUILD_AND_CHECK = """
@@ -13,6 +14,7 @@ BUILD_AND_CHECK = """
 """
 
 
+@pytest.mark.slow
 def test_a_process_killed_while_it_writes_the_cache(tmp_path):
     dying = """
         import os, pathlib, signal
@@ -32,6 +34,7 @@ def test_a_process_killed_while_it_writes_the_cache(tmp_path):
     assert [run_python(BUILD_AND_CHECK, ALIQUOT_CACHE_DIR=tmp_path) for _ in range(2)] == ["True 1 0", "True 0 1"]
 
 
+@pytest.mark.slow
 def test_memory_levels_off_over_100000_calls_and_500_compilations(tmp_path):
     script = """
         import resource, sys

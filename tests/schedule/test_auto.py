@@ -51,6 +51,7 @@ def test_padding_is_a_fill_and_the_inside_a_plain_load():
     assert any(value.startswith("Run(x,") and "min" not in value for value in values)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize(
     ("dtype", "channels", "method", "like", "has_strip"),

@@ -2,6 +2,7 @@
 
 import pytest
 from support.random_schedules import Pipeline, Scheduler
+from support.suites import quick_first
 from support.threads_in_turn import Run, lowered
 
 import aliquot as aq
@@ -17,7 +18,7 @@ def upsampled(rows=8, columns=40):
     return te.create_prim_func([x, te.compute(resized.shape, lambda *i: resized[i] + 1, "out")])
 
 
-@pytest.mark.parametrize("seed", range(100, 120))
+@pytest.mark.parametrize("seed", quick_first(5, range(100, 120)))
 def test_the_count_of_computed_elements_is_the_count_of_stores(seed):
     pipeline = Pipeline(seed)
     sch = Scheduler(pipeline.func, seed).sch

@@ -138,6 +138,7 @@ def test_a_producer_is_placed_again_when_its_consumer_moves():
     assert checked(func, sch).stores["producer"] == 7 * 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("split_first", [False, True])
 def test_aligned_rows_roll_in_whole_groups_under_a_parallel_fused_loop(split_first):
     x = te.placeholder((2, te.var("rows"), 5, 3), "uint8", "x")

@@ -4,6 +4,7 @@ from collections import Counter
 
 import pytest
 from support.random_schedules import Pipeline, Scheduler
+from support.suites import quick_first
 from support.tensors import assert_all_same
 from support.threads_in_turn import Run, lowered
 
@@ -12,7 +13,7 @@ from aliquot import te, tir
 from aliquot.ir.interpreter import interpret
 
 
-@pytest.mark.parametrize("seed", range(50))
+@pytest.mark.parametrize("seed", quick_first(12, range(50)))
 def test_a_random_schedule_changes_no_value_and_stays_inside_its_buffers(seed):
     pipeline = Pipeline(seed)
     sch = Scheduler(pipeline.func, seed).sch
@@ -21,7 +22,7 @@ def test_a_random_schedule_changes_no_value_and_stays_inside_its_buffers(seed):
     assert_all_same(actual, interpret(pipeline.func, *pipeline.inputs, **pipeline.sizes))
 
 
-@pytest.mark.parametrize("seed", range(50, 65))
+@pytest.mark.parametrize("seed", quick_first(5, range(50, 65)))
 def test_a_random_schedule_changes_no_value_in_generated_code(seed):
     pipeline = Pipeline(seed)
     sch = Scheduler(pipeline.func, seed).sch
@@ -30,6 +31,7 @@ def test_a_random_schedule_changes_no_value_in_generated_code(seed):
     assert_all_same(actual, interpret(pipeline.func, *pipeline.inputs, **pipeline.sizes))
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::aliquot.tir.LooseRegionWarning")
 def test_a_printed_trace_repeats_its_schedule_and_random_ones_use_every_primitive():
     used = Counter()

@@ -7,6 +7,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 from support.resize_reference import position
+from support.suites import quick_every, quick_first
 from support.tensors import assert_same, noise
 from support.threads_in_turn import Run, lowered
 
@@ -70,7 +71,7 @@ def lengths(ratio, sizes):
     return (sizes["H"], sizes.get("OH", 2 * sizes["H"])) if sizes else RATIOS[ratio]
 
 
-@pytest.mark.parametrize(("method", "mode", "ratio"), CELLS)
+@pytest.mark.parametrize(("method", "mode", "ratio"), quick_every(8, CELLS))
 def test_the_producer_keeps_only_a_window_of_rows_and_computes_each_once(method, mode, ratio):
     func = pipeline(method, mode, *RATIOS[ratio])
     sch = tir.Schedule(func)
@@ -91,7 +92,7 @@ def test_the_producer_keeps_only_a_window_of_rows_and_computes_each_once(method,
         assert run.stores["producer"] == len(rows_read(method, mode, n, m))
 
 
-@pytest.mark.parametrize(("method", "mode", "ratio"), CELLS[::5])
+@pytest.mark.parametrize(("method", "mode", "ratio"), quick_every(4, CELLS[::5]))
 def test_the_resize_follows_its_producer_row_by_row(method, mode, ratio):
     func = pipeline(method, mode, *RATIOS[ratio])
     sch = tir.Schedule(func)
@@ -110,7 +111,7 @@ def test_the_resize_follows_its_producer_row_by_row(method, mode, ratio):
 
 
 @pytest.mark.parametrize("method", TAPS)
-@pytest.mark.parametrize("ratio", ["3x", "1080 to 224", "H to OH"])
+@pytest.mark.parametrize("ratio", quick_first(1, ["3x", "1080 to 224", "H to OH"]))
 def test_explain_reports_the_rows_and_the_work(method, ratio):
     sizes = sizes_for(ratio)[0]
     n, m = lengths(ratio, sizes)

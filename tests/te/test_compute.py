@@ -106,6 +106,7 @@ def test_tables_come_first_and_carry_the_range_of_their_values():
     assert [buffer.value_range for buffer in func.buffers] == [(-10, 40), None]
 
 
+@pytest.mark.slow
 def test_a_long_chain_of_stages():
     x = y = te.placeholder((3,), "int32")
     for _ in range(1100):

@@ -3,6 +3,7 @@
 import pytest
 from support.fences import fenced
 from support.random_programs import RandomNetwork, RandomProgram
+from support.suites import quick_first
 from support.tensors import compiled, interpreted
 
 import aliquot as aq
@@ -14,7 +15,7 @@ from aliquot.lower.pipeline import PASSES
 from aliquot.schedule.auto import auto_schedule
 
 
-@pytest.mark.parametrize("seed", range(20, 36))
+@pytest.mark.parametrize("seed", quick_first(4, range(20, 36)))
 def test_a_random_program(seed):
     program = RandomProgram(seed)
     func = te.create_prim_func(program.tensors)
@@ -29,13 +30,13 @@ def test_a_random_program(seed):
         compiled(program.tensors, *inputs, **sizes)
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", quick_first(2, range(8)))
 def test_a_random_network(seed):
     network = RandomNetwork(seed)
     compiled(network.tensors, *(fenced(array, "end") for array in network.inputs))
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", quick_first(2, range(8)))
 @pytest.mark.parametrize("kind", [RandomProgram, RandomNetwork])
 def test_every_pass_leaves_a_valid_function(kind, seed):
     target = resolve_target("x86-64-v4" if seed % 2 else "x86-64-v3")

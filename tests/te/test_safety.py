@@ -4,6 +4,7 @@ import random
 
 import numpy as np
 import pytest
+from support.suites import quick_first
 from support.tensors import assert_same, compiled, interpreted, like, noise
 
 import aliquot as aq
@@ -210,6 +211,7 @@ def test_an_intermediate_too_large_to_address_is_refused():
         checks(x, te.compute(1, lambda _: te.sum(huge[k, k, k], axis=k)))
 
 
+@pytest.mark.slow
 def test_a_filter_of_400_taps_may_be_written_out():
     data = noise(450)
     x = like(data)
@@ -233,7 +235,7 @@ def random_index(chance, depth):
     return f"({chance.choice(forms).format(a=a, b=b, d=divisor)})"
 
 
-@pytest.mark.parametrize("symbolic", [False, True])
+@pytest.mark.parametrize("symbolic", quick_first(1, [False, True]))
 def test_a_program_is_refused_exactly_when_it_would_read_outside(symbolic):
     chance, outcomes = random.Random(symbolic), []
     for _ in range(150):

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from support.machines import TARGETS
 from support.resize_reference import PLAIN_MODES, ROUNDINGS, position
+from support.suites import quick_first, quick_only
 
 import aliquot as aq
 from aliquot import te, topi
@@ -40,7 +41,7 @@ def expected(points, mode):
     return {name: np.clip(evens + table[quarters], 0, last).tolist() for name, table in tables.items()}
 
 
-@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("mode", quick_only({1}, MODES))
 def test_symbolic_indices_are_exact_for_all_small_sizes_and_for_random_large_ones(mode):
     generator = random.Random(mode)
     points = [(n, m, i) for n, m in itertools.product(range(1, 65), repeat=2) for i in range(m)]
@@ -55,7 +56,7 @@ def test_symbolic_indices_are_exact_for_all_small_sizes_and_for_random_large_one
         assert evaluate(read.indices[2], values).tolist() == indices, rounding
 
 
-@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("mode", quick_first(1, MODES))
 def test_constant_sizes_simplify_to_the_same_indices(mode):
     generator = random.Random(mode)
     pairs = [(1, 1), (1, 5), (5, 1), (7, 7), (8, 16), (16, 8), (6, 9), (9, 3), (3, 9), (5, 9)]

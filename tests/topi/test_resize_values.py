@@ -5,6 +5,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 from support.resize_reference import PLAIN_MODES, apply_matrices, position, saturated, topi_matrix
+from support.suites import quick_every, quick_first
 from support.tensors import noise
 
 import aliquot as aq
@@ -52,7 +53,7 @@ def assert_close(actual, expected):
 
 
 @pytest.mark.parametrize("method", METHODS)
-@pytest.mark.parametrize("mode", PLAIN_MODES)
+@pytest.mark.parametrize("mode", quick_first(2, PLAIN_MODES))
 def test_each_method_and_mode_with_constant_and_symbolic_sizes(method, mode):
     h, w, new_h, new_w = map(te.var, ("h", "w", "new_h", "new_w"))
     first = noise((1, 2, 1, 1), "float32")
@@ -65,7 +66,7 @@ def test_each_method_and_mode_with_constant_and_symbolic_sizes(method, mode):
 
 
 @pytest.mark.parametrize("method", METHODS)
-@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("dtype", quick_every(3, DTYPES))
 def test_each_dtype_is_kept_rounded_and_saturated(method, dtype):
     data = noise((1, 2, 6, 7), dtype)
     result = run(topi.image.resize2d, data, None, (11, 5), method=method)
@@ -75,15 +76,18 @@ def test_each_dtype_is_kept_rounded_and_saturated(method, dtype):
 
 @pytest.mark.parametrize(
     ("layout", "dtype", "method"),
-    [
-        ("NCW", "float64", "cubic"),
-        ("NWC", "int16", "linear"),
-        ("NHWC", "uint8", "cubic"),
-        ("NCHW4c", "int8", "nearest_neighbor"),
-        ("NCHW1n16c", "float32", "linear"),
-        ("NCDHW", "float16", "linear"),
-        ("NDHWC", "uint32", "cubic"),
-    ],
+    quick_every(
+        3,
+        [
+            ("NCW", "float64", "cubic"),
+            ("NWC", "int16", "linear"),
+            ("NHWC", "uint8", "cubic"),
+            ("NCHW4c", "int8", "nearest_neighbor"),
+            ("NCHW1n16c", "float32", "linear"),
+            ("NCDHW", "float16", "linear"),
+            ("NDHWC", "uint32", "cubic"),
+        ],
+    ),
 )
 def test_layouts_in_generated_code(layout, dtype, method):
     letters = [letter for letter in layout if letter.isalpha()]
