@@ -14,6 +14,7 @@ from aliquot import te, tir
 from aliquot.codegen import abi
 from aliquot.codegen.exported import Interface
 from aliquot.codegen.llvm_targets import resolve_target
+from aliquot.compiler.driver import Compilation
 from aliquot.runtime.export.choices import MOST_VARIANTS, choose_variants
 
 
@@ -123,7 +124,7 @@ def test_the_number_of_variants_is_bounded(tmp_path):
         more = te.compute([4], lambda i, y=y, n=n: y[i] + (1 << n), f"more{n}")
         y = te.compute([4], lambda i, y=y, more=more, flag=flag: te.if_then_else(flag, more[i], y[i]), f"y{n}")
     func = te.create_prim_func([x, y, *flags])
-    assert len(choose_variants(Interface(func), resolve_target())) == MOST_VARIANTS
+    assert len(choose_variants(Interface(func), Compilation(func, resolve_target()))) == MOST_VARIANTS
     program, zeros = in_c(func, tmp_path), np.zeros(4, np.int32)
     for bits in itertools.product((0, 1), repeat=5):
         assert_same(program.outputs([zeros], [zeros], bits)[0], zeros + sum(bit << n for n, bit in enumerate(bits)))

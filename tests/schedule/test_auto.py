@@ -46,9 +46,9 @@ def test_an_argmax_over_channels_stores_no_resized_plane():
 
 def test_padding_is_a_fill_and_the_inside_a_plain_load():
     lowered = aq.build(filters.padded("uint8")).get_source("tir", np.zeros((4, 200), np.uint8))
-    values = [line.split(") = ")[1] for line in lowered.splitlines() if line.lstrip().startswith("Run(y,")]
+    values = [line.split(") = ")[1] for line in lowered.splitlines() if line.lstrip().startswith("run(y[")]
     assert "7u8" in values
-    assert any(value.startswith("Run(x,") and "min" not in value for value in values)
+    assert any(value.startswith("run(x[") and "min" not in value for value in values)
 
 
 @pytest.mark.slow

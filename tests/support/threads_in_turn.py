@@ -9,12 +9,13 @@ from collections import Counter
 
 import numpy as np
 
-from aliquot.ir.evaluate import evaluate_all, position_in
 from aliquot.ir.sizes import concrete_shape, solve_sizes
+from aliquot.ir.stepping import StrictEvaluator, position_in
 from aliquot.ir.stmt import For, If, Let, Seq, Store
 from aliquot.ir.verify import verify
 from aliquot.ir.visit import outputs_of
 from aliquot.lower.loops.lower_blocks import lower_blocks
+from aliquot.lower.loops.simplify import simplify
 from aliquot.target import GENERIC_TARGETS
 
 
@@ -22,7 +23,7 @@ def lowered(sch):
     verify(sch.mod["main"], after="scheduling")
     func = lower_blocks(sch.mod["main"], GENERIC_TARGETS["x86-64"])
     verify(func, after="lower_blocks")
-    return func
+    return simplify(func, GENERIC_TARGETS["x86-64"])
 
 
 class Run:
@@ -47,7 +48,7 @@ class Run:
 
     def step(self, stmt, variables, memory):
         def values_of(*exprs):
-            return evaluate_all(exprs, variables, memory, strict=True)
+            return StrictEvaluator.run(exprs, variables, memory)
 
         match stmt:
             case Seq(body):

@@ -28,7 +28,7 @@ def step(stmt: Stmt, variables: Variables, memory: dict[Buffer, Array]) -> None:
     """Runs `stmt`. An access outside a buffer is an IndexError."""
 
     def values_of(*exprs: Expr) -> list[Array]:
-        return _StrictEvaluator.run(exprs, variables, memory)
+        return StrictEvaluator.run(exprs, variables, memory)
 
     def step_where(condition: Array, body: Stmt | None, inner: Variables) -> None:
         if body is not None and condition.any():
@@ -61,7 +61,7 @@ def step(stmt: Stmt, variables: Variables, memory: dict[Buffer, Array]) -> None:
             step_where(is_first, stmt.init, {**variables, **point})
             step(stmt.body, {**variables, **point}, memory)
         case Store(targets, values):
-            places = [_inside(memory[each.buffer], values_of(*each.indices), each) for each in targets]
+            places = [position_in(memory[each.buffer], values_of(*each.indices), each) for each in targets]
             for target, place, result in zip(
                 targets, places, [each.copy() for each in values_of(*values)], strict=True
             ):
@@ -97,7 +97,7 @@ def _store_vectors(store: Store, variables: Variables, lanes: Array, memory: dic
         memory[buffer].reshape(-1)[positions] = values
 
 
-class _StrictEvaluator(Evaluator):
+class StrictEvaluator(Evaluator):
     """Evaluates an arm of a Select only in the lanes that choose it, so every read must be inside its buffer."""
 
     def compute(self, expr: Expr) -> Any:
@@ -108,17 +108,17 @@ class _StrictEvaluator(Evaluator):
                     return self(if_true if holds.all() else if_false)
                 result = np.empty(holds.shape, expr.dtype.numpy)
                 for lanes, arm in ((holds, if_true), (~holds, if_false)):
-                    result[lanes] = _StrictEvaluator(_only(lanes, self.known), self.memory)(arm)
+                    result[lanes] = StrictEvaluator(_only(lanes, self.known), self.memory)(arm)
                 return result
             case Load(buffer, indices):
                 array = self.contents(buffer)
-                return array[_inside(array, list(map(self, indices)), expr)]
+                return array[position_in(array, list(map(self, indices)), expr)]
             case Reduce(_, extents) if any(np.ndim(self.known.get(var, 0)) for n in extents for var in n.variables):
                 return Evaluator(dict(self.known), self.memory)(expr)  # Lanes that are done go on reading.
         return super().compute(expr)
 
 
-def _inside(array: Array, indices: list[Array], access: Load) -> tuple[Array, ...]:
+def position_in(array: Array, indices: list[Array], access: Load) -> tuple[Array, ...]:
     for index, length in zip(indices, array.shape, strict=True):
         if index.min() < 0 or index.max() >= length:
             position = [each.tolist() for each in indices]
