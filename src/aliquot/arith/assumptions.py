@@ -81,7 +81,10 @@ def _bind(layer: Knowledge, var: Var) -> None:
 
 
 def _set_subject(layer: Knowledge, variables: frozenset[Var]) -> None:
-    """A condition bears on its local variables and on those bound in terms of them; one on sizes, on everything."""
+    """Records which variables the layer's condition bears on.
+
+    These are its local variables and those bound in terms of them. A condition on sizes bears on everything.
+    """
     subject = {var for var in variables if var.kind == "local"}
     for var in layer.depths:
         for binding in (layer.extents.get(var), layer.definitions.get(var)):
@@ -124,7 +127,10 @@ def _record_either(layer: Knowledge, a: Expr, b: Expr) -> None:
 
 
 def _constrain_with_consequences(layer: Knowledge, polynomial: Polynomial) -> None:
-    """From `max(a // b, 2) <= 4` also follow `a // b <= 4` and `a < 5*b`, which is what a proof about `a` needs."""
+    """Records that `polynomial` is not negative, and what that implies for the operands of its atoms.
+
+    From `max(a // b, 2) <= 4` also follow `a // b <= 4` and `a < 5*b`, which is what a proof about `a` needs.
+    """
     outer = _parent(layer)
     _constrain(layer, polynomial)
     atom = max(polynomial.atoms, key=lambda each: elimination_order(outer, each), default=None)

@@ -14,7 +14,7 @@ from aliquot.ir.visit import walk
 
 
 class Bound(NamedTuple):
-    """A ratio, not rounded. The denominator is positive."""
+    """A bound as a ratio, not rounded. The denominator is positive."""
 
     numerator: Polynomial
     denominator: Polynomial = ONE_POLYNOMIAL
@@ -109,7 +109,7 @@ def _inside(atom: Expr) -> frozenset[Expr]:
 
 
 def elimination_order(facts: Knowledge, atom: Expr) -> tuple[int, int, int, int]:
-    """An atom comes after the atoms inside it, and a variable after the atoms of its extent."""
+    """A sort key that puts an atom after the atoms inside it, and a variable after the atoms of its extent."""
     depth = max((facts.depths.get(var, 0) for var in atom.variables), default=0)
     return depth, *nesting(atom), atom.serial
 

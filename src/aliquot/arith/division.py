@@ -52,7 +52,7 @@ def divide_to_nearest(facts: Knowledge, a: Polynomial, b: Polynomial) -> Polynom
 
 
 def recombine(facts: Knowledge, total: Polynomial) -> Polynomial:
-    """k*(a // b)*b + k*(a % b) -> k*a. This undoes `fuse` in a flattened address."""
+    """Rewrites k*(a // b)*b + k*(a % b) as k*a. This undoes `fuse` in a flattened address."""
     for atom in total.atoms:
         if isinstance(atom, Binary) and atom.op == "%":
             a, b = polynomial_of(atom.a), polynomial_of(atom.b)
@@ -71,7 +71,7 @@ def _node(op: BinaryOp, a: Polynomial, b: Polynomial) -> Polynomial:
 
 
 def _with_equal_sizes_merged(facts: Knowledge, a: Polynomial, b: Polynomial) -> tuple[Polynomial, Polynomial]:
-    """Where n == m is a fact, i*n // m is i*m // m. Where m == 4 is, it is i*n // 4."""
+    """`a` and `b` with known equalities applied: i*n // m is i*m // m where n == m, and i*n // 4 where m == 4."""
     if b.value is not None or not (facts.constraints or facts.limits):
         return a, b
     for size in b.atoms:
@@ -128,7 +128,7 @@ def _common_factor(facts: Knowledge, a: Polynomial, b: Polynomial) -> tuple[Poly
 
 
 def _quotient(facts: Knowledge, a: Polynomial, b: Polynomial) -> Polynomial:
-    """(x // y + k) // b -> (x + k*y) // (y*b), where the larger numbers are sure to fit."""
+    """`a // b`. Nested divisions merge if the larger numbers surely fit: (x // y + k) // b -> (x + k*y) // (y*b)."""
     inner = a.atoms[0] if len(a.atoms) == 1 else None
     if isinstance(inner, Binary) and inner.op == "//" and a == Polynomial.atom(inner) + a.constant:
         x, y = polynomial_of(inner.a), polynomial_of(inner.b)

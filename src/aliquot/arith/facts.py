@@ -16,10 +16,10 @@ from aliquot.ir.stmt import PrimFunc
 
 
 class Facts(Knowledge):
-    """A stack of layers, each of which adds to what its parent knows. A layer never changes once it is built.
+    """What is known at one place: a stack of layers, each of which adds to what its parent knows.
 
-    Every answer is sound, and none is promised to be complete. Each is remembered in the outermost layer that has
-    a bearing on it, so sibling loops share their work.
+    A layer never changes once it is built. Every answer is sound, and none is promised to be complete. Each is
+    remembered in the outermost layer that has a bearing on it, so sibling loops share their work.
     """
 
     def __init__(self, parent: Facts | None = None) -> None:
@@ -55,7 +55,10 @@ class Facts(Knowledge):
         return self._layer(polynomial, lambda layer: assumptions.assume_nonnegative(layer, polynomial))
 
     def in_case(self, condition: Expr) -> Facts:
-        """A lesser `assuming` for use inside a proof: it starts no proof of its own, so the search stays finite."""
+        """These facts, and `condition`, for use inside a proof.
+
+        Unlike `assuming`, it starts no proof of its own. So it learns less, but the search stays finite.
+        """
         return self._layer(("case", condition), lambda layer: assumptions.assume_case(layer, condition))
 
     def limiting(self, var: Var, limits: Range) -> Facts:
@@ -125,5 +128,8 @@ class Facts(Knowledge):
 
 @functools.lru_cache(maxsize=8)
 def _outermost(params: tuple[Buffer, ...], conditions: Iterable[Expr]) -> Facts:
-    """All passes over one function start from one object, and so share what it remembers. `params` tell which."""
+    """The facts that follow from `conditions`, as one object for each function, which its `params` identify.
+
+    All passes over the function start from that object, and so share what it remembers.
+    """
     return functools.reduce(Facts.assuming, conditions, Facts())

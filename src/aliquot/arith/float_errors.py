@@ -23,15 +23,15 @@ from aliquot.ir.visit import rewriter
 _ROUNDING = Fraction(1, 2**24)
 """float32's relative error, which also bounds float64's."""
 _FREE_MAGNITUDE = 1024
-"""Constant terms up to this add too little error to count."""
+"""The magnitude up to which constant terms add too little error to count."""
 _MAX_ROUNDINGS = 64
 _MAX_CONSTANT = 2**20
 _MAX_DENOMINATOR = 2**100
-"""Below this no product or quotient on the way underflows, which would make its error larger."""
+"""The limit on a denominator. Below it no product or quotient underflows, which would make its error larger."""
 
 
 class _Real(NamedTuple):
-    """The real formula is `value / denominator`, and M is `magnitude / denominator`."""
+    """A float formula in real arithmetic: its value is `value / denominator`, and M is `magnitude / denominator`."""
 
     value: Polynomial
     magnitude: Polynomial
@@ -98,7 +98,7 @@ def _real(facts: Knowledge, expr: Expr) -> _Real | None:
 
 
 def _constant(value: float) -> _Real | None:
-    """1e-5 is taken for 1/100000, at the cost of one more rounding."""
+    """A constant as a simple fraction, if one is near: 1e-5 is taken for 1/100000, at the cost of one more rounding."""
     size = abs(Fraction(value))
     near = simplest_between(size * (1 - _ROUNDING), size * (1 + _ROUNDING)) if size else size
     if max(near.numerator, near.denominator) > _MAX_CONSTANT:

@@ -16,7 +16,7 @@ from aliquot.ir.expr import Binary, Call, Cast, Compare, Const, Expr, Load, Rein
 from aliquot.ir.visit import walk
 
 MAX_EXTENT = 1 << 22
-"""A formula is evaluated at every value of its argument, so one with more values than this is left alone."""
+"""The most values that a formula's argument may have, since the formula is evaluated at every one."""
 
 _ARGUMENT = Var("argument")
 

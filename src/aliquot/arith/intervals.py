@@ -21,7 +21,7 @@ from aliquot.ir.visit import substitute
 
 @dataclass(frozen=True, eq=False)
 class Interval:
-    """Both ends are included. None stands for an end that is not known."""
+    """Symbolic bounds on an index, both included. None stands for an end that is not known."""
 
     low: Expr | None
     high: Expr | None
@@ -149,7 +149,7 @@ class _Ends:
         return None
 
     def _of_wrapping(self, exact: Expr, dtype: DType, *, upper: bool) -> Expr | None:
-        """For `exact` as `dtype` holds it. That it does not wrap could not be proved, so the ends test it."""
+        """A bound on `exact` as `dtype` holds it. That it does not wrap could not be proved, so the bound tests it."""
         exact = self.facts.simplify(exact)
         low, high = (self.of(exact, upper=side) for side in (False, True))
         if low is None or high is None or dtype.bits == 64:
@@ -172,7 +172,7 @@ class _Ends:
         return _both(minimum if expr.op == "min" else maximum, a, b)
 
     def _assuming(self, condition: Expr) -> _Ends:
-        """Only the outermost selects are told apart, as the cases would multiply."""
+        """A finder for the arm of a select where `condition` holds. Only the outermost get one, as cases multiply."""
         if self._is_in_arm:
             return self
         inner = _Ends(self.facts.assuming(condition), self.extents, self.unknown)
@@ -180,7 +180,10 @@ class _Ends:
         return inner
 
     def _of_data(self, expr: Expr, *, upper: bool) -> Expr | None:
-        """Rounding is monotone, so float arithmetic is as monotone as real arithmetic, while it stays finite."""
+        """A bound on a value that is no INDEX.
+
+        Rounding is monotone, so float arithmetic is as monotone as real arithmetic, while it stays finite.
+        """
         low, high, may_be_nan = range_of(self.facts, expr)
         if may_be_nan or math.isinf(low) or math.isinf(high):
             return None
@@ -211,7 +214,7 @@ class _Ends:
     def _of_product(
         self, combine: Callable[[Expr, Expr], Expr], a: Expr, b: Expr, *, upper: bool, divides: bool
     ) -> Expr | None:
-        """For one factor that varies, and another that does not."""
+        """A bound on `combine(a, b)`, a product or a quotient, if one operand varies and the other does not."""
         moving, fixed = (a, b) if self.varies(a) else (b, a)
         if self.varies(fixed) or (divides and moving is b):
             return None

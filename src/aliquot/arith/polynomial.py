@@ -19,7 +19,7 @@ Monomial: TypeAlias = tuple[Expr, ...]
 """A product of atoms, sorted by serial. A power repeats its atom."""
 
 _MAX_TERMS, _MAX_DEGREE = 256, 12
-"""A product that would multiply out to more than these stays whole, as an atom."""
+"""The limits on multiplying out. A product that would pass them stays whole, as an atom."""
 
 _serial = operator.attrgetter("serial")
 
@@ -127,7 +127,7 @@ class Polynomial:
         return Polynomial(coefficient), Polynomial(rest)
 
     def replacing(self, atom: Expr, value: Polynomial) -> Polynomial:
-        """With `value` for each factor `atom`. The insides of other atoms stay as they are."""
+        """This polynomial with `value` for each factor `atom`. The insides of other atoms stay as they are."""
         coefficient, rest = self.factor_out(atom)
         return coefficient.replacing(atom, value) * value + rest if coefficient.terms else self
 

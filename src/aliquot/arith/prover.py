@@ -28,7 +28,7 @@ from aliquot.ir.expr import Binary, Compare, Expr, Select, Unary
 from aliquot.ir.ops import invert
 
 MAX_STEPS = 150
-"""A proof that needs more eliminations than this is not found. With no samples to guide it, a search gets a fifth."""
+"""The most eliminations that a proof may take. With no samples to guide it, a search gets a fifth."""
 
 
 def proves(facts: Knowledge, condition: Expr) -> bool:
@@ -92,7 +92,10 @@ class _Search:
         self.steps_left = steps
 
     def prove(self, facts: Knowledge, goal: Polynomial, used: tuple[Polynomial, ...] = ()) -> bool:
-        """`used` holds the constraints that led to this goal. Using each once keeps the search from circling."""
+        """Whether `goal` is proved not to be negative.
+
+        `used` holds the constraints that led to this goal. Using each once keeps the search from circling.
+        """
         if (value := goal.value) is not None:
             return value >= 0
         facts, goal = facts.about(goal.variables), _in_lowest_terms(goal)
@@ -186,7 +189,7 @@ def _follows(goal: Polynomial, constraint: Polynomial) -> bool:
 
 
 def _in_lowest_terms(goal: Polynomial) -> Polynomial:
-    """2x - 1 >= 0 is x - 1 >= 0."""
+    """`goal` divided by the common factor of its coefficients: 2x - 1 >= 0 is x - 1 >= 0."""
     factor = math.gcd(*(c for monomial, c in goal.terms.items() if monomial))
     if factor <= 1:
         return goal

@@ -15,7 +15,7 @@ from aliquot.ir.ops import const, round_half_even
 
 
 class Range(NamedTuple):
-    """Both ends are included. For an integer type they are ints, or infinite."""
+    """Numeric bounds on a value, both included. For an integer type they are ints, or infinite."""
 
     low: float
     high: float
@@ -25,7 +25,7 @@ class Range(NamedTuple):
 ANY_FLOAT = Range(-math.inf, math.inf, True)
 ANY_INDEX = Range(-math.inf, math.inf)
 _HUGE = 2**200
-"""Products are rounded outwards beyond this, since Python cannot add infinity to an int of over 1024 bits."""
+"""Where products start to be rounded outwards, since Python cannot add infinity to an int of over 1024 bits."""
 
 
 def hull(a: Range, b: Range) -> Range:
@@ -33,7 +33,7 @@ def hull(a: Range, b: Range) -> Range:
 
 
 def intersection(a: Range, b: Range) -> Range:
-    """Ranges that do not meet come from facts that cannot hold, where any answer is right."""
+    """What both ranges hold, or `a` if they do not meet: the facts then cannot hold, so any answer is right."""
     low, high = max(a.low, b.low), min(a.high, b.high)
     return Range(low, high, a.may_be_nan and b.may_be_nan) if low <= high else a
 
@@ -51,7 +51,10 @@ def wrapped(exact: Range, dtype: DType) -> Range:
 
 
 def product_ends(a: float, b: float, c: float, d: float) -> tuple[float, float]:
-    """Of the integers in a..b and c..d. An infinite end stands for large numbers, so times zero it is zero."""
+    """The least and greatest product of integers in a..b and c..d.
+
+    An infinite end stands for large numbers, so times zero it is zero.
+    """
     if a > 0 and c > 0:
         low, high = a * c, b * d
     else:
@@ -110,7 +113,7 @@ def is_finite(a: Range) -> bool:
 
 
 def _rounded(low: float, high: float, dtype: DType, may_be_nan: bool) -> Range:
-    """Rounding is monotone, so the rounded ends bound the rounded values."""
+    """The range with its ends rounded to `dtype`. Rounding is monotone, so they bound the rounded values."""
     return Range(const(low, dtype).value, const(high, dtype).value, may_be_nan)
 
 

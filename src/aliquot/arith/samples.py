@@ -53,7 +53,7 @@ class Samples:
         self._requirements.append(fact)
 
     def allow_repair(self) -> None:
-        """Repairing takes time, which only a layer that is asked many questions repays."""
+        """Lets samples that break a fact be repaired. That takes time, which only a layer of many questions repays."""
         self._may_repair = True
 
     @property

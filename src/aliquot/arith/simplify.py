@@ -18,7 +18,7 @@ from aliquot.ir.visit import loads_in
 
 
 def simplified(facts: Knowledge, expr: Expr) -> Expr:
-    """`Knowledge.simplify` remembers what this returns, and is what it calls for the children."""
+    """`expr`, simplified. `Knowledge.simplify` remembers the result, and is what this calls for the children."""
     match expr:
         case Const() | Var():
             return expr
@@ -60,7 +60,7 @@ def _sum(facts: Knowledge, polynomial: Polynomial) -> Polynomial:
 
 
 def _index(facts: Knowledge, node: Expr) -> Polynomial:
-    """For a node whose children are simplified."""
+    """The canonical polynomial of an INDEX node whose children are simplified."""
     match node:
         case Binary("//" | "%" as op, a, b):
             return divide(facts, polynomial_of(a), polynomial_of(b))[op == "%"]
@@ -137,7 +137,10 @@ def widened(facts: Knowledge, value: Expr) -> Polynomial:
 
 
 def _float_to_division(facts: Knowledge, formula: Cast) -> Polynomial | None:
-    """int(floor(0.5*float(i) + 1e-5)) -> i // 2, when the two agree for every i. So for a constant table[i]."""
+    """The integer division that equals a float formula, or a read of a constant table, at every i, if there is one.
+
+    For example, int(floor(0.5*float(i) + 1e-5)) -> i // 2.
+    """
     if formula.value.dtype is BOOL or (argument := sole_argument(formula)) is None or not _is_formula(facts, formula):
         return None
     low, high, _ = range_of(facts, argument)

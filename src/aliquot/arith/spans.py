@@ -35,11 +35,11 @@ from aliquot.ir.ops import all_of, maximum, minimum, select
 from aliquot.ir.visit import walk
 
 MAX_POINTS = 1 << 20
-"""With constant sizes, a domain up to this large is searched for the exact maximum."""
+"""The largest domain of constant size that is searched for the exact maximum."""
 
 MAX_STEPS = 200
 _MAX_FORKS = 3
-"""A term of unknown sign doubles the cases. Past this many, each is bounded apart from the rest."""
+"""How many terms of unknown sign may each double the cases. Any further one is bounded apart from the rest."""
 _SMALL = 1 << 12
 _MODERATE_SIZE = 1 << 24
 
@@ -57,7 +57,10 @@ def static_upper(facts: Knowledge, expr: Expr) -> Expr | None:
 
 
 def _through_floats(facts: Knowledge, expr: Expr, otherwise: Expr) -> Expr:
-    """A float index is mostly an int32, and may well wrap on the longest axes. So those get the plain bound."""
+    """A bound on `expr` that takes its float indices for divisions with a small error.
+
+    A float index is mostly an int32, and may well wrap on the longest axes. So those get the plain bound, `otherwise`.
+    """
     extents = (facts.extents[var] for var in expr.variables if var in facts.extents)
     variables = expr.variables.union(*(extent.variables for extent in extents))
     sizes = sorted((var for var in variables if var.kind == "size"), key=lambda var: var.serial)
@@ -167,7 +170,7 @@ class _Elimination:
         return divide(self.facts, numerator, denominator)[0]
 
     def _typical_size(self, ratio: Bound) -> float:
-        """Of two bounds, the one that cancels against the rest leaves the smaller numbers."""
+        """How large `ratio` is in the samples. Of two bounds, the one that cancels against the rest is the smaller."""
         return float(np.log1p(np.abs(self.facts.samples.seen(ratio.numerator))).sum())
 
     def _greatest(self, bounds: list[Polynomial | None]) -> Polynomial | None:

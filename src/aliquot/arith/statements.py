@@ -28,7 +28,7 @@ class Scope:
     ) -> None:
         self._facts = facts
         self.variables = variables
-        """All that are defined here."""
+        """All the variables that are defined here."""
         self.loops, self.conditions = loops, conditions
 
     @staticmethod
@@ -37,7 +37,7 @@ class Scope:
 
     @functools.cached_property
     def facts(self) -> Facts:
-        """Worked out on first use, as most places are asked nothing."""
+        """What holds here. It is worked out on first use, as most places are asked nothing."""
         return self._facts()
 
     def inside(self, stmt: Stmt) -> Scope:

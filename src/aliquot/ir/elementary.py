@@ -28,7 +28,7 @@ _PI = Fraction("3.141592653589793238462643383279502884197169399375105821")
 
 
 def expand_elementary(call: Call) -> Expr:
-    """float16 is computed as float32, then rounded."""
+    """The polynomial formula that `call` stands for. float16 is computed as float32, then rounded."""
     arguments = (cast(x, FLOAT32) if x.dtype is FLOAT16 else x for x in call.arguments)
     return cast(_FUNCTIONS[call.function](*arguments), call.dtype)
 
@@ -85,7 +85,7 @@ def _log2(x: Expr) -> Expr:
 
 
 def _log10(x: Expr) -> Expr:
-    """In float64, so that a float32 power of ten gives a whole number."""
+    """log10(x), computed in float64 so that a float32 power of ten gives a whole number."""
     wide = _logarithm(cast(x, FLOAT64), x.dtype, lambda e, f, rest: fma(e, math.log10(2), (f + rest) / math.log(10)))
     return cast(wide, x.dtype)
 

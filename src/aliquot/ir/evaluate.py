@@ -181,7 +181,7 @@ def _cast(value: Array, dtype: DType) -> Any:
 
 
 def _fma(a: Array, b: Array, c: Array, dtype: DType) -> Any:
-    """float16 is computed as float32, then rounded."""
+    """a*b + c with one rounding. float16 is computed as float32, then rounded."""
     if dtype is FLOAT64:
         return _libm("fma", 3, dtype)(a, b, c)
     # The product is exact in float64. Rounding the sum to odd there makes the second rounding harmless.

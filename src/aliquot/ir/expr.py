@@ -82,7 +82,7 @@ class _Operations(Protocol):
 
 @functools.cache
 def _operations() -> _Operations:
-    """The one seam of this package: an expression's operators are those of `ops`, which is built on this module."""
+    """The module `ops`, which has an expression's operators. It is built on this one: the package's one seam."""
     import aliquot.ir.ops
 
     return aliquot.ir.ops
@@ -321,7 +321,7 @@ class Compare(Node):
 
 
 class Unary(Node):
-    """`round` takes ties to even. `~` is the logical not of a bool, and the bitwise not of an integer."""
+    """An operation on one value. `round` takes ties to even. `~` is logical not for a bool, bitwise for an integer."""
 
     op: UnaryOp
     a: Expr

@@ -32,7 +32,7 @@ def listing(func: PrimFunc) -> str:
 
 
 class _Writer(Formula):
-    """Spelling an expression first writes the lines that name its parts."""
+    """Writes the lines of a listing. Spelling an expression first writes the lines that name its parts."""
 
     def __init__(self) -> None:
         super().__init__(Names(), ())
@@ -47,7 +47,7 @@ class _Writer(Formula):
 
     @contextlib.contextmanager
     def suite(self, header: str) -> Iterator[None]:
-        """The lines under `header`. The names that they give are forgotten at the end."""
+        """Writes `header`, and indents the lines under it. The names that they give are forgotten at the end."""
         self.line(f"{header}:")
         outer, self.texts, self._depth = self.texts, dict(self.texts), self._depth + 1
         yield
@@ -120,14 +120,14 @@ class _Writer(Formula):
             self.statement(block.body)
 
     def _assign(self, places: list[str], values: Iterable[Expr]) -> None:
-        """Lines that begin with `and` happen at once with the one before."""
+        """Writes a parallel assignment: lines that begin with `and` happen at once with the one before."""
         texts = [self._short(value) for value in values]
         for number, (place, text) in enumerate(zip(places, texts, strict=True)):
             self.line(f"{'and ' * (number > 0)}{place} = {text}")
 
     @contextlib.contextmanager
     def _sharing(self, roots: Iterable[Expr]) -> Iterator[None]:
-        """Names last for one statement, since what a load gives may have changed by the next."""
+        """Lets one statement name its repeated parts. The names end with it, since a load's value may then change."""
         self._uses = Counter(child for node in walk(*roots) for child in node.children())
         yield
         self.texts = {}

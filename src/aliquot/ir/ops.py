@@ -119,7 +119,7 @@ def reinterpret(value: Expr, dtype: DType) -> Expr:
 
 
 def as_data(expr: Expr) -> Expr:
-    """An INDEX becomes int32, or int64 if a variable in it was declared so. Any other expression stays."""
+    """`expr` in a type that a tensor can hold: an INDEX becomes int32, or int64 if a variable in it was declared so."""
     return cast(expr, _data_type(expr))
 
 
@@ -141,7 +141,7 @@ def unify(*values: ExprLike) -> list[Expr]:
 
 
 def operate(op: Any, left: ExprLike, right: ExprLike) -> Expr:
-    """A Binary or a Compare."""
+    """`left op right` in the operands' common type: a Binary or a Compare, unless it folds."""
     a, b = unify(left, right)
     if op in COMPARISONS:
         if isinstance(a, Const) and isinstance(b, Const):
@@ -213,7 +213,7 @@ def round_div(a: ExprLike, b: ExprLike) -> Expr:
 
 
 def ceil_div(a: ExprLike, b: ExprLike) -> Expr:
-    """For a positive `b`."""
+    """`a / b` rounded up, for a positive `b`."""
     a, b = unify(a, b)
     return (a + (b - 1)) // b
 
@@ -235,7 +235,7 @@ def any_of(conditions: Iterable[ExprLike]) -> Expr:
 
 
 def conjuncts(condition: Expr) -> list[Expr]:
-    """The inverse of `all_of`."""
+    """The conditions that `&` joins in `condition`: the inverse of `all_of`."""
     if isinstance(condition, Binary) and condition.op == "&":
         return conjuncts(condition.a) + conjuncts(condition.b)
     return [] if condition is TRUE else [condition]
@@ -254,7 +254,7 @@ def flat_position(indices: Sequence[Expr], shape: Sequence[Expr]) -> Expr:
 
 
 def unflattened(position: Expr, shape: Sequence[Expr]) -> list[Expr]:
-    """The inverse of `flat_position`, for a position inside the shape."""
+    """The indices of the element at a row-major `position` inside `shape`: the inverse of `flat_position`."""
     digits = [position // product(shape[dim + 1 :]) for dim in range(len(shape))]
     return digits[:1] + [digit % length for digit, length in zip(digits[1:], shape[1:], strict=True)]
 
@@ -265,7 +265,7 @@ def to_float(value: ExprLike) -> Expr:
 
 
 def rounded(op: UnaryOp, value: ExprLike) -> Expr:
-    """floor, ceil, round or trunc. An integer stays as it is."""
+    """`value` rounded by `op`, which is floor, ceil, round or trunc. An integer stays as it is."""
     expr = as_expr(value)
     return Unary(op, expr) if expr.dtype.is_float else expr
 

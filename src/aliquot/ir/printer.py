@@ -175,7 +175,10 @@ class _Printer:
             self.statement(block.body)
 
     def _accesses(self, title: str, loads: Iterable[Load], block: Block) -> None:
-        """Each distinct access. A dimension is shown whole where its index uses data or an inner reduction's axis."""
+        """Writes a line of the distinct accesses.
+
+        A dimension is shown whole where its index uses data or an inner reduction's axis.
+        """
         inner = {var for node in walk(*block.body.values) for var in node._bound_variables()}
         regions = [
             (load.buffer, [

@@ -44,7 +44,7 @@ class If(Stmt):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Let(Stmt):
-    """`var` holds what `value` is now, whatever `body` goes on to store."""
+    """Binds `var` to what `value` is now, whatever `body` goes on to store."""
 
     var: Var
     value: Expr
@@ -53,7 +53,7 @@ class Let(Stmt):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class For(Stmt):
-    """`var` runs from 0 up to `extent`. The variable is also the loop's identity across rewrites."""
+    """A loop in which `var` runs from 0 up to `extent`. The variable is also the loop's identity across rewrites."""
 
     var: Var
     extent: Expr
@@ -82,7 +82,7 @@ class Span:
     loose: bool = False
     """Whether it is the whole axis only because the analysis could not tell which part is read."""
     group: int = 1
-    """The start and the count are multiples of this. Only then may the span pass the end of its axis."""
+    """The alignment: the start and the count are multiples of it. Only an aligned span may pass the end of its axis."""
 
     def map(self, change: Callable[[Expr], Expr]) -> Span:
         return Span(change(self.start), change(self.count), change(self.capacity), self.loose, self.group)
@@ -108,7 +108,7 @@ class Block(Stmt):
     region: tuple[Span, ...] | None = None
     """After `compute_at`: what one iteration of that loop computes along each spatial axis, as far as the axis goes."""
     combiner: Combiner = ()
-    """That of the reduction which its reducing axes run."""
+    """The combiner of the reduction that its reducing axes run."""
 
     @functools.cached_property
     def outputs(self) -> tuple[Buffer, ...]:

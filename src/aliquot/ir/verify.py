@@ -12,7 +12,7 @@ from aliquot.ir.visit import blocks_in, child_statements, own_expressions, walk
 
 
 class InvalidFunction(AssertionError):
-    """No user can cause this, so it is not an AliquotError."""
+    """A function breaks a rule of the IR. No user can cause this, so it is not an AliquotError."""
 
 
 def verify(func: PrimFunc, after: str = "create_prim_func") -> None:
@@ -79,7 +79,7 @@ class _Verifier:
         return scope | {var}
 
     def _block(self, block: Block) -> frozenset[Var]:
-        """The scope of its body, which sees the loops only through its axes."""
+        """Checks `block`, and returns the scope of its body, which sees the loops only through its axes."""
         if len(block.axes) != len(block.bindings):
             raise InvalidFunction(f"{block.name} has {len(block.axes)} axes and {len(block.bindings)} bindings")
         if block.init is not None and not any(axis.reduces for axis in block.axes):

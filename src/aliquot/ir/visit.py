@@ -112,7 +112,7 @@ def expressions_in(stmt: Stmt) -> list[Expr]:
 
 
 def map_store(stmt: Store, change: Callable[[Expr], Expr]) -> Store:
-    """`change` sees each target as a Load, and must leave it one."""
+    """`stmt` with `change` applied to each value and target. A target is a Load, and must stay one."""
     targets = tuple(target for target in map(change, stmt.targets) if isinstance(target, Load))
     assert len(targets) == len(stmt.targets), "a store's target must stay an element of a buffer"
     return Store(targets, tuple(map(change, stmt.values)))
