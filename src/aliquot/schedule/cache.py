@@ -13,7 +13,7 @@ from aliquot.schedule.program import Program, RefusalError, map_blocks, map_valu
 from aliquot.schedule.regions import LoopLevel
 
 SCOPES = ("global", "shared", "local")
-"""They only name the copy. On a CPU its place in the loops decides how large it is, and which threads share it."""
+"""TVM's scopes, which only name a copy. On a CPU its place in the loops decides its size and which threads share it."""
 
 
 def cache_read(program: Program, block: Block, source: Buffer, scope: str) -> tuple[Program, str]:

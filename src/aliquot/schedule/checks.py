@@ -23,7 +23,7 @@ def require_sole_writer(program: Program, block: Block) -> None:
 
 
 def require_plain_layout(block: Block) -> None:
-    """Element (i, j) of each output must be what the block computes at (i, j), as in every block that te makes."""
+    """Refuses unless element (i, j) of each output is what the block computes at (i, j), as in all that te makes."""
     axes = spatial_axes(block)
     for target in block.body.targets:
         if len(target.indices) != len(axes) or any(i is not a.var for i, a in zip(target.indices, axes, strict=True)):
@@ -34,7 +34,7 @@ def require_plain_layout(block: Block) -> None:
 
 
 def require_relocatable(program: Program, block: Block) -> None:
-    """No region may be looked up in its output, and no consumer may run in step with its loops."""
+    """Refuses if a region is looked up in the block's output, or a consumer runs in step with its loops."""
     require_sole_writer(program, block)
     require_plain_layout(block)
     if not program.region_tables().isdisjoint(block.outputs):

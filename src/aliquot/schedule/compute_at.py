@@ -18,7 +18,10 @@ from aliquot.schedule.regions import LoopLevel, most_groups, needed_region
 def compute_at(
     program: Program, block: Block, loop: For, align: Mapping[int, int], *, keep_unit_loops: bool
 ) -> tuple[Program, list[str]]:
-    """Gives the names of the blocks that moved: `block`, the stages between it and `loop`, and their dependants."""
+    """Moves `block` into `loop`, and gives the names of the blocks that moved.
+
+    These are `block`, the stages between it and `loop`, and their dependants.
+    """
     _check_alignment(block, align)
     require_not_vectorized(program, loop)
     stages = _stages_up_to(program, block, loop)
@@ -71,7 +74,7 @@ def _stages_up_to(program: Program, block: Block, loop: For) -> list[Block]:
 
 
 def _with_dependants(program: Program, stages: list[Block]) -> list[Block]:
-    """A producer that computes only what a stage reads in its present place must have its region found again."""
+    """`stages`, and the producers that compute only what those read where they are now, and so need new regions."""
     found = set(stages)
     for block in reversed(program.blocks.values()):
         if block in found:
@@ -80,7 +83,7 @@ def _with_dependants(program: Program, stages: list[Block]) -> list[Block]:
 
 
 def _new_home(program: Program, block: Block, loops: tuple[For, ...], old: set[Var]) -> tuple[For, ...]:
-    """Its old loop if that still holds all its consumers, and otherwise the innermost of `loops` that does."""
+    """The loops to put `block` in: down to its old one if that holds all its consumers, else all of `loops` that do."""
     shared = program.common_loops(program.consumers(block))[: len(loops)]
     if not shared:
         raise RefusalError(

@@ -115,7 +115,10 @@ def _absorb(program: Program, consumer: Block, producer: Block) -> Block:
 
 
 def _with_new_bound_variables(formula: Expr) -> Expr:
-    """An index may use the variable of a reduction around it, which the same reduction in `formula` would capture."""
+    """`formula` with fresh variables for its reductions.
+
+    An index may use the variable of a reduction around it, which the same reduction in `formula` would capture.
+    """
     renamed: dict[Var, Var] = {}
 
     def rename(expr: Expr) -> Expr | None:

@@ -37,7 +37,7 @@ class IndexMap:
 
 @dataclass(frozen=True, eq=False)
 class Layout:
-    """Element `i` lies at `buffer[index_map(i)]`."""
+    """Where a buffer's elements lie: element `i` is at `buffer[index_map(i)]`."""
 
     buffer: Buffer
     index_map: IndexMap
@@ -45,7 +45,7 @@ class Layout:
 
 @dataclass(frozen=True, eq=False)
 class _Digit:
-    """`var // unit % base`. The leading digit has no base."""
+    """One digit of an index in a mixed radix: `var // unit % base`. The leading digit has no base."""
 
     var: Var
     unit: Expr

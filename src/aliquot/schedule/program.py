@@ -62,13 +62,13 @@ class Program:
     """An index of one function, whose body is loops and blocks only."""
 
     def __init__(self, func: PrimFunc, earlier: Program | None = None) -> None:
-        """`earlier` is the program of which this is a rewrite."""
+        """Indexes `func`. If it is a rewrite of the program `earlier`, what was found about that one is reused."""
         self.func = func
         self.facts: Facts = Facts.of(func) if earlier is None else earlier.facts
         known = {} if earlier is None else earlier._nests
         self._nests: dict[Stmt, _Nest] = {root: known.get(root) or _Nest(root) for root in statements_of(func.body)}
         self.blocks: dict[str, Block] = {}
-        """By name, in program order."""
+        """The blocks by name, in program order."""
         self.loops: dict[Var, For] = {}
         self._around: dict[Stmt, tuple[For, ...]] = {func.body: ()}
         for nest in self._nests.values():
@@ -148,14 +148,14 @@ class Program:
         return Program(replace(self.func, body=body, buffers=kept), self)
 
     def replacing(self, old: Stmt, new: Stmt | None) -> Program:
-        """With `new` in the place of `old`. Loops that are left empty go too."""
+        """This program with `new` in the place of `old`. Loops that are left empty go too."""
         for loop in reversed(self._around[old]):
             body = _swapped(loop.body, old, new)
             old, new = loop, replace(loop, body=body) if statements_of(body) else None
         return self.with_body(_swapped(self.func.body, old, new))
 
     def sorted(self) -> Program:
-        """With each top-level nest after those that it reads from, and otherwise in the same order."""
+        """This program with each top-level nest after those that it reads from, and otherwise in the same order."""
         waiting, done = list(self._nests.values()), []
         unwritten = Counter(buffer for nest in waiting for buffer in nest.written)
         while waiting:

@@ -13,7 +13,7 @@ from aliquot.schedule.program import Program, RefusalError, is_reduced_over, spa
 
 
 def fold_reduction(program: Program, block: Block) -> Program:
-    """The block's reducing axes become one Reduce expression, whose totals live in registers."""
+    """Turns the block's reducing axes into one Reduce expression, whose totals live in registers."""
     init = _require_init(block)
     reducing = [axis for axis in block.axes if axis.reduces]
     totals: dict[Expr, Var] = {target: Var("total", target.dtype) for target in block.body.targets}
@@ -39,7 +39,7 @@ def fold_reduction(program: Program, block: Block) -> Program:
 
 
 def decompose_reduction(program: Program, block: Block, loop: For) -> tuple[Program, str, str]:
-    """A new block before `loop` stores the first totals. Gives its name, and the name of the block that updates."""
+    """Moves the init into a new block before `loop`. Gives its name, and the name of the block that updates."""
     init = _require_init(block)
     loops = program.around(block)
     if loop not in loops[len(program.home(block)) :]:

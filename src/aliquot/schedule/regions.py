@@ -20,7 +20,7 @@ Ranges: TypeAlias = Mapping[Var, Expr]
 _SMALL_CAPACITY = 1024
 
 _SHORT_AXIS = 16
-"""A filter may well read all of an axis this short, so such a region is not called loose."""
+"""The length up to which a filter may well read all of an axis, so that such a region is not called loose."""
 
 
 @dataclass(frozen=True)

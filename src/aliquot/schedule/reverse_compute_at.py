@@ -21,7 +21,7 @@ from aliquot.schedule.tiles import comes_in_order, tile_of
 
 
 def reverse_compute_at(program: Program, block: Block, loop: For, *, keep_unit_loops: bool) -> Program:
-    """The stages between `loop` and `block` come along."""
+    """Moves `block` into a producer's `loop`. The stages between the two come along."""
     require_not_vectorized(program, loop)
     inside = program.blocks_under(loop)
     if block in inside:
@@ -62,7 +62,7 @@ def _follow(program: Program, block: Block, var: Var, keep_unit_loops: bool) -> 
 
 
 def _finishing(program: Program, blocks: list[Block]) -> list[Block]:
-    """Without the first halves of decomposed reductions."""
+    """Those of `blocks` that write their buffers last: all but the first halves of decomposed reductions."""
     return [block for block in blocks if program.writers(block.outputs[0])[-1] is block]
 
 

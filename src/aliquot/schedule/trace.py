@@ -22,7 +22,7 @@ class Step:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Trace:
-    """Run with a new schedule of the same function as `sch`, the text of a trace repeats its steps."""
+    """The steps of a schedule. Its text repeats them, if run with a new schedule of the same function as `sch`."""
 
     scalars: tuple[Var, ...]
     steps: tuple[Step, ...] = ()

@@ -25,11 +25,11 @@ from aliquot.te.definitions import from_parameters, with_definitions
 from aliquot.te.tensor import Stage
 
 _MOST_POINTS_TRIED = 1 << 22
-"""A larger domain is left to the kernel, which tests it faster than NumPy and in no memory."""
+"""The largest domain that is tested here. A larger one is left to the kernel, which is faster and needs no memory."""
 
 
 def shape_checks(buffers: Iterable[Buffer]) -> list[Check]:
-    """A length such as `n - 2` or `n * m` is a valid one only for some sizes."""
+    """The checks that each length is valid: one such as `n - 2` or `n * m` is so only for some sizes."""
     checks: dict[Expr, Check] = {}
     facts = Facts()
     for buffer in buffers:

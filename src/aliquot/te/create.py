@@ -185,7 +185,7 @@ def _value_range(value: Expr, facts: Facts) -> tuple[Number, Number] | None:
 
 
 def _tables_first(stages: list[Stage]) -> list[Stage]:
-    """A table is a stage that depends on no input array. Out of the way, tables never separate other stages."""
+    """`stages` with the tables, which depend on no input array, moved to the front, where they separate no others."""
     tables: set[Buffer] = set()
     for stage in stages:
         if all(buffer in tables or buffer.data is not None for value in stage.values for buffer in value.buffers):

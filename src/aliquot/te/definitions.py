@@ -12,7 +12,7 @@ from aliquot.te.tensor import Stage
 
 _MOST_NODES = 2000
 _MOST_NESTED_REDUCTIONS = 4
-"""Each stage multiplies the formula's size, or its work, by the elements that it reads."""
+"""The limits on a formula. Each stage multiplies its size, or its work, by the elements that the stage reads."""
 
 
 def with_definitions(expr: Expr, producers: Mapping[Buffer, Stage]) -> Expr:

@@ -36,7 +36,7 @@ def multiply(lhs: Operand, rhs: Operand) -> Tensor:
 
 @overridable
 def divide(lhs: Operand, rhs: Operand) -> Tensor:
-    """The quotient of integers is truncated, as in C, and is 0 for a divisor of 0."""
+    """`lhs / rhs`, broadcast. The quotient of integers is truncated, as in C, and is 0 for a divisor of 0."""
     return broadcast(quotient, as_operands(lhs=lhs, rhs=rhs), "T_divide")
 
 

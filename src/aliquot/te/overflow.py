@@ -30,7 +30,7 @@ _Bound: TypeAlias = Counter[_Monomial]
 
 _LARGEST = 2**63 - 1
 _LARGEST_CHECKED = 2**62
-"""Leaves room for the rounding of the check itself."""
+"""The limit that the check tests. It leaves room for the rounding of the check itself."""
 
 
 def overflow_checks(params: Sequence[Buffer], stages: Sequence[Stage], others: Sequence[Check]) -> list[Check]:
@@ -79,7 +79,7 @@ class _Bounds:
     def __init__(self) -> None:
         self.extents: dict[Var, Expr] = {}
         self.risky: _Bound = Counter()
-        """Above the magnitude of every value that may not fit."""
+        """A bound on the magnitude of every value that may not fit."""
         self._arguments: dict[int, Expr] = {}
         self._known: dict[Expr, tuple[_Bound, _Bound]] = {}
         self._facts = Facts()

@@ -11,7 +11,7 @@ _Result = TypeVar("_Result")
 
 
 def overridable(operator: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Result]:
-    """If an argument has `__tensor_function__(operator, args, keywords)`, that is called instead."""
+    """Wraps `operator` so that an argument's `__tensor_function__(operator, args, keywords)` is called instead."""
 
     @functools.wraps(operator)
     def dispatch(*args: _Parameters.args, **keywords: _Parameters.kwargs) -> _Result:
@@ -25,7 +25,7 @@ def overridable(operator: Callable[_Parameters, _Result]) -> Callable[_Parameter
 
 
 def first_wrapper(arguments: Iterable[Any]) -> Any:
-    """Lists and tuples are searched too, one level deep."""
+    """The first argument that has `__tensor_function__`, or None. Lists and tuples are searched too, one level deep."""
     for argument in arguments:
         for item in argument if isinstance(argument, (list, tuple)) else (argument,):
             if hasattr(item, "__tensor_function__"):

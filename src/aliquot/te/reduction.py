@@ -52,10 +52,13 @@ class Reducer:
     identity: Callable[..., Any]
     name: str
     combiner: Combiner = ()
-    """Given only where it cannot be recognised from `combine`."""
+    """How partial results merge. It is given only where it cannot be recognised from `combine`."""
 
     def __call__(self, expr: Any, *operands: Any, axis: Any = None, where: Any = None, init: Any = None) -> Any:
-        """A tuple of values gives a tuple. Steps are skipped unless `where` holds; `init` replaces the identity."""
+        """`expr` reduced over `axis`, or else combined with `operands`.
+
+        A tuple of values gives a tuple. Steps are skipped unless `where` holds; `init` replaces the identity.
+        """
         if axis is None and 1 <= len(operands) <= 3 and _is_axis_of(operands[0], expr):
             axis, where, init = (*operands, *(where, init)[len(operands) - 1 :])
         elif operands and axis is None and where is None and init is None:
@@ -95,7 +98,10 @@ class Reducer:
 
 
 def _is_axis_of(operand: Any, expr: Any) -> bool:
-    """TVM allows `max(x[k], k)` for `axis=k`. But `min(n - 1, k)`, whose value does not use k, is a clamp."""
+    """Whether `operand`, given by position, is the axis to reduce `expr` over.
+
+    TVM allows `max(x[k], k)` for `axis=k`. But `min(n - 1, k)`, whose value does not use k, is a clamp.
+    """
     if isinstance(operand, ReduceAxis):
         return any(isinstance(value, Expr) and operand in value.variables for value in _as_tuple(expr))
     return isinstance(operand, list | tuple)

@@ -22,7 +22,7 @@ class Oracle:
         return bool(simplified) if isinstance(simplified, Const) else None
 
     def suppose(self, condition: Expr, usual: bool) -> bool:
-        """The same, but an open question gets its `usual` answer. The operator then requires what it relies on."""
+        """The answer of `decide`, or `usual` if that leaves it open. The operator then requires what it relies on."""
         answer = self.decide(condition)
         return usual if answer is None else answer
 
