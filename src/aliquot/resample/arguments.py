@@ -64,7 +64,7 @@ def layout_axes(layout: object, shape: Sequence[object]) -> list[str]:
 
 
 def as_fraction(value: object, argument: str) -> Fraction:
-    """A finite number. A float stands for the simplest fraction that rounds to it."""
+    """A finite number as a fraction. A float stands for the simplest one that rounds to it."""
     number = value.type.numpy.type(value.value) if isinstance(value, Const) else value
     if isinstance(number, (float, np.floating)):
         if not math.isfinite(number):

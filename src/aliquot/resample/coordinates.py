@@ -35,7 +35,10 @@ class Ratio(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Coordinate:
-    """Output i lies at (slope*i + offset) / denominator, where input j lies at j. The denominator is positive."""
+    """Where the outputs lie: output i at (slope*i + offset) / denominator, and input j at j.
+
+    The denominator is positive.
+    """
 
     slope: Expr
     offset: Expr
@@ -85,17 +88,17 @@ def in_lowest_terms(slope: Expr, offset: Expr, denominator: Expr) -> Coordinate:
 
 
 def asymmetric(n: Expr, m: Expr) -> Coordinate:
-    """The left edges of the first pixels meet: i*n / m."""
+    """The coordinates in which the left edges of the first pixels meet: i*n / m."""
     return in_lowest_terms(n, ZERO, m)
 
 
 def half_pixel(n: Expr, m: Expr, origin: Expr = ZERO) -> Coordinate:
-    """m outputs cover n inputs, from input `origin / m` on: ((2i + 1)*n - m + 2*origin) / 2m."""
+    """The coordinates of m outputs that cover n inputs from `origin / m` on: ((2i + 1)*n - m + 2*origin) / 2m."""
     return in_lowest_terms(2 * n, n - m + 2 * origin, 2 * m)
 
 
 def align_corners(n: Expr, m: Expr) -> Coordinate:
-    """The centres of the first and of the last pixels meet: i*(n - 1) / (m - 1), or 0 for a single output."""
+    """The coordinates in which the first and the last centres meet: i*(n - 1) / (m - 1), or 0 for a single output."""
     return in_lowest_terms(n - 1, ZERO, maximum(m - 1, ONE))
 
 

@@ -22,7 +22,7 @@ def renormalised(raw: Tensor, name: str) -> Callable[[Expr, Expr], Expr]:
 
 @dataclass(frozen=True, eq=False)
 class Taps:
-    """Output i reads as many inputs as `weights` has columns, from `first(i)` on. Those outside repeat the edge."""
+    """A filter whose taps repeat the edge. Output i reads an input for each column of `weights`, from `first(i)` on."""
 
     axis: Axis
     first: Index

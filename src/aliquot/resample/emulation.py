@@ -38,7 +38,7 @@ def cubic_beyond_one(distance: Expr, a: float) -> Expr:
 
 
 def pick(k: Expr, *values: Expr) -> Expr:
-    """`values[k]`."""
+    """`values[k]`, as a chain of selects."""
     result = values[-1]
     for number in reversed(range(len(values) - 1)):
         result = select(k.equal(number), values[number], result)

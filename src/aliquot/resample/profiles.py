@@ -17,7 +17,7 @@ PROFILES: dict[str, Profile] = {
     "opencv": OPENCV_5,
     "torch": TORCH_2_13,
 }
-"""A bare name means the same version for ever."""
+"""The profile of each name. A bare name means the same version for ever."""
 
 
 def profile_named(like: object) -> Profile:

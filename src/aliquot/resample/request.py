@@ -17,7 +17,7 @@ class Scale:
     """A factor given in place of a length. Its parts are constants or run-time scalars."""
 
     factor: Expr
-    """As the caller gave it, in float64."""
+    """The factor as the caller gave it, in float64."""
     centres: Coordinate
     """Half-pixel centres with the step 1 / factor."""
 
@@ -27,7 +27,7 @@ class Box:
     """The part of an axis that the output covers: 0 <= start < stop <= n. Constants or run-time scalars."""
 
     start: Expr
-    """As the caller gave it, in float64; so is `stop`."""
+    """The first edge as the caller gave it, in float64; so is `stop`."""
     stop: Expr
     centres: Coordinate
     """Half-pixel centres of the outputs between the two."""
@@ -68,10 +68,10 @@ class Request:
 
     method: str
     axes: tuple[Axis, ...]
-    """One to three, the outermost first."""
+    """The one to three axes to resize, the outermost first."""
     channel_dim: int | None = None
     antialias: bool | None = None
-    """None asks for the profile's default."""
+    """Whether to antialias. None asks for the profile's default."""
     align_corners: bool = False
     straight_alpha: bool = False
     """Whether the last channel is an alpha by which the others are to be weighted."""
@@ -83,7 +83,7 @@ class Profile:
 
     name: str
     resize: Callable[[Tensor, Request], Tensor]
-    """Keeps the dtype, and names its last stage `resize`. Refuses by name whatever else the library lacks."""
+    """Writes the stages, keeping the dtype, and names the last `resize`. Refuses by name what the library lacks."""
     methods: tuple[str, ...]
     options: frozenset[str]
     """Those it takes of "scale", "box", "antialias", "align_corners" and "alpha"."""

@@ -19,7 +19,7 @@ from aliquot.te import Tensor
 from aliquot.te.variants import either
 
 Index: TypeAlias = Callable[[Expr], Expr]
-"""From an output's number to an input's."""
+"""A map from an output's number to an input's."""
 
 Pass: TypeAlias = Callable[[Tensor, Axis, str, bool], Tensor]
 """Resizes a tensor along an axis, given the new stage's name and whether it is the last pass."""
@@ -27,7 +27,7 @@ Pass: TypeAlias = Callable[[Tensor, Axis, str, bool], Tensor]
 
 @dataclass(frozen=True, eq=False)
 class Windows:
-    """Output i reads `taps` inputs from `start(i)` on, all inside the axis."""
+    """The inputs that each output reads: for output i, `taps` of them from `start(i)` on, all inside the axis."""
 
     axis: Axis
     start: Index
@@ -88,7 +88,7 @@ def add_finite_tap(total: Expr, value: Expr, weight: Expr) -> Expr:
 
 
 def add_tap(total: Expr, value: Expr, weight: Expr) -> Expr:
-    """The same, except that a weight of zero spreads no NaN or infinity."""
+    """total + weight*value as in `add_finite_tap`, except that a weight of zero spreads no NaN or infinity."""
     return select(weight.not_equal(0), add_finite_tap(total, value, weight), total)
 
 

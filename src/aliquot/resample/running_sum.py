@@ -16,7 +16,7 @@ from aliquot.ir.ops import as_index, cast, clamp, minimum, reinterpret, rounded,
 from aliquot.resample.emulation import double
 
 _BINADES = 36
-"""From half a step to 2^31 steps, with one to spare at each end."""
+"""How many binades a sum can pass through: from half a step to 2^31 steps, with one to spare at each end."""
 _FRACTION_BITS = 52
 
 

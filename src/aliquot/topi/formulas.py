@@ -18,7 +18,7 @@ def is_nan(a: Expr) -> Expr:
 
 
 def comparison(compare: Callable[[Any, Any], Any]) -> Callable[[Expr, Expr], Expr]:
-    """NumPy compares int64 with uint64 by value, though no type holds both."""
+    """The formula for `compare`. Like NumPy, it compares int64 with uint64 by value, though no type holds both."""
 
     def formula(a: Expr, b: Expr) -> Expr:
         if a.dtype is BOOL:
@@ -52,7 +52,7 @@ def _within_width(count: Expr) -> Expr:
 
 
 def divmod_of(a: Expr, b: Expr) -> tuple[Expr, Expr]:
-    """Floats go by the exact remainder, so that 1 // 0.1 is 9 as in Python."""
+    """`a // b` and `a % b`. Floats go by the exact remainder, so that 1 // 0.1 is 9 as in Python."""
     dtype = a.dtype
     if not dtype.is_float:
         return a // b, a % b
@@ -135,5 +135,5 @@ def dequantize(x: Expr, scale: Expr, zero_point: Expr) -> Expr:
 
 
 def widened(value: Expr) -> Expr:
-    """float16 has too few digits to compute in, so it becomes float32."""
+    """`value`, as float32 if it is float16, which has too few digits to compute in."""
     return cast(value, FLOAT32) if value.dtype is FLOAT16 else value

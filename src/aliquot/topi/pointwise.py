@@ -15,7 +15,7 @@ from aliquot.topi.arguments import as_value
 
 @overridable
 def cast(x: Tensor, dtype: Any) -> Tensor:
-    """Integers wrap. A float is truncated and saturates, NaN giving 0."""
+    """`x` converted to `dtype`. Integers wrap. A float is truncated and saturates, NaN giving 0."""
     return as_tensor(x, "x").astype(dtype)
 
 

@@ -24,7 +24,7 @@ from aliquot.topi.transform import as_type
 
 @overridable
 def matmul(a: Tensor, b: Tensor, transp_a: bool = False, transp_b: bool = False) -> Tensor:
-    """As NumPy's: a vector has no axis in the result, and the axes before the last two are broadcast."""
+    """NumPy's matrix product: a vector has no axis in the result, and the axes before the last two are broadcast."""
     dtype = promote(as_tensor(a, "a").dtype, as_tensor(b, "b").dtype)
     return multiply_matrices(a, b, dtype, "T_matmul", as_flag(transp_a, "transp_a"), as_flag(transp_b, "transp_b"))
 

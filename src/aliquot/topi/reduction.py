@@ -28,13 +28,13 @@ multiply_all = te.comm_reducer(lambda a, b: a * b, lambda dtype: const(1, dtype)
 
 @overridable
 def sum(data: Tensor, axis: Axes = None, keepdims: bool = False) -> Tensor:
-    """Integers wrap, so cast narrow ones first."""
+    """The sum of the elements. Integers wrap, so cast narrow ones first."""
     return reduce(data, axis, keepdims, te.sum)
 
 
 @overridable
 def max(data: Tensor, axis: Axes = None, keepdims: bool = False) -> Tensor:
-    """NaN if any element is."""
+    """The greatest element, or NaN if any element is."""
     return reduce(data, axis, keepdims, te.max)
 
 

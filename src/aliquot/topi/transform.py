@@ -21,7 +21,7 @@ from aliquot.topi.arguments import as_axes, as_axis, as_integer, as_list
 
 @overridable
 def transpose(a: Tensor, axes: Sequence[int] | None = None) -> Tensor:
-    """Axis i of the result is axis `axes[i]` of `a`. By default the axes are reversed."""
+    """`a` with its axes permuted, by default reversed: axis i of the result is axis `axes[i]` of `a`."""
     rank = as_tensor(a, "a").ndim
     order = list(reversed(range(rank))) if axes is None else as_axes(axes, a, "axes")
     if len(order) != rank:
@@ -200,6 +200,6 @@ def _bound(value: Any, argument: str) -> Expr:
 
 
 def _on_axis(bound: Expr, length: Expr, step: int) -> Expr:
-    """As `slice.indices` has it: a negative bound counts from the end, and a backward slice may stop at -1."""
+    """`bound` as `slice.indices` has it: a negative one counts from the end, and a backward slice may stop at -1."""
     least, most = (ZERO, length) if step > 0 else (as_index(-1), length - 1)
     return Facts().simplify(select(bound < 0, maximum(bound + length, least), minimum(bound, most)))

@@ -28,14 +28,17 @@ from aliquot.te import Tensor
 from aliquot.te.variants import choose
 
 FRACTION_BITS = 5
-"""Of the int16 between two passes over uint8. With its overshoot and 17-bit weights, a sum still fits int32."""
+"""The fraction bits of the int16 between two passes over uint8.
+
+With its overshoot and 17-bit weights, a sum still fits int32.
+"""
 
 # The longest windows with which each arithmetic keeps its promise. Longer ones take the next wider.
 # Rounding T weights to b bits moves a sum of bytes by at most 255*T / 2**(b + 1). Two passes with a gain of up to
 # 1.58 (Lanczos) must stay under 1/2 together with the intermediate's rounding, so T <= 154 at 17 bits.
 MOST_FIXED_TAPS = 154
 MOST_FLOAT32_TAPS = {8: 4096, 16: 48, 32: 24}
-"""By the bits of the input."""
+"""The longest window that is summed in float32, by the bits of the input."""
 
 
 def resize(x: Tensor, request: Request) -> Tensor:
@@ -139,14 +142,17 @@ def _fixed_passes(x: Tensor, filters: dict[Axis, AxisFilter], outer_first: Expr,
 
 
 def _round_to_byte(value: Expr, shift: Expr | int) -> Expr:
-    """Ties go to even. Rounding them up would brighten a halved image by an eighth of a level."""
+    """`value / 2**shift` as a saturated uint8, ties to even.
+
+    Rounding them up would brighten a halved image by an eighth of a level.
+    """
     total, bits = cast(value, INT32), cast(shift, INT32)
     below_half = (const(1, INT32) << (bits - 1)) - 1
     return cast(clamp((total + below_half + ((total >> bits) & 1)) >> bits, 0, 255), UINT8)
 
 
 def _filter_weighted_by_alpha(x: Tensor, request: Request) -> Tensor:
-    """Colours are multiplied by alpha, filtered, and divided by the new alpha. Where that is nothing they are 0."""
+    """Filters with the colours multiplied by alpha, then divides by the new alpha. Where that is nothing they are 0."""
     dim, working = request.channel_dim, working_type(x.dtype)
     assert dim is not None
     last = x.shape[dim] - 1

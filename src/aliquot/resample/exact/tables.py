@@ -24,12 +24,15 @@ KERNELS: dict[str, tuple[int, Callable[[Expr], Expr]]] = {
 """The diameter and the kernel of each method that has one."""
 
 _LARGEST_WEIGHT = 127 * 257
-"""Two signed bytes hold it. The largest real one, of a filter cut in half by the edge, is about 30,000."""
+"""The limit on a weight, which two signed bytes hold.
+
+The largest real one, of a filter cut in half by the edge, is about 30,000.
+"""
 
 
 @dataclass(frozen=True, eq=False)
 class AxisFilter:
-    """A filter laid along one axis."""
+    """A filter's windows and weights along one axis."""
 
     windows: Windows
     centres: Coordinate
@@ -89,13 +92,16 @@ def lay_filter(axis: Axis, centres: Coordinate, method: str, *, antialias: bool)
 
 
 def _windows(axis: Axis, first: Index, most_taps: Expr, diameter: int = 2) -> Windows:
-    """On an unchanged axis the window is just the one input, which is tap number `diameter/2 - 1`."""
+    """The windows of a filter. On an unchanged axis each is just the one input, tap number `diameter/2 - 1`."""
     skipped = select(axis.unchanged, diameter // 2 - 1, 0)
     return place_windows(axis, lambda i: first(i) + skipped, select(axis.unchanged, 1, most_taps))
 
 
 def _raw_weights(windows: Windows, centres: Coordinate, weigh: Callable[[Expr], Expr]) -> Tensor:
-    """`weigh` gets the numerator of each tap's distance from the centre: a whole number, held exactly in float64."""
+    """The [m, taps] table of weights before they are normalised.
+
+    `weigh` gets the numerator of each tap's distance from the centre: a whole number, held exactly in float64.
+    """
 
     def weight(i: Expr, k: Expr) -> Expr:
         first = cast(windows.start(i) * centres.denominator - centres.numerator(i), FLOAT64)

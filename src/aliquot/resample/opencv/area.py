@@ -23,7 +23,7 @@ _MOST_SUMMED_EXACTLY = 256
 
 
 def has_whole_steps(image: Image) -> Expr:
-    """As OpenCV decides it: in floats, where the step of 49 pixels to 1 is not whole."""
+    """Whether both steps are whole, as OpenCV decides it: in floats, where the step of 49 pixels to 1 is not."""
     return all_of(abs(step(axis) - rounded("round", step(axis))) < sys.float_info.epsilon for axis in image.axes)
 
 
@@ -37,7 +37,7 @@ def halving_ties_up(image: Image) -> Expr:
 
 
 def block_means(image: Image, name: str) -> Tensor:
-    """Only a scale can leave blocks that the edge cuts."""
+    """The mean of each block of pixels, for whole steps. Only a scale can leave blocks that the edge cuts."""
     dtype = image.pixels.dtype
     count = _side(image.height) * _side(image.width)
 
@@ -90,7 +90,10 @@ def _block_sums(image: Image, total: DType, stored: DType, name: str) -> Tensor:
 
 
 def _sum_in_order(image: Image, indices: tuple[Expr, ...]) -> Expr:
-    """A large block's float32 sum shows its rounding errors. OpenCV adds a whole block's pixels four at a time."""
+    """The float32 sum of a block in OpenCV's order, since a large block's sum shows its rounding errors.
+
+    OpenCV adds a whole block's pixels four at a time.
+    """
     offsets, total, pending = (Var("row"), Var("column")), Var("total", FLOAT32), Var("pending", FLOAT32)
     sides, source = tuple(map(_side, image.axes)), list(indices)
     inside: Expr = TRUE

@@ -43,14 +43,14 @@ Terms: TypeAlias = Sequence[tuple[Expr, Expr]]
 
 @dataclass(frozen=True, eq=False)
 class _Position:
-    """Output i lies `fraction(i)` past the input `left(i)`."""
+    """Where the outputs of an axis lie: output i is `fraction(i)` past the input `left(i)`."""
 
     axis: Axis
     left: Index
     fraction: Callable[[Expr], Expr]
 
     def at_edges_on_pixel(self) -> _Position:
-        """Beyond the centres of the first and last pixels, the fraction is 0."""
+        """These positions, with the fraction 0 beyond the centres of the first and last pixels."""
         left, last = self.left, self.axis.n - 1
         return _Position(self.axis, left, lambda i: select((left(i) < 0) | (left(i) >= last), 0, self.fraction(i)))
 
@@ -92,7 +92,7 @@ def enlarging_area(image: Image, name: str) -> Tensor:
 
 
 def linear_exact(image: Image, name: str) -> Tensor:
-    """Weights as wide as the pixels, and one rounding."""
+    """OpenCV's bit-exact linear filter: weights as wide as the pixels, and one rounding."""
     dtype = image.pixels.dtype
     bits = dtype.bits
     double_width, total = (INT16, INT32) if dtype is UINT8 else (INT32, INT64)
@@ -162,7 +162,7 @@ def _centred(axis: Axis, dtype: DType) -> _Position:
 
 
 def _tabulate(position: _Position, count: int, weight: Weight, pixel_type: DType) -> _Taps:
-    """The weights are float32, or for bytes int16, each rounded on its own."""
+    """A filter of `count` taps with its weights in a table: float32, or for bytes int16, each rounded on its own."""
 
     def stored(i: Expr, k: Expr) -> Expr:
         return from_float(weight(i, k) * 2**_WEIGHT_BITS, INT16) if pixel_type is UINT8 else weight(i, k)
@@ -182,7 +182,7 @@ def _two_taps(image: Image, vertical: _Position, horizontal: _Position, name: st
         return _float_passes(image, down, across, name, vectors_add_backwards=False)
 
     def blend(terms: Terms, _: tuple[Expr, ...]) -> Expr:
-        """Each product keeps only its high half, so this pass stays in 16-bit lanes."""
+        """The weighted sum of two rows. Each product keeps only its high half, so this pass stays in 16-bit lanes."""
         upper, lower = (cast((cast(value, INT32) * cast(weight, INT32)) >> 16, INT16) for value, weight in terms)
         two = const(2, INT16)
         return cast((upper + lower + two) >> two, UINT8)
@@ -192,7 +192,10 @@ def _two_taps(image: Image, vertical: _Position, horizontal: _Position, name: st
 
 
 def _lanczos_taps(axis: Axis, pixel_type: DType) -> _Taps:
-    """The taps are an eighth of a turn apart, so one sine and one cosine give the product of sines for all eight."""
+    """The eight taps of Lanczos.
+
+    They are an eighth of a turn apart, so one sine and one cosine give the product of sines for all eight.
+    """
     position, root = _centred(axis, FLOAT32), math.sqrt(0.5)
     turns = [(1, 0), (-root, -root), (0, 1), (root, -root), (-1, 0), (root, root), (0, -1), (-root, root)]
     mix = constant(np.array(turns), f"turns_{axis.name}")
@@ -221,7 +224,10 @@ def _float_sum(terms: Terms, working: DType) -> Expr:
 
 
 def _float_passes(image: Image, down: _Taps, across: _Taps, name: str, *, vectors_add_backwards: bool) -> Tensor:
-    """No product is fused. The order of a sum can tip an integer, so for those it follows OpenCV's two loops."""
+    """Both passes in floats, with no product fused.
+
+    The order of a sum can tip an integer, so for those it follows OpenCV's two loops.
+    """
     dtype = image.pixels.dtype
     working = FLOAT64 if dtype is FLOAT64 else FLOAT32
 

@@ -13,7 +13,7 @@ from aliquot.te import Tensor
 
 @dataclass(frozen=True, eq=False)
 class Image:
-    """Any further dimension of `pixels` counts separate images. The order of the dimensions changes no value."""
+    """A tensor and its two resized axes. Further dimensions count separate images, and their order changes no value."""
 
     pixels: Tensor
     height: Axis

@@ -54,7 +54,7 @@ def _nearest_exact(axis: Axis) -> Index:
 
 
 def _filter_line(x: Tensor, request: Request, name: str) -> Tensor:
-    """One axis is an image of one row. The pass down its columns still rounds, and helps to pick the algorithm."""
+    """Filters one axis as an image of one row. The pass down its columns still rounds, and helps pick the algorithm."""
     (axis,) = request.axes
     pixels = te.compute((1, *x.shape), lambda _, *indices: x[indices], "line")
     channel_dim = None if request.channel_dim is None else request.channel_dim + 1
@@ -83,7 +83,10 @@ def _filter(image: Image, method: str, name: str) -> Tensor:
 
 
 def _halves_unlike_linear(image: Image, *, is_exact: bool) -> Expr:
-    """OpenCV halves an image by the means of its blocks. That needs a variant only where ties then round otherwise."""
+    """Whether the image is halved, and the means of its blocks may differ from the linear filter's results.
+
+    OpenCV halves an image by those means. That needs a variant only where ties then round otherwise.
+    """
     if image.pixels.dtype.is_float:
         return FALSE
     halves = area.halves(image) & (~image.channels.equal(2) if is_exact else True)

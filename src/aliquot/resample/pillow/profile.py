@@ -42,7 +42,10 @@ _KERNELS = {
 }
 _WEIGHT_BITS = 22
 _LARGEST_WEIGHT = 8_300_000
-"""Three signed bytes hold it. It stands for 1.98, and Lanczos at the edge of two pixels, the largest, is 1.29."""
+"""The limit on a weight, which three signed bytes hold.
+
+It stands for 1.98, and Lanczos at the edge of two pixels, the largest, is 1.29.
+"""
 
 
 def _resize(height_first: PassOrder, x: Tensor, request: Request) -> Tensor:
@@ -122,7 +125,10 @@ def _fixed_point_tables(laid: WidenedFilter) -> tuple[Windows, Tensor, Arithmeti
 
 
 def _float_tables(laid: WidenedFilter, dtype: DType) -> tuple[Windows, Tensor, Arithmetic]:
-    """Pillow spreads a NaN even through a weight of zero. So the taps that it does not read are marked, by NaN."""
+    """The windows, weights and arithmetic of a pass in float64.
+
+    Pillow spreads a NaN even through a weight of zero. So the taps that it does not read are marked, by NaN.
+    """
     windows = laid.own_windows()
     weight = laid.weights(windows)
 

@@ -60,7 +60,7 @@ class WidenedFilter:
     kernel: Kernel
     axis: Axis
     centres: Coordinate
-    """What `origin` and `step` stand for."""
+    """The exact coordinates that `origin` and `step` stand for."""
     origin: Expr
     """Where the left edge of output 0 lies, in float64."""
     step: Expr

@@ -14,7 +14,7 @@ from aliquot.te import Tensor
 from aliquot.te.variants import choose
 
 _MOST_SUMMED_CLOSELY = 128
-"""torch's float32 sum of this many inputs is still within 2e-6 of a sum in any other order."""
+"""The most inputs of which torch's float32 sum is still within 2e-6 of a sum in any other order."""
 
 
 def area(x: Tensor, axes: Sequence[Axis]) -> Tensor:
@@ -52,7 +52,7 @@ def _means_along(x: Tensor, axis: Axis, name: str, _: bool) -> Tensor:
 
 
 def _means_in_order(x: Tensor, axes: Sequence[Axis], name: str) -> Tensor:
-    """One running sum over the whole window, whose rounding errors reach 1e-3 on a flat image."""
+    """The means as torch adds them: one running sum over the window, whose errors reach 1e-3 on a flat image."""
 
     def mean(*indices: Expr) -> Expr:
         offsets, total = {axis: Var(f"k{axis.name}") for axis in axes}, Var("total", x.dtype)

@@ -93,7 +93,10 @@ def _centre(i: Expr, step: Expr) -> Expr:
 
 
 def _nearest(x: Tensor, request: Request, axis: Axis) -> Index:
-    """torch has two kernels, which round differently. It picks one by the shape and the memory format."""
+    """The input that each output copies.
+
+    torch has two kernels, which round differently. It picks one by the shape and the memory format.
+    """
     axes, channel_dim = request.axes, request.channel_dim
     small = axes[0].m + axes[1].m <= 128 if len(axes) == 2 else FALSE
     if len(axes) > 1 and channel_dim is not None and channel_dim > axes[-1].dim:
@@ -113,7 +116,7 @@ def _nearest(x: Tensor, request: Request, axis: Axis) -> Index:
 
 
 def _interpolating(axis: Axis, request: Request, pixel_type: DType) -> _Filter:
-    """Two or four taps, whatever the step. Edges repeat."""
+    """The filter without antialiasing: two or four taps, whatever the step. Edges repeat."""
     dtype, is_cubic = FLOAT64 if pixel_type is UINT8 else pixel_type, request.method == "bicubic"
     step, taps = _step(axis, dtype, corners=request.align_corners), 4 if is_cubic else 2
     if axis.scale is not None and (pixel_type is UINT8 or not is_cubic):
@@ -144,7 +147,7 @@ def _interpolating(axis: Axis, request: Request, pixel_type: DType) -> _Filter:
     apart = te.compute((axis.m, taps), weight, f"unmerged_{axis.name}")
 
     def largest(i: Expr) -> Expr:
-        """torch looks while it merges the taps at an edge, so a partial sum counts."""
+        """The largest weight of output i. torch looks while it merges the taps at an edge, so a partial sum counts."""
         sums: list[Expr] = [apart[i, 0]]
         for k in range(1, taps):
             joins_previous = (first(i) + k <= 0) | (first(i) + k >= axis.n)
@@ -170,7 +173,7 @@ def _centres_with_corner_step(axis: Axis) -> Coordinate:
 
 
 def _filter_bytes(x: Tensor, windows: Windows, weights: Tensor, largest: Callable[[Expr], Expr], name: str) -> Tensor:
-    """The weights get as many bits as leave the largest on the whole axis within an int16."""
+    """A pass over uint8, whose weights get as many bits as leave the largest on the whole axis within an int16."""
     axis = windows.axis
     peaks = te.compute((axis.m,), largest, f"peaks_{axis.name}")
 

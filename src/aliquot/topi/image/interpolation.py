@@ -27,7 +27,7 @@ METHODS = {
     "cubic": "cubic",
     "bicubic": "cubic",
 }
-"""Each spelling of each method."""
+"""The method that each spelling names."""
 
 
 @dataclass(frozen=True)
@@ -40,14 +40,14 @@ class Filter:
 
     @property
     def offsets(self) -> range:
-        """Of the taps, from the input to the left of the coordinate."""
+        """The offsets of the taps from the input to the left of the coordinate."""
         return range(2) if self.alpha is None else range(-1, 3)
 
     def at(self, distance: Expr) -> Expr:
         return filters.triangle(distance) if self.alpha is None else filters.cubic(distance, self.alpha)
 
     def weight(self, coordinate: Coordinate | FloatCrop, n: Expr, i: Expr, offset: Expr | int) -> Expr:
-        """In float64."""
+        """The float64 weight of the tap at `offset` in output i, on an axis of n inputs."""
 
         def unnormalised(offset: Expr | int) -> Expr:
             distance = abs(coordinate.fraction(i, FLOAT64) - cast(offset, FLOAT64))
@@ -119,7 +119,10 @@ def interpolate(data: Tensor, samplings: Sequence[Sampling], taps: Filter, dtype
         return te.compute(resized_shape(source, [axis]), element, name)
 
     def copy(name: str) -> Tensor:
-        """Its reads are checked for all sizes, even those that take the other variant, so they are clamped."""
+        """The stage for when no axis changes.
+
+        Its reads are checked for all sizes, even those that take the other variant, so they are clamped.
+        """
 
         def element(*indices: Expr) -> Expr:
             return convert(data[[minimum(i, n - 1) for i, n in zip(indices, data.shape, strict=True)]], dtype)
@@ -137,7 +140,7 @@ def interpolate(data: Tensor, samplings: Sequence[Sampling], taps: Filter, dtype
 
 
 def _weight_table(sampling: Sampling, taps: Filter, working: DType) -> Tensor:
-    """[taps, m], so that neighbouring outputs find their weights side by side."""
+    """The weights as a [taps, m] table, so that neighbouring outputs find theirs side by side."""
     axis = sampling.axis
 
     def weight(k: Expr, i: Expr) -> Expr:

@@ -25,12 +25,15 @@ COORDINATES: dict[str, Callable[[Axis, Expr, Expr], Coordinate]] = {
         2 * q, Facts().simplify(q - p + axis.n * p - axis.m * q), 2 * p
     ),
 }
-"""A scale p / q places the outputs as p of them over q inputs would lie, however many there are."""
+"""Each mode's coordinates. A scale p / q places the outputs as p of them over q inputs lie, however many there are."""
 CROP_MODE = "tf_crop_and_resize"
 MODES = (*COORDINATES, CROP_MODE)
 
 _LARGEST_ROI_TERM = 2**24
-"""A roi whose fractions need more stays a float: times two lengths, its numerators could overflow."""
+"""The largest term in the fractions of an exact roi. One that needs more stays a float.
+
+Times two lengths, its numerators could overflow.
+"""
 
 _FLOAT_ROUNDINGS: dict[str, Callable[[Expr], Expr]] = {
     "floor": lambda position: rounded("floor", position),
@@ -96,7 +99,7 @@ def sample_whole(axis: Axis, mode: str) -> Sampling:
 
 
 def sample_crop(axis: Axis, start: Fraction | Expr, stop: Fraction | Expr) -> Sampling:
-    """The first output lies at start*(n - 1) and the last at stop*(n - 1). A single output lies half way."""
+    """The sampling of a crop: from start*(n - 1) to stop*(n - 1), or half way for a single output."""
     if isinstance(start, Expr) or isinstance(stop, Expr):
         return Sampling(axis, FloatCrop(axis, _as_float(start), _as_float(stop)), FALSE, may_leave=True)
     may_leave = not (0 <= start <= 1 and 0 <= stop <= 1)

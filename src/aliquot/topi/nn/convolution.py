@@ -56,7 +56,7 @@ def group_conv2d_nchw(
 def group_conv2d_nhwc(
     Input: Tensor, Filter: Tensor, stride: Any, padding: Any, dilation: Any, groups: int, out_dtype: Any = None
 ) -> Tensor:
-    """The same with the channels last. `Filter` is [H, W, I / groups, O]."""
+    """`group_conv2d_nchw` with the channels last. `Filter` is [H, W, I / groups, O]."""
     return _convolve2d(
         Input, Filter, stride, padding, dilation, groups, ("NHWC", "HWIO"), out_dtype, "group_conv2d_nhwc"
     )
@@ -145,9 +145,10 @@ def convolve_transposed(
     dilations: Sequence[int],
     groups: int,
 ) -> Tensor:
-    """Input j adds tap k to output j*stride + k*dilation - before. So an output meets every stride-th tap.
+    """The transposed convolution, in which input j adds tap k to output j*stride + k*dilation - before.
 
-    `data` is [N, C, ...] and `filter` [C, O / groups, ...]. The result has these `lengths` after its N and its O.
+    So an output meets every stride-th tap. `data` is [N, C, ...] and `filter` [C, O / groups, ...]. The result has
+    these `lengths` after its N and its O.
     """
     channels, filters, *kernel = filter.buffer.shape
     spans = [(taps - 1) * gap + 1 for taps, gap in zip(kernel, dilations, strict=True)]

@@ -31,7 +31,10 @@ class Standardised(NamedTuple):
 
 
 def standardise(x: Tensor, dims: Sequence[int], epsilon: float) -> Standardised:
-    """The variance is that of the centred values, which does not cancel as the mean of the squares would."""
+    """`x` less its mean along `dims`, over its standard deviation.
+
+    The variance is that of the centred values, which does not cancel as the mean of the squares would.
+    """
     as_fraction(epsilon, "epsilon")
     dtype, count = widened(x[(0,) * x.ndim]).dtype, product(x.shape[dim] for dim in dims)
     centre = mean(x, dims, True, "mean", dtype)

@@ -38,7 +38,7 @@ class Slide:
         return select(last * self.stride < self.before + self.length, last + 1, last)
 
     def position(self, output: ExprLike, tap: ExprLike) -> Expr:
-        """In the padded axis."""
+        """Where a tap of an output lies in the padded axis."""
         return as_index(output) * self.stride + as_index(tap) * self.dilation
 
 
@@ -71,7 +71,10 @@ def plan_slides(
 
 
 def _margins(padding: Any, side: int, reach: Expr) -> tuple[Expr, Expr]:
-    """`padding` is "VALID", "SAME", one width, (height, width), or (top, left, bottom, right)."""
+    """The widths before and after H (`side` 0) or W (`side` 1).
+
+    `padding` is "VALID", "SAME", one width, (height, width), or (top, left, bottom, right).
+    """
     if isinstance(padding, str):
         total = reach if one_of(padding, ("VALID", "SAME"), "padding") == "SAME" else ZERO
         return (total + 1) // 2, total // 2
