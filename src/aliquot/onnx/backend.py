@@ -21,7 +21,7 @@ class PreparedModel(base.BackendRep):
         self._outputs = base.namedtupledict("Outputs", model.output_names)
 
     def run(self, inputs: Any, **kwargs: Any) -> tuple[Any, ...]:
-        """`inputs` is a list, a mapping or one array. The outputs can be indexed by number and by name."""
+        """The outputs for `inputs`, a list, a mapping or one array. They can be indexed by number and by name."""
         return self._outputs(*self._model(*(inputs if isinstance(inputs, list | tuple) else [inputs])))
 
 
@@ -48,7 +48,7 @@ class Backend(base.Backend):
     def run_node(
         cls, node: onnx.NodeProto, inputs: Any, device: str = "CPU", outputs_info: Any = None, **kwargs: Any
     ) -> tuple[Any, ...]:
-        """The keyword `opset_version` is by default the newest that the onnx package has."""
+        """Runs one node as a model. The keyword `opset_version` is by default the newest that the onnx package has."""
         names = [name for name in node.input if name]
         if len(inputs) != len(set(names) if isinstance(inputs, Mapping) else names):
             raise ArgumentValueError(f"inputs: got {len(inputs)} arrays, expected one for each of {names}")

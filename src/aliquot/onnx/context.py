@@ -57,7 +57,10 @@ class Sizes(Guards):
         return Var(claim_name(identifier(name), self._names), dtype, "size" if dtype is INDEX else "scalar")
 
     def holds(self, condition: Expr, usual: bool = False) -> bool:
-        """What an example's answer relies on is a check too, for whoever calls the function without its model."""
+        """Whether `condition` holds in the example, or with none its `usual` answer.
+
+        What an example's answer relies on is a check too, for whoever calls the function without its model.
+        """
         condition = Facts().simplify(condition)
         answer = super().holds(condition, usual)
         if condition.variables and self.example is None:
@@ -67,14 +70,14 @@ class Sizes(Guards):
         return answer
 
     def decide(self, condition: Expr) -> bool | None:
-        """Only what is certain, so that one function serves all the sizes that it can, with variants inside it."""
+        """Answers only what is certain, so that one function, with variants inside, serves all the sizes it can."""
         return Oracle().decide(condition)
 
     def suppose(self, condition: Expr, usual: bool) -> bool:
         return self.holds(condition, usual)
 
     def show(self, shape: Sequence[Expr]) -> str:
-        """With the names that the graph gives its lengths."""
+        """A shape for a message, with the names that the graph gives its lengths."""
         return Oracle().show(shape)
 
     def number(self, item: Expr | Number, argument: str) -> Number:
@@ -124,7 +127,7 @@ class NodeContext:
 
 
 def identifier(name: str) -> str:
-    """ONNX names may hold any character."""
+    """`name` as an identifier. ONNX names may hold any character."""
     return re.sub(r"\W|^(?=\d)|^$", "_", name, flags=re.ASCII)
 
 

@@ -18,11 +18,11 @@ from aliquot.te import Tensor
 from aliquot.te.tensor import Computed
 
 MOST_ITEMS = 64
-"""Of a tensor that holds lengths, scales or axes."""
+"""The most elements that a tensor of lengths, scales or axes may have."""
 _MOST_STEPS = 100_000
 
 _LENGTH_TYPES = (INT32, INT64, INDEX)
-"""All are folded as INDEX, whose arithmetic the simplifier and the bounds analysis understand."""
+"""The types that are folded as INDEX, whose arithmetic the simplifier and the bounds analysis understand."""
 
 
 class ReadsDataError(ArgumentValueError):
@@ -82,7 +82,7 @@ class ShapeFolder:
         return self._value(const(buffer.data[at], buffer.dtype), {})
 
     def _value(self, expr: Expr, known: dict[Expr, Expr]) -> Expr:
-        """`known` starts with the loop variables, and gathers each node's value."""
+        """`expr`, folded. `known` starts with the loop variables, and gathers each node's value."""
         if expr not in known:
             self._steps += 1
             if self._steps > _MOST_STEPS:

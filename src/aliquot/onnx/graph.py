@@ -14,7 +14,7 @@ _ONNX_TYPES = (
     "undefined", "float32", "uint8", "int8", "uint16", "int16", "int32", "int64", "string", "bool", "float16",
     "float64", "uint32", "uint64", "complex64", "complex128", "bfloat16",
 )  # fmt: skip
-"""In the order of TensorProto.DataType."""
+"""The names of ONNX's types, in the order of TensorProto.DataType."""
 
 
 def element_type(code: int, argument: str) -> DType:
@@ -46,7 +46,7 @@ class Output:
 
 @dataclass(frozen=True)
 class TypeRule:
-    """An input has one of the `allowed` types, and the same as the node's other inputs of this `parameter`."""
+    """A node input's type constraint: one of the `allowed` types, the same for all inputs of this `parameter`."""
 
     parameter: str
     allowed: tuple[DType, ...]
@@ -59,7 +59,7 @@ class Node:
     """The opset in which the operator last changed."""
     name: str
     inputs: tuple[str, ...]
-    """An input that is left out has the name ""."""
+    """The names of the inputs. One that is left out has the name ""."""
     type_rules: tuple[TypeRule, ...]
     outputs: tuple[str, ...]
     attributes: Mapping[str, Any]
@@ -73,5 +73,5 @@ class Graph:
     inputs: tuple[Input, ...]
     constants: Mapping[str, Array]
     nodes: tuple[Node, ...]
-    """Each after those that it reads."""
+    """The nodes, each after those that it reads."""
     outputs: tuple[Output, ...]

@@ -84,7 +84,7 @@ class Model:
         return self._kernel_of(self._trace_for(inputs, named))
 
     def _by_name(self, inputs: Sequence[Any], named: Mapping[str, Any]) -> dict[str, Any]:
-        """In the order of the graph's inputs."""
+        """A call's inputs by name, in the order of the graph's inputs."""
         if len(inputs) == 1 and isinstance(inputs[0], Mapping):
             named, inputs = {**inputs[0], **named}, ()
         names = self.input_names

@@ -18,9 +18,9 @@ from aliquot.onnx.graph import Graph, Input, Node, Output, TypeRule, element_typ
 from aliquot.onnx.operators import OPERATORS
 
 OLDEST_OPSET = 7
-"""Before it, broadcasting followed other rules."""
+"""The oldest opset that is read. Before it, broadcasting followed other rules."""
 NEWEST_OPSET = 29
-"""An operator that has changed since may mean something else than it does here."""
+"""The newest opset whose operators are known. One that has changed since may mean something else than it does here."""
 
 _MOST_AXES = 64  # Of a NumPy array.
 _STANDARD_DOMAINS = ("", "ai.onnx")
@@ -103,7 +103,7 @@ def _unsupported(node: onnx.NodeProto, opset: int) -> Iterator[str]:
 
 
 def _text(value: str | bytes) -> str:
-    """Protobuf hands over a string that is not UTF-8 as bytes."""
+    """`value` as a str. Protobuf hands over a string that is not UTF-8 as bytes."""
     return value.decode() if isinstance(value, bytes) else value
 
 

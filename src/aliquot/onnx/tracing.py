@@ -40,7 +40,10 @@ class TracedGraph:
     scales: Sequence[RunTimeScale]
     guards: Guards
     checks: Sequence[Check]
-    """The function has them too, but would first blame a shape, and name a stage in place of the node."""
+    """What the graph demands of a call.
+
+    The function checks it too, but would first blame a shape, and name a stage in place of the node.
+    """
 
     def values_for(self, arrays: Arrays) -> dict[Var, Number] | None:
         """The value of each variable, or None if the call needs another trace."""
@@ -65,7 +68,10 @@ class TracedGraph:
 
 
 def _can_vary(number: Number) -> bool:
-    """Integers vary as sizes. The others, 0 and -1 above all, mean something of their own to most operators."""
+    """Whether a setting's element may become a variable: any float, or an integer that is a valid size.
+
+    The other integers, 0 and -1 above all, mean something of their own to most operators.
+    """
     return isinstance(number, float) or 1 <= number <= MAX_SIZE
 
 
@@ -102,7 +108,7 @@ class _Tracer:
         self._sizes = Sizes(None if example is None else {})
         self._folder = ShapeFolder(self._sizes)
         self._tensors: dict[str, Tensor | None] = {"": None}
-        """None stands for a tensor with no elements, and for an optional input that is left out."""
+        """The tensors by name. None stands for one with no elements, and for an optional input that is left out."""
         self._placeholders: list[Tensor] = []
         self._named_lengths: dict[str, Var] = {}
         self._lengths: dict[Var, tuple[str, int]] = {}
@@ -208,7 +214,7 @@ class _Tracer:
 
 
 def _renamed(tensor: Tensor, name: str) -> Tensor:
-    """For a tensor that nothing reads yet. The kernel's parameters then have the names of the graph's outputs."""
+    """`tensor`, which nothing reads yet, renamed so that the kernel's parameters are named as the graph's outputs."""
     if not isinstance(tensor.buffer, Computed):
         return tensor
     stage = replace(tensor.buffer.stage, outputs=[])

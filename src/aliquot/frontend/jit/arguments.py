@@ -66,7 +66,7 @@ def names_of(structure: Branch | None, count: int, parameters: Sequence[str]) ->
 
 
 def kind_of(leaf: Any, name: str) -> tuple[object, ...]:
-    """What no program can leave open of an argument."""
+    """The part of an argument that every program is specialised for, such as an array's dtype and rank."""
     if isinstance(leaf, np.ndarray):
         if not leaf.size:
             raise ArgumentValueError(f"{name}: got the shape {leaf.shape}, expected no empty axis")

@@ -99,7 +99,7 @@ class Array(Traced, np.lib.mixins.NDArrayOperatorsMixin):
         return self.ravel(order).copy()
 
     def __pow__(self, exponent: Any) -> Any:
-        """NumPy's operator squares by np.square, which gives bools another dtype than np.power does."""
+        """`self ** exponent`. NumPy's operator squares by np.square, which gives bools another dtype than np.power."""
         is_int = is_number(exponent) and as_scalar(exponent).kind is int
         return np.square(self) if self.dtype == bool and is_int and exponent == 2 else np.power(self, exponent)
 

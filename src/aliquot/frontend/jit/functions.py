@@ -18,7 +18,7 @@ Function = Callable[..., Any]
 
 
 def _asarray(a: Any, dtype: Any = None, order: str = "C", *, copy: bool | None = None) -> Operand:
-    """Reached only through `like=`, which is how a constant becomes something that a traced array can index."""
+    """`a` as a tensor. It is reached only through `like=`, which is how a traced array can index a constant."""
     return as_tensor(a) if dtype is None else ufuncs.astype(as_tensor(a), dtype)
 
 
@@ -59,7 +59,7 @@ VIEWS: dict[Function, Function] = {
     np.broadcast_to: rearranging.broadcast_to,
     np.asarray: _asarray,
 }
-"""Those whose result may share memory with their first argument."""
+"""The functions whose result may share memory with their first argument."""
 
 FUNCTIONS: dict[Function, Function] = {
     **VIEWS,

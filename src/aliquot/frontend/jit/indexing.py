@@ -47,7 +47,7 @@ _Item = _Range | Expr | Tensor | None
 
 
 def is_basic(key: Any) -> bool:
-    """Whether NumPy gives a view for it."""
+    """Whether `key` is basic indexing, for which NumPy gives a view."""
     return not any(is_sequence(item) or getattr(item, "ndim", 0) for item in _as_tuple(key))
 
 
@@ -203,7 +203,7 @@ def _read_index(item: Any, dim: int, length: Expr) -> Expr | Tensor:
 
 
 def _look_up(table: Tensor, at: Sequence[Expr], length: Expr) -> Expr:
-    """A constant list with even steps, such as [2, 1, 0], becomes a formula."""
+    """The index that `table` holds at `at`. A constant list with even steps, such as [2, 1, 0], becomes a formula."""
     data = table.buffer.data
     if data is not None and data.ndim == 1 and data.min() >= 0:
         steps = np.unique(np.diff(data.astype(np.int64)))

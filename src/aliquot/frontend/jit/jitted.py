@@ -64,7 +64,7 @@ class Jitted:
         return self if instance is None else types.MethodType(self, instance)
 
     def __call__(self, /, *args: Any, out: Any = None, **keywords: Any) -> Any:
-        """`out` is an array to fill, or a tuple with one for each array that the function returns."""
+        """Runs the kernel. `out` is an array to fill, or a tuple with one for each array that the function returns."""
         given, structure = split_call(args, keywords)
         leaves, key = read_leaves(given)
         if key is None:  # Called by another jitted function, whose kernel takes this one in.
@@ -140,7 +140,7 @@ class Jitted:
         )
 
     def __reduce__(self) -> str | tuple[Any, ...]:
-        """By name if another process can import it, and else with its code and the constants that it reads."""
+        """Pickles by name if another process can import it, and else with its code and the constants that it reads."""
         module, name = self.__module__, getattr(self, "__qualname__", "")
         found: object = sys.modules.get(module)
         for part in name.split("."):
@@ -154,7 +154,7 @@ class Jitted:
 
 @functools.lru_cache(maxsize=64)
 def _unpickle(payload: bytes) -> Jitted:
-    """Remembered, as a worker may be sent the same function with every task."""
+    """The jitted function for a pickled one. It is remembered, as a worker may be sent the same one with every task."""
     import cloudpickle
 
     return Jitted(cloudpickle.loads(payload))

@@ -109,7 +109,7 @@ def element(operand: Operand, at: Sequence[Expr], dtype: DType) -> Expr:
 
 
 def same_length(a: Expr, b: Expr) -> Expr | None:
-    """If the two are equal, the simpler one."""
+    """The simpler of two lengths if they are equal, and else None."""
     if a is b or holds(a.equal(b)):
         return b if isinstance(b, Const) else a
     return None

@@ -42,7 +42,7 @@ class Program:
         self._tracer = tracer = Tracer(OVERLOADS)
         self._inputs: list[te.Tensor] = []
         self._scalars: dict[int, Var] = {}
-        """By their positions among the leaves."""
+        """The variables of the scalar arguments, by their positions among the leaves."""
         self._names: set[str] = set()
         self.outputs: list[te.Tensor] = []
         results: list[Any] = []
@@ -116,7 +116,7 @@ class Program:
 
     @functools.cached_property
     def kernel(self) -> Kernel:
-        """It is found on disk by its stages, as proving their reads in bounds costs more than tracing them."""
+        """The kernel, found on disk by its stages, as proving their reads in bounds costs more than tracing them."""
         outputs = [output.buffer for output in self.outputs]
         graph = stages_behind(outputs), [each.buffer for each in self._inputs], outputs, [*self._scalars.values()]
         return build_recipe(hashlib.sha256(pickle.dumps(graph, protocol=5)).hexdigest(), self.prim_func)

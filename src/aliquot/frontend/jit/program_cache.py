@@ -19,7 +19,7 @@ class ProgramCache:
         """The lengths of each argument that have never varied."""
 
     def find(self, leaves: Sequence[Any]) -> tuple[Program, Values] | None:
-        """The oldest program comes first, as it knows the most constants."""
+        """The oldest program that serves a call, as it knows the most constants, and the call's sizes and scalars."""
         for program in self._programs:
             if (values := program.values_for(leaves)) is not None:
                 return program, values

@@ -101,7 +101,7 @@ def apply(ufunc: np.ufunc, inputs: Sequence[Any], dtype: Any = None) -> Operand:
 
 
 def _beyond_range(name: str, a: Operand, b: Operand) -> Operand | None:
-    """A comparison with a Python integer that the other side's dtype cannot hold, which NumPy allows."""
+    """The answer to a comparison with a Python integer beyond the other side's dtype, which NumPy allows; else None."""
     for number, other in ((a, b), (b, a)):
         is_int = isinstance(number, Scalar) and number.kind is int
         if isinstance(number, Scalar) and is_int and dtype_of(other).is_integer and not number.fits(dtype_of(other)):
@@ -139,7 +139,7 @@ def where(condition: Any, *choices: Any) -> Operand:
 
 
 def _wrapping(operand: Operand) -> Operand:
-    """np.where wraps a Python integer that the result's dtype cannot hold."""
+    """`operand`, with a Python integer made an int64, since np.where wraps one that the result's dtype cannot hold."""
     return Scalar(operand.expr, np.int64) if isinstance(operand, Scalar) and operand.kind is int else operand
 
 
@@ -160,7 +160,7 @@ def clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: 
 
 
 def _limit(given: Any, x: Operand, side: int) -> Operand | None:
-    """None also for a Python integer that lies beyond every value of `x`."""
+    """A bound of np.clip as an operand. None if there is none, or it is a Python integer beyond every value of `x`."""
     limit = None if given is None else as_operand(given)
     is_int = isinstance(limit, Scalar) and limit.kind is int and dtype_of(x).is_integer
     if isinstance(limit, Scalar) and is_int and not limit.fits(dtype_of(x)) and holds(limit.expr * side > 0):

@@ -51,7 +51,10 @@ def slice_(
 
 
 def _plain(bound: Expr | int) -> Expr | int:
-    """Exporters write "to the end" as the largest int64, which leaves no room for arithmetic."""
+    """`bound`, clamped if it is a constant.
+
+    Exporters write "to the end" as the largest int64, which leaves no room for arithmetic.
+    """
     return max(min(int(bound), MAX_SIZE), -MAX_SIZE - 1) if isinstance(bound, Const | int) else bound
 
 
@@ -96,7 +99,7 @@ def pad(
     mode: str = "constant",
     value: float = 0.0,
 ) -> Tensor:
-    """A negative width crops, and the padding repeats only what is left."""
+    """`data` padded along `axes`. A negative width crops, and the padding repeats only what is left."""
     dims = as_axes(context.sizes.integers(axes or range(data.ndim), "axes"), data, "axes")
     widths = [as_index(width) for width in counted(pads, 2 * len(dims), "pads")]
     befores, afters = (

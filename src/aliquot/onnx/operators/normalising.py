@@ -38,7 +38,7 @@ def batch_normalization(
     spatial: int = 1,
     training_mode: int = 0,
 ) -> Tensor:
-    """`momentum` only updates the statistics in training."""
+    """`x` normalised by the given statistics. `momentum` is unused, as it only updates them in training."""
     if training_mode or context.output_count > 1:
         raise ArgumentValueError("training_mode: got 1, expected 0; export the model for inference")
     require_rank(x, "x", 2)
@@ -69,7 +69,7 @@ def group_normalization(
     epsilon: float = 1e-5,
     stash_type: int = 1,
 ) -> Tensor:
-    """Before opset 21, `scale` and `bias` have an element for each group."""
+    """Standardises each group of channels. Before opset 21, `scale` and `bias` have an element for each group."""
     require_rank(x, "x", 2)
     _require_float32_statistics(stash_type)
     channels, groups = x.buffer.shape[1], as_integer(num_groups, "num_groups", 1)
@@ -94,7 +94,7 @@ def layer_normalization(
     epsilon: float = 1e-5,
     stash_type: int = 1,
 ) -> list[Tensor]:
-    """Over all the axes from `axis` on. The other outputs are the mean, and the inverse of the standard deviation."""
+    """Standardises over all the axes from `axis` on. The other outputs are the mean and 1 / standard deviation."""
     _require_float32_statistics(stash_type)
     values, *statistics = standardise(x, range(as_axis(axis, x), x.ndim), epsilon)
     if bias is None:
@@ -129,7 +129,7 @@ def log_softmax(context: NodeContext, data: Tensor, *, axis: int | None = None) 
 
 
 def _along(context: NodeContext, data: Tensor, axis: int | None, normalise: Callable[[Tensor, int], Tensor]) -> Tensor:
-    """Before opset 13, a softmax is over all the axes from `axis` on."""
+    """`normalise` applied along `axis`. Before opset 13, a softmax is over all the axes from `axis` on."""
     dim = as_axis((-1 if context.version >= 13 else 1) if axis is None else axis, data)
     if context.version >= 13 or dim == data.ndim - 1:
         result = normalise(_widened(data), dim)

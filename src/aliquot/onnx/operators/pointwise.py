@@ -112,7 +112,7 @@ def gelu(context: NodeContext, x: Tensor, *, approximate: str = "none") -> Tenso
 def clip(
     context: NodeContext, x: Tensor, min: Tensor | float | None = None, max: Tensor | float | None = None
 ) -> Tensor:
-    """Where the bounds cross, `max` wins."""
+    """`x` limited to `min..max`. Where the bounds cross, `max` wins."""
 
     def clipped(value: Expr) -> Expr:
         for bound, limit, argument in ((min, maximum, "min"), (max, minimum, "max")):
@@ -126,7 +126,7 @@ def clip(
 
 @operator("Mod")
 def mod(context: NodeContext, a: Tensor, b: Tensor, *, fmod: int = 0) -> Tensor:
-    """The result has the sign of `b`, or with `fmod` that of `a`."""
+    """The remainder of `a / b`. It has the sign of `b`, or with `fmod` that of `a`."""
     return broadcast(
         formulas.fmod if as_flag(fmod, "fmod") else lambda a, b: formulas.divmod_of(a, b)[1], [a, b], "mod"
     )
@@ -160,7 +160,7 @@ def is_inf(context: NodeContext, x: Tensor, *, detect_negative: int = 1, detect_
 def convert(
     context: NodeContext, x: Tensor | None, *, to: int, saturate: int = 1, round_mode: str = "up"
 ) -> Tensor | None:
-    """`saturate` and `round_mode` are for 8-bit floats, which `to` cannot be."""
+    """`x` converted to the type `to`. `saturate` and `round_mode` are for 8-bit floats, which `to` cannot be."""
     dtype = element_type(to, "to")
     return x if x is None or x.dtype is dtype else x.astype(dtype)
 
@@ -179,7 +179,7 @@ def identity(context: NodeContext, x: Tensor | None) -> Tensor | None:
 def dropout(
     context: NodeContext, x: Tensor, ratio: object = None, training_mode: Items = (), *, seed: int = 0
 ) -> list[Tensor]:
-    """Outside training nothing is dropped, whatever the `ratio` and the `seed`."""
+    """`x` itself, and a mask of ones. Outside training nothing is dropped, whatever the `ratio` and the `seed`."""
     if any(context.sizes.integers(training_mode, "training_mode")):
         raise ArgumentValueError("training_mode: got True, expected False; export the model for inference")
     return [x, te.compute(x.shape, lambda *at: const(1, "bool" if context.version >= 10 else x.dtype), "mask")]

@@ -31,7 +31,7 @@ def quantize_linear(
     precision: int = 0,
     saturate: int = 1,
 ) -> Tensor:
-    """`saturate` is for 8-bit floats, which the output cannot be."""
+    """round(x / scale) + zero_point, saturated. `saturate` is for 8-bit floats, which the output cannot be."""
     dtype = element_type(output_dtype, "output_dtype") if output_dtype else zero_point.dtype if zero_point else UINT8
     if not (dtype.is_integer and dtype.bits <= 16) or (zero_point and zero_point.dtype is not dtype):
         raise ArgumentTypeError(f"output_dtype: got {dtype}, expected 8 or 16 bits of integer, as the zero point has")
@@ -77,7 +77,10 @@ def _converted(
     block_size: int,
     name: str,
 ) -> Tensor:
-    """A scale or a zero point is one number, or one for each position along `axis`, or one for each block along it."""
+    """The stage that applies `formula` to each element of `x`, its scale and its zero point.
+
+    A scale or a zero point is one number, or one for each position along `axis`, or one for each block along it.
+    """
 
     def reader(tensor: Tensor, argument: str) -> Callable[[tuple[Expr, ...]], Expr]:
         if tensor.ndim <= 1 and all(length is ONE for length in tensor.buffer.shape):

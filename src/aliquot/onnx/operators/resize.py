@@ -29,7 +29,7 @@ _ROUNDINGS = ("round_prefer_floor", "round_prefer_ceil", "floor", "ceil")
 
 @operator("Upsample")
 def upsample(context: NodeContext, x: Tensor, scales: Items, *, mode: str = "nearest") -> Tensor:
-    """Resize of opset 10 is the same. The coordinates are asymmetric; nearest rounds them up where an axis shrinks."""
+    """Upsample, and Resize of opset 10, with asymmetric coordinates. Nearest rounds them up where an axis shrinks."""
     is_nearest = one_of(mode, ("nearest", "linear", "bilinear"), "mode") == "nearest"
     samplings = []
     for axis, scale in _by_scales(context, x, range(x.ndim), [as_expr(each, FLOAT32) for each in scales]):
@@ -134,7 +134,10 @@ def _axis(context: NodeContext, x: Tensor, dim: int, length: Expr, argument: str
 
 
 def _settled(context: NodeContext, unchanged: Expr) -> Expr:
-    """Run-time scales and sizes cover every axis, though most are left alone. Asking which saves a pass for each."""
+    """The condition `unchanged`, or TRUE under a guard if run-time scales or sizes make it hold in this call.
+
+    Those cover every axis, though most are left alone. Asking which saves a pass for each.
+    """
     unchanged = Facts().simplify(unchanged)
     if unchanged.buffers or unchanged.variables.isdisjoint(context.sizes.given):
         return unchanged

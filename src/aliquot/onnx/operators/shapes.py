@@ -62,7 +62,7 @@ def size_of(context: NodeContext, data: Tensor) -> Tensor:
 
 @operator("Range")
 def make_range(context: NodeContext, start: Items, limit: Items, delta: Items, *, stash_type: int = 1) -> Tensor | None:
-    """float16 is counted in float32, which is the one `stash_type` that is supported."""
+    """The numbers from `start` to `limit` by `delta`. float16 is counted in float32, the one supported `stash_type`."""
     (first,), (stop,), (step,) = counted(start, 1, "start"), counted(limit, 1, "limit"), counted(delta, 1, "delta")
     number, dtype = context.sizes.number(step, "delta"), context.input_types[0]
     if not 0 < abs(number) <= MAX_SIZE or stash_type != 1:
@@ -79,7 +79,7 @@ def make_range(context: NodeContext, start: Items, limit: Items, delta: Items, *
 
 @operator("Reshape")
 def reshape(context: NodeContext, data: Tensor, shape: Items, *, allowzero: int = 0) -> Tensor:
-    """A length of 0 is that of the input's axis in the same place, and -1 is whatever fits."""
+    """`data` in a new shape, where 0 is the length of the input's axis in the same place, and -1 is whatever fits."""
     lengths: list[Expr | int] = [-1 if length is as_index(-1) else length for length in shape]
     for dim, length in enumerate(lengths[: data.ndim]):
         if length is ZERO and not allowzero:

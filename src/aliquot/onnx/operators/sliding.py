@@ -151,7 +151,7 @@ def maximum_pool(
     storage_order: int = 0,
     strides: Sequence[int] = (),
 ) -> Tensor:
-    """`storage_order` is for the optional output of indices, which is refused where it is read."""
+    """The maximum of each window. `storage_order` is for the optional indices, which are refused if they are read."""
     require_rank(x, "x", 3)
     kernel = _numbers(kernel_shape, x.ndim - 2, 1, "kernel_shape")
     return max_pool(x, _slides(context, x, kernel, strides, dilations, pads, auto_pad, as_flag(ceil_mode, "ceil_mode")))

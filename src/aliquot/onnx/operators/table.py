@@ -18,9 +18,9 @@ from aliquot.onnx.folding import ReadsDataError, ShapeFolder
 from aliquot.te import Tensor
 
 Items: TypeAlias = Sequence[Expr]
-"""An input with this annotation is folded to its elements, if it has any. As an attribute it holds plain numbers."""
+"""The annotation of an input that is folded to its elements, if it has any. As an attribute it holds plain numbers."""
 ItemsOrReads: TypeAlias = Sequence[Expr]
-"""The same, except that elements which depend on an input array are reads of their tensor."""
+"""As `Items`, except that elements which depend on an input array are reads of their tensor."""
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -31,7 +31,7 @@ class Operator:
     """Returns the outputs. None is a tensor with no elements."""
     parameters: tuple[inspect.Parameter, ...]
     reads_values: bool
-    """False if it looks only at its input's shape."""
+    """Whether it reads its input's elements, and not only the shape."""
 
     @property
     def attributes(self) -> set[str]:
