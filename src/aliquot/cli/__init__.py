@@ -16,7 +16,7 @@ _BAD_USAGE, _INTERRUPTED = 2, 130
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Returns the exit status: 0, 1 if some file could not be read or written, or 2 for a wrong command."""
+    """Runs the command. Returns 0, 1 if some file could not be read or written, or 2 for a wrong command."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # A file's name need not be text in this locale.
         sys.stdout.reconfigure(errors="backslashreplace")
     arguments = make_parser().parse_args(argv)
@@ -32,7 +32,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run(arguments: argparse.Namespace) -> int:
-    """Imports late, so that --help and mistakes in the command are answered at once."""
+    """Runs the subcommand. It imports late, so that --help and mistakes in the command are answered at once."""
     if arguments.command == "export":
         from aliquot.cli.export import export_command
 

@@ -60,7 +60,7 @@ class Candidate:
         return result
 
     def relatives(self, dtype: np.dtype[Any]) -> list[Candidate]:
-        """Those that differ from it only in rounding, and so need a try only if it comes close."""
+        """The candidates that differ from this one only in rounding, and so need a try only if it comes close."""
         if self.method.startswith("nearest"):
             return []
         if self.like == "pillow":
@@ -72,7 +72,10 @@ class Candidate:
 
 @functools.lru_cache(maxsize=128)
 def _kernel(candidate: Candidate, shape: tuple[int, ...], dtype: np.dtype[Any], size: tuple[int, ...]) -> Kernel:
-    """With constant sizes and plain loops. It runs once, and compiles in a sixth of the time that a fast one takes."""
+    """The candidate's kernel, with constant sizes and plain loops.
+
+    It runs once, and compiles in a sixth of the time that a fast one takes.
+    """
     x = te.placeholder(shape, dtype, "x")
     return build(Schedule(te.create_prim_func([x, resize_tensor(x, size, candidate.method, **candidate.options)])))
 

@@ -25,7 +25,7 @@ def _raw_mode(tile: Any) -> str:
 
 
 def has_deep_colour(image: Image.Image) -> bool:
-    """For an image that has not been loaded yet."""
+    """Whether `image`, which must not have been loaded yet, has colour of 16 bits a channel."""
     tags = getattr(image, "tag_v2", {})
     if tags.get(Base.PlanarConfiguration) == 2 and len(image.getbands()) > 1 and 16 in tags.get(Base.BitsPerSample, ()):
         raise ValueError("it has 16-bit colour in separate planes, which Pillow misreads; save it interleaved")
@@ -69,7 +69,7 @@ def encode_png(pixels: Array, mode: str, icc_profile: bytes | None) -> bytes:
 
 
 def encode_tiff(pixels: Array, mode: str, icc_profile: bytes | None) -> bytes:
-    """Little-endian and uncompressed: the header, one strip of pixels, the long values, and the directory."""
+    """A little-endian, uncompressed TIFF: the header, one strip of pixels, the long values, and the directory."""
     height, width, channels = pixels.shape
     header_bytes, strip = 8, pixels.astype("<u2").tobytes()
     fields: dict[int, tuple[str, Any]] = {

@@ -28,7 +28,7 @@ class _Match(NamedTuple):
     mean: float
     largest: float
     share: float
-    """Of the values, those that differ."""
+    """The share of the values that differ."""
 
     @property
     def name(self) -> str:

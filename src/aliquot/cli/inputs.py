@@ -74,7 +74,7 @@ class _Tracer:
         return Program(lambda stand_ins: self._function(*stand_ins), self.leaves(lengths), names, patterns)
 
     def interface(self, program: Program) -> Interface:
-        """The trace has a size for each axis. Those to which the user gave one name come from one argument."""
+        """The C interface of a trace, which has a size for each axis. Those that the user named alike become one."""
         func, sizes = program.prim_func(), dict[str, Var]()
         derived: dict[Var, Expr] = {}
         for param, array in zip(func.params, self._arrays, strict=False):
@@ -97,7 +97,7 @@ def _kinds(program: Program) -> list[tuple[Any, int]]:
 
 
 def _other_lengths(names: Sequence[str]) -> Iterator[dict[str, int]]:
-    """Multiples of 12, since functions often need a length to divide by 2, 3 or 4."""
+    """Made-up lengths for `names`: multiples of 12, since functions often need a length to divide by 2, 3 or 4."""
     twelfths = np.exp(np.random.default_rng(0).uniform(np.log(3), np.log(342), (_OTHER_EXAMPLES, len(names))))
     return ({name: 12 * int(each) for name, each in zip(names, row, strict=True)} for row in twelfths)
 

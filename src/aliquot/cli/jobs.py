@@ -28,7 +28,7 @@ class Plan:
 
 
 def plan_jobs(source: Path, destination: Path, extension: str | None) -> Plan:
-    """No job writes over an input, whatever links lead to it, nor over the result of another job."""
+    """A job for each image. None writes over an input, whatever links lead to it, nor over another's result."""
     suffix = None if extension is None else "." + extension.lower().removeprefix(".")
     if suffix is not None and suffix not in FORMATS:
         raise ArgumentValueError(f"--format: got {extension!r}, expected one of {_EXTENSIONS}")
@@ -74,7 +74,7 @@ def _plan_folder(source: Path, destination: Path, suffix: str | None) -> Plan:
 
 
 def _files_under(folder: Path, skipped: tuple[int, int] | None, failures: list[str]) -> Iterator[Path]:
-    """In order of name, without hidden files and folders, nor the folder whose identity is `skipped`."""
+    """The files under `folder` by name, without hidden files and folders, nor the one whose identity is `skipped`."""
 
     def report(error: OSError) -> None:
         failures.append(f"{error.filename}: {describe(error)}")

@@ -37,7 +37,7 @@ FORMATS = {
 @dataclass(frozen=True)
 class Picture:
     pixels: Array
-    """Height, width and, if there are several, channels."""
+    """An array of height, width and, if there are several, channels."""
     mode: str
     """Pillow's name for the channels. Their depth is the dtype of `pixels`: 16-bit grey is "L" too."""
     icc_profile: bytes | None = None
@@ -89,7 +89,7 @@ def describe(error: Exception) -> str:
 
 
 def _open(path: Path) -> Image.Image:
-    """By the contents, as many a .jpg is a PNG. Only decoders that run no other program are tried."""
+    """Opens an image by its contents, as many a .jpg is a PNG. Only decoders that run no other program are tried."""
     Image.init()
     return Image.open(path, formats=[name for name in dict.fromkeys(FORMATS.values()) if name in Image.OPEN])
 
@@ -117,7 +117,7 @@ def _decode(path: Path, keep_palette: bool, upright: bool) -> Picture:
 
 
 def _plain_pixels(image: Image.Image) -> tuple[Array, str]:
-    """In channels that can be blended, a transparent colour having become an alpha."""
+    """The pixels and their mode, in channels that can be blended: a transparent colour becomes an alpha."""
     if image.mode.startswith("I;16") or (image.mode == "I" and image.format in ("PNG", "PPM")):
         return np.asarray(image).astype(np.uint16), "L"
     if image.mode in ("I", "F"):

@@ -109,7 +109,7 @@ def _options(arguments: Namespace) -> dict[str, Any]:
 
 
 def _new_size(before: tuple[int, ...], height: int | None, width: int | None) -> tuple[int, int]:
-    """A side that is not given keeps the aspect."""
+    """The height and the width to resize to. A side that is not given keeps the aspect."""
     scale = Fraction(height, before[0]) if height else Fraction(width or before[1], before[1])
     return height or max(round(before[0] * scale), 1), width or max(round(before[1] * scale), 1)
 

@@ -28,7 +28,7 @@ def holds_palette(path: Path) -> bool:
 
 
 def write_picture(picture: Picture, path: Path, quality: int) -> list[str]:
-    """Returns the picture's notes, with those on what the format lost."""
+    """Writes `picture` in the format of the path's extension. Returns its notes, with those on what the format lost."""
     format_name = FORMATS[path.suffix.lower()]
     try:
         picture = _fitted(picture, format_name)
@@ -77,7 +77,7 @@ def _cmyk_to_srgb(image: Image.Image, icc_profile: bytes | None) -> Image.Image:
 
 
 def as_image(picture: Picture) -> Image.Image:
-    """For any picture but one of 16-bit colour."""
+    """`picture` as a Pillow image. It must not have 16-bit colour."""
     if picture.mode == "L":
         return Image.fromarray(picture.pixels)
     image = Image.frombytes(picture.mode, picture.pixels.shape[1::-1], picture.pixels.tobytes())

@@ -47,7 +47,7 @@ def as_array(value: Any, name: str) -> Array:
 
 
 def _from_torch(tensor: Any, name: str) -> Array:
-    """`numpy()` is several times as fast as DLPack."""
+    """A NumPy view of a torch tensor, by `numpy()`, which is several times as fast as DLPack."""
     try:
         array: Array = tensor.numpy()
     except (RuntimeError, TypeError) as error:
@@ -62,7 +62,7 @@ def _from_torch(tensor: Any, name: str) -> Array:
 
 
 def new_result(shape: Sequence[int], dtype: np.dtype[Any], cause: str) -> Array:
-    """`cause` names the argument that makes it so large."""
+    """An uninitialised array. If memory runs out, `cause` names the argument that makes it so large."""
     try:
         return np.empty(shape, dtype)
     except (MemoryError, ValueError) as error:
@@ -90,7 +90,7 @@ def require_apart(output: Array, name: str, other: Array, other_name: str) -> No
 
 
 def _share_memory(a: Array, b: Array) -> bool:
-    """False where it is too hard to tell. That is safe, as such an output is filled from a copy."""
+    """Whether two arrays overlap. False if too hard to tell, which is safe: such an output is filled from a copy."""
     with contextlib.suppress(np.exceptions.TooHardError):
         return bool(np.shares_memory(a, b, max_work=_MOST_OVERLAP_WORK))  # type: ignore[arg-type]
     return False

@@ -16,7 +16,7 @@ from aliquot.codegen import llvm
 from aliquot.target import Target
 
 MAX_BYTES = 256 << 20
-"""Past this, the files that were used longest ago are removed."""
+"""The most that the cache holds. Past this, the files that were used longest ago are removed."""
 
 _DIGEST_BYTES = hashlib.sha256().digest_size
 _OUR_FILE = re.compile(r"[0-9a-f]{64}\.(kernel|[0-9a-f]{16}\.partial)")
@@ -54,7 +54,7 @@ def key_for(target: Target, *texts: str) -> str:
 
 @functools.cache
 def _compiler_identity() -> str:
-    """The sources count as well as the version, so that editing the compiler never finds stale code."""
+    """The versions of Aliquot and LLVM, the host, and a digest of the sources, so that edits never find stale code."""
     root = Path(aliquot.__file__).parent
     digest = hashlib.sha256()
     for folder, subfolders, names in os.walk(root):
@@ -86,7 +86,7 @@ def load(key: str) -> bytes | None:
 
 
 def store(key: str, payload: bytes) -> None:
-    """Readers see the old file or the new one, never a part of it."""
+    """Writes `payload` under `key` atomically: readers see the old file or the new one, never a part of it."""
     with contextlib.suppress(OSError, RuntimeError):
         folder = directory()
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 
 
 def usable_cpus(root: Path = Path("/")) -> int:
-    """Those in its affinity mask, or fewer if a control group limits its time. `root` holds /proc and /sys."""
+    """The number of CPUs in the affinity mask, or fewer if a control group limits time. `root` holds /proc and /sys."""
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return max(1, min([allowed, *map(math.ceil, _quotas(root))]))
 

@@ -33,7 +33,10 @@ def export_functions(functions: Sequence[Interface], path: str | os.PathLike[str
 
 
 def _write_together(files: Mapping[Path, bytes]) -> None:
-    """Neither replaces an older file until both are whole, so a full disk leaves no header with another's object."""
+    """Writes both files in full before either replaces an older one.
+
+    So a full disk leaves no header with another's object.
+    """
     partial = {path: path.with_name(f".{path.name}.{os.getpid()}") for path in files}
     try:
         for path, content in files.items():

@@ -22,7 +22,7 @@ _NEGLIGIBLE_SHARE = 0.01
 
 
 def choose_variants(interface: Interface, compilation: Compilation) -> list[Choice]:
-    """The likeliest first. One of them assumes no more than the function does, so every call is served."""
+    """The variants to export, likeliest first. One assumes no more than the function does, so every call is served."""
     func, calls = interface.func, _plausible_calls(interface)
     waiting = _passing_checks(interface, calls)
     negligible = _NEGLIGIBLE_SHARE * waiting.sum()

@@ -127,7 +127,7 @@ def _c_type(dtype: DType) -> str:
 
 
 def _argument(c_type: str, name: str) -> str:
-    """Unnamed, so that neither a keyword nor a macro of the program that includes the header can clash with it."""
+    """A C parameter, named only in a comment so that no keyword or macro of the including program can clash with it."""
     return f"{c_type} /* {in_comment(name)} */"
 
 

@@ -16,13 +16,13 @@ _KEYWORDS = """
     template this thread_local throw true try typedef typeid typename typeof typeof_unqual union unix unsigned using
     virtual void volatile while xor xor_eq NULL
 """
-"""Those of C and C++, and what their compilers and plainest headers define."""
+"""The keywords of C and C++, and the names that their compilers and plainest headers define."""
 _RESERVED = re.compile(r"_.*|.*_t|(U?INT\w*|SIZE|PTRDIFF|SIG_ATOMIC|WCHAR|WINT)_(MIN|MAX|C|WIDTH)|ALIQUOT_.*")
 _OWN_TYPES = ("aliquot_runner", "aliquot_task")
 
 
 def require_function_name(name: str) -> None:
-    """A C program must be able to declare it and to link it."""
+    """Refuses a name that a C program could not declare or link."""
     if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]{0,199}", name):
         problem = "a C identifier of at most 200 letters, digits and underscores, with no extension"
     elif name in _KEYWORDS.split() or name in _OWN_TYPES or _RESERVED.fullmatch(name):
