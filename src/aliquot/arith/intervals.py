@@ -45,15 +45,15 @@ def interval(facts: Knowledge, expr: Expr, over: Mapping[Var, Expr]) -> Interval
             enter(var)
     # A loop of one turn does not vary, so what is looked up with its variable is known.
     still = {var: ZERO for var in varying if range_of(inside, var).high == 0}
-    return _Ends(inside, over).both(inside.polynomial(substitute(expr, still)), facts)
+    return _SymbolicBounds(inside, over).both(inside.polynomial(substitute(expr, still)), facts)
 
 
 def interval_without_loads(facts: Knowledge, expr: Expr, buffers: set[Buffer]) -> Interval:
     """Bounds on the index `expr` that do not depend on what `buffers` hold."""
-    return _Ends(facts, {}, frozenset(buffers)).both(facts.polynomial(expr), facts)
+    return _SymbolicBounds(facts, {}, frozenset(buffers)).both(facts.polynomial(expr), facts)
 
 
-class _Ends:
+class _SymbolicBounds:
     """Finds upper and lower bounds that use neither the variables of `extents` nor the `unknown` buffers."""
 
     def __init__(self, facts: Knowledge, extents: Mapping[Var, Expr], unknown: frozenset[Buffer] = frozenset()) -> None:
@@ -171,11 +171,11 @@ class _Ends:
             return b if a is None else a  # This is how a clamp bounds a looked-up index.
         return _both(minimum if expr.op == "min" else maximum, a, b)
 
-    def _assuming(self, condition: Expr) -> _Ends:
+    def _assuming(self, condition: Expr) -> _SymbolicBounds:
         """A finder for the arm of a select where `condition` holds. Only the outermost get one, as cases multiply."""
         if self._is_in_arm:
             return self
-        inner = _Ends(self.facts.assuming(condition), self.extents, self.unknown)
+        inner = _SymbolicBounds(self.facts.assuming(condition), self.extents, self.unknown)
         inner._is_in_arm = True
         return inner
 
@@ -206,7 +206,7 @@ class _Ends:
                 return self._of_product(lambda x, y: Call("fma", (x, y, addend)), a, b, upper=upper, divides=False)
             case Binary("min" | "max") | Select():
                 return self._of_choice(expr, upper=upper)
-            case Load(buffer, (index,)) if type(expr) is Load and (direction := _direction(buffer)):
+            case Load(buffer, (index,)) if type(expr) is Load and (direction := _monotonicity(buffer)):
                 end = self.of(index, upper=upper == (direction > 0))
                 return None if end is None else buffer[clamp(end, 0, buffer.shape[0] - 1)]
         return None
@@ -234,7 +234,7 @@ def _both(combine: Callable[[Expr, Expr], Expr], a: Expr | None, b: Expr | None)
 
 
 @functools.lru_cache(maxsize=64)
-def _direction(table: Buffer) -> int:
+def _monotonicity(table: Buffer) -> int:
     """1 for a constant table that never falls, -1 for one that never rises, otherwise 0."""
     if table.data is None:
         return 0

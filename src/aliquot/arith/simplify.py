@@ -33,7 +33,7 @@ def simplified(facts: Knowledge, expr: Expr) -> Expr:
                 return facts.simplify(if_true if test.value else if_false)
             return select(test, facts.simplify(if_true), facts.simplify(if_false))
     node = expr.map_children(facts.simplify)
-    if not node.variables and all(isinstance(child, Const) for child in node.children()) and _is_formula(facts, node):
+    if not node.variables and all(isinstance(child, Const) for child in node.children()) and _is_evaluable(facts, node):
         if isinstance(node, Binary) and node.dtype is INDEX:
             return operate(node.op, node.a, node.b)
         return const(evaluate(node, {}).item(), node.dtype)
@@ -42,7 +42,7 @@ def simplified(facts: Knowledge, expr: Expr) -> Expr:
     return _condition(facts, node) if node.dtype is BOOL else _data(facts, node)
 
 
-def _is_formula(facts: Knowledge, expr: Expr) -> bool:
+def _is_evaluable(facts: Knowledge, expr: Expr) -> bool:
     """Whether `expr` can be evaluated now. A read outside a constant table is left for the bounds check to find."""
     places = (pair for load in loads_in(expr) for pair in zip(load.indices, load.buffer.shape, strict=False))
     return can_evaluate(expr) and all(facts.proves((index >= 0) & (index < length)) for index, length in places)
@@ -141,7 +141,7 @@ def _float_to_division(facts: Knowledge, formula: Cast) -> Polynomial | None:
 
     For example, int(floor(0.5*float(i) + 1e-5)) -> i // 2.
     """
-    if formula.value.dtype is BOOL or (argument := sole_argument(formula)) is None or not _is_formula(facts, formula):
+    if formula.value.dtype is BOOL or (argument := sole_argument(formula)) is None or not _is_evaluable(facts, formula):
         return None
     low, high, _ = range_of(facts, argument)
     if not (isinstance(low, int) and isinstance(high, int) and (found := as_division(formula, argument, low, high))):

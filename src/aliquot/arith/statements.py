@@ -69,7 +69,7 @@ def facts_inside(stmt: Stmt, facts: Facts) -> Facts:
     """
     match stmt:
         case For(var, extent, body):
-            if not _goes_stale(extent, body):
+            if not _is_clobbered(extent, body):
                 return facts.within(var, extent)
             most = interval_without_loads(facts, extent, buffers_written(body)).high
             return facts.forgetting(var).assuming(var >= 0) if most is None else facts.within(var, most)
@@ -119,16 +119,16 @@ def _simplify_branch(stmt: If, facts: Facts) -> Stmt:
     return If(condition, body, otherwise)
 
 
-def _goes_stale(expr: Expr, body: Stmt) -> bool:
+def _is_clobbered(expr: Expr, body: Stmt) -> bool:
     return bool(expr.buffers) and not expr.buffers.isdisjoint(buffers_written(body))
 
 
 def _given(condition: Expr, body: Stmt, facts: Facts) -> Facts:
-    return facts.assuming(all_of(each for each in conjuncts(condition) if not _goes_stale(each, body)))
+    return facts.assuming(all_of(each for each in conjuncts(condition) if not _is_clobbered(each, body)))
 
 
 def _defining(var: Var, value: Expr, body: Stmt, facts: Facts) -> Facts:
-    if not _goes_stale(value, body):
+    if not _is_clobbered(value, body):
         return facts.defining(var, value)
     inside = facts.forgetting(var).limiting(var, range_of(facts, value))
     if var.dtype is not INDEX:

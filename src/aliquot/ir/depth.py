@@ -10,7 +10,7 @@ USUAL_DEPTH = 50
 _FRAMES_PER_LEVEL = 10
 
 
-def make_room(depth: int) -> None:
+def raise_recursion_limit(depth: int) -> None:
     """Raises Python's recursion limit, if need be, for an expression that is deeper than usual."""
     if depth > MAX_DEPTH:
         raise ArgumentValueError(

@@ -36,14 +36,14 @@ def expand_elementary(call: Call) -> Expr:
 def _exp(x: Expr) -> Expr:
     """exp(x) = 2^n * exp(r), where x = n*ln(2) + r."""
     limit = 110 if x.dtype is FLOAT32 else 750  # Past where the result becomes 0 or infinite.
-    n, r = _reduce(clamp(x, -limit, limit), _LN2, parts=2)
+    n, r = _reduce_range(clamp(x, -limit, limit), _LN2, parts=2)
     # Two factors, since 2^n itself may be out of range. Only the second product rounds.
     return fma(_expm1_over(r), r, 1) * _power_of_two(n >> 1, x.dtype) * _power_of_two(n - (n >> 1), x.dtype)
 
 
 def _tanh(x: Expr) -> Expr:
     """tanh(x) = e / (e + 2), where e = exp(2x) - 1 is found without cancellation."""
-    n, r = _reduce(minimum(abs(x), 20) * 2, _LN2, parts=2)
+    n, r = _reduce_range(minimum(abs(x), 20) * 2, _LN2, parts=2)
     scale = _power_of_two(n, x.dtype)
     e = fma(_expm1_over(r), r * scale, scale - 1)
     return _flip_sign(e / (e + 2), _bits(x))
@@ -66,7 +66,7 @@ def _cos(x: Expr) -> Expr:
 
 def _sine(x: Expr, quarter_turns: int) -> Expr:
     """sin(x + quarter_turns*pi/2) = (-1)^n * sin(r), where that angle is n*pi + r. float32 has too few digits for r."""
-    n, wide = _reduce(cast(x, FLOAT64), _PI, parts=2 if x.dtype is FLOAT32 else 3, ahead=quarter_turns / 2)
+    n, wide = _reduce_range(cast(x, FLOAT64), _PI, parts=2 if x.dtype is FLOAT32 else 3, ahead=quarter_turns / 2)
     r = clamp(cast(wide, x.dtype), -1.6, 1.6)
     terms = 6 if x.dtype is FLOAT32 else 10
     tail = _horner(r * r, [Fraction((-1) ** k, math.factorial(2 * k + 1)) for k in range(1, terms + 1)])
@@ -121,9 +121,9 @@ def _pow(base: Expr, exponent: Expr) -> Expr:
 def _erf(x: Expr) -> Expr:
     """Below 1, x + x * a polynomial in x^2. From there to where the result is 1, one less a polynomial in x."""
     end, near_terms, far_terms = (4, 7, 16) if x.dtype is FLOAT32 else (6, 13, 38)
-    near = fma(x, _horner(x * x, _fitted(_erf_over_root, 0, 1, 0, near_terms)), x)
+    near = fma(x, _horner(x * x, _chebyshev_fit(_erf_over_root, 0, 1, 0, near_terms)), x)
     middle = Fraction(end + 1, 2)
-    far = 1 - _horner(minimum(abs(x), end) - float(middle), _fitted(_erfc, 1, end, middle, far_terms))
+    far = 1 - _horner(minimum(abs(x), end) - float(middle), _chebyshev_fit(_erfc, 1, end, middle, far_terms))
     return select(abs(x) < 1, near, _flip_sign(select(abs(x) >= end, 1, minimum(far, 1)), _bits(x)))
 
 
@@ -145,7 +145,7 @@ def _erfc(x: Decimal) -> Decimal:
 
 
 @functools.cache
-def _fitted(
+def _chebyshev_fit(
     function: Callable[[Decimal], Decimal], low: int, high: int, origin: Fraction, count: int
 ) -> list[Fraction]:
     """The polynomial in x - origin that meets `function` at Chebyshev's nodes, which is nearly the best one."""
@@ -180,7 +180,7 @@ def _horner(x: Expr, coefficients: Sequence[Fraction]) -> Expr:
     return total
 
 
-def _reduce(x: Expr, period: Fraction, parts: int, ahead: float = 0) -> tuple[Expr, Expr]:
+def _reduce_range(x: Expr, period: Fraction, parts: int, ahead: float = 0) -> tuple[Expr, Expr]:
     """The integer n nearest to x / period + ahead, and x - (n - ahead)*period. `period` is a sum of `parts` floats."""
     # Floats this large are whole numbers, so the sum is rounded to one, and its low bits are n.
     shifter = const(1.5 * 2.0 ** np.finfo(x.dtype.numpy).nmant, x.dtype)

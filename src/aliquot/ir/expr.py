@@ -18,7 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aliquot.errors import ArgumentTypeError
-from aliquot.ir.depth import USUAL_DEPTH, make_room
+from aliquot.ir.depth import USUAL_DEPTH, raise_recursion_limit
 from aliquot.ir.dtype import BOOL, INDEX, INT32, DType
 from aliquot.ir.text import to_text
 
@@ -152,7 +152,7 @@ class Expr:
         if bound := self._bound_variables():
             variables = variables.difference(bound)
         if depth > USUAL_DEPTH:
-            make_room(depth)
+            raise_recursion_limit(depth)
         vars(self).update(_children=children, variables=variables, buffers=buffers, depth=depth)
         vars(self).update(dtype=self._result_type(), serial=next(_serials))
 

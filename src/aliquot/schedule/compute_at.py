@@ -98,13 +98,13 @@ def _place(level: LoopLevel, block: Block, align: Mapping[int, int], keep_unit_l
     consumers = program.consumers(block)
     region = needed_region(level, block, consumers)
     for dim, size in align.items():
-        region[dim] = _in_groups(level.facts, region[dim], size, spatial_axes(block)[dim].extent)
+        region[dim] = _aligned(level.facts, region[dim], size, spatial_axes(block)[dim].extent)
     nest = nest_over(level, replace(block, region=tuple(region)), region, keep_unit_loops=keep_unit_loops)
     first_reader = program.nest_of(consumers[0], len(level.loops))
     return program.replacing(first_reader, sequence([nest, first_reader]))
 
 
-def _in_groups(facts: Facts, span: Span, size: int, extent: Expr) -> Span:
+def _aligned(facts: Facts, span: Span, size: int, extent: Expr) -> Span:
     """The least span of whole groups that holds `span`. Its last group may pass the end of the axis."""
     first = facts.simplify(span.start // size)
     groups = ceil_div(span.start + span.count, size) - first

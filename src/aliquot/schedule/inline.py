@@ -30,7 +30,7 @@ def compute_inline(program: Program, block: Block) -> Program:
             )
     program = program.replacing(block, None)
     for consumer in consumers:
-        program = program.replacing(consumer, _absorb(program, consumer, block))
+        program = program.replacing(consumer, _inline_into(program, consumer, block))
     kept = [buffer for buffer in program.func.buffers if buffer not in block.outputs]
     return program.with_body(program.func.body, kept)
 
@@ -51,7 +51,7 @@ def reverse_compute_inline(program: Program, block: Block) -> Program:
                 "inline before calling reverse_compute_at",
             )
     merged = replace(
-        _absorb(program, block, producer),
+        _inline_into(program, block, producer),
         name=producer.name,
         bindings=tuple(ZERO if source is None else producer.bindings[source] for source in sources),
         predicate=producer.predicate,
@@ -96,14 +96,14 @@ def _permutation(program: Program, block: Block, producer: Block) -> list[int | 
     return sources if covered and same else None
 
 
-def _absorb(program: Program, consumer: Block, producer: Block) -> Block:
+def _inline_into(program: Program, consumer: Block, producer: Block) -> Block:
     """`consumer` with the producer's formula in the place of each read of its buffers."""
     variables = [axis.var for axis in producer.axes]
     free = {axis.var for axis in consumer.axes}.union(program.func.scalars)
 
     def expand(formula: Expr, indices: tuple[Expr, ...]) -> Expr:
         if not all(index.variables <= free for index in indices):
-            formula = _with_new_bound_variables(formula)
+            formula = _alpha_renamed(formula)
         return substitute(formula, dict(zip(variables, indices, strict=True)))
 
     formulas = zip(producer.outputs, producer.body.values, strict=True)
@@ -114,7 +114,7 @@ def _absorb(program: Program, consumer: Block, producer: Block) -> Block:
     return map_values(consumer, lambda expr: expr if inline(expr) is expr else facts.simplify(inline(expr)))
 
 
-def _with_new_bound_variables(formula: Expr) -> Expr:
+def _alpha_renamed(formula: Expr) -> Expr:
     """`formula` with fresh variables for its reductions.
 
     An index may use the variable of a reduction around it, which the same reduction in `formula` would capture.

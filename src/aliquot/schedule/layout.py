@@ -72,7 +72,7 @@ def transform_layout(program: Program, buffer: Buffer, earlier: Layout | None, i
     lengths = dict(zip(index_map.variables, current.shape, strict=True))
     if not all(index.variables <= {*lengths, *program.func.scalars} for index in index_map.indices):
         raise RefusalError("the index map uses a variable that the function does not have", _REMEDY)
-    places = [_places(index) for index in index_map.indices]
+    places = [_weighted_digits(index) for index in index_map.indices]
     _require_every_digit(facts, lengths, [digit for terms in places for digit, _ in terms])
     shape = tuple(_length(facts, lengths, terms) for terms in places)
     if buffer in outputs_of(program.func) and facts.simplify(product(shape) - product(current.shape)) is not ZERO:
@@ -101,15 +101,15 @@ def with_layouts(func: PrimFunc, layouts: Mapping[Buffer, Layout]) -> PrimFunc:
     return replace(func, params=laid_out(func.params), buffers=laid_out(func.buffers), body=body, checks=checks)
 
 
-def _places(index: Expr, weight: Expr = ONE) -> list[tuple[_Digit, Expr]]:
+def _weighted_digits(index: Expr, weight: Expr = ONE) -> list[tuple[_Digit, Expr]]:
     """`index` as a sum of digits, each with its weight."""
     match index:
         case _ if index is ZERO:
             return []
         case Binary("+", a, b):
-            return _places(a, weight) + _places(b, weight)
+            return _weighted_digits(a, weight) + _weighted_digits(b, weight)
         case Binary("*", a, b) if a.is_static or b.is_static:
-            return _places(b, weight * a) if a.is_static else _places(a, weight * b)
+            return _weighted_digits(b, weight * a) if a.is_static else _weighted_digits(a, weight * b)
     return [(_digit(index), weight)]
 
 

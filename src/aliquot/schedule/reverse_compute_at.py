@@ -26,7 +26,7 @@ def reverse_compute_at(program: Program, block: Block, loop: For, *, keep_unit_l
     inside = program.blocks_under(loop)
     if block in inside:
         raise RefusalError(f"'{block.name}' is inside it already", "choose a loop of a producer")
-    between = (program.downstream(_finishing(program, inside)) & program.upstream([block])).difference(inside)
+    between = (program.downstream(_last_writers(program, inside)) & program.upstream([block])).difference(inside)
     if not between:
         raise RefusalError(f"nothing in it is read by '{block.name}'", "choose a loop of a producer")
     moving = [each for each in program.blocks.values() if each in between]
@@ -40,7 +40,7 @@ def reverse_compute_at(program: Program, block: Block, loop: For, *, keep_unit_l
 def _follow(program: Program, block: Block, var: Var, keep_unit_loops: bool) -> Program:
     loops = program.down_to(program.loops[var])
     plans = []
-    for source in _finishing(program, program.producers(block)):
+    for source in _last_writers(program, program.producers(block)):
         if loops[-1] in program.around(source):
             require_plain_layout(source)
             plans.append(_ready_box(LoopLevel.of(program, loops, [source]), block, source))
@@ -58,10 +58,10 @@ def _follow(program: Program, block: Block, var: Var, keep_unit_loops: bool) -> 
     placed = replace(block, region=None, rolling_axis=None)
     nest = nest_over(level, placed, box, keep_unit_loops=keep_unit_loops)
     program = program.replacing(loops[-1], replace(loops[-1], body=sequence([loops[-1].body, nest])))
-    return _keep_in_order(program, var, frozenset().union(*(looks_back for _, _, looks_back in plans)))
+    return _keep_in_order(program, var, frozenset().union(*(carriers for _, _, carriers in plans)))
 
 
-def _finishing(program: Program, blocks: list[Block]) -> list[Block]:
+def _last_writers(program: Program, blocks: list[Block]) -> list[Block]:
     """Those of `blocks` that write their buffers last: all but the first halves of decomposed reductions."""
     return [block for block in blocks if program.writers(block.outputs[0])[-1] is block]
 
@@ -77,11 +77,11 @@ def _ready_box(level: LoopLevel, block: Block, source: Block) -> tuple[LoopLevel
     starts: dict[Var, list[Expr]] = {axis.var: [] for axis in axes}
     ends: dict[Var, list[Expr]] = {axis.var: [] for axis in axes}
     conditions: list[Expr] = []
-    looks_back: frozenset[Var] = frozenset()
+    carriers: frozenset[Var] = frozenset()
     for dim, cut in tile_of(level, source).items():
         last, is_only = _last_read(level.program, block, source, dim)
         if not is_only:
-            looks_back |= cut.start.variables | cut.end.variables
+            carriers |= cut.start.variables | cut.end.variables
         used = [axis for axis in axes if axis.var in last.variables]
         if not used:
             conditions += [cut.start <= last, last < cut.end]
@@ -103,7 +103,7 @@ def _ready_box(level: LoopLevel, block: Block, source: Block) -> tuple[LoopLevel
         start = highest(facts, starts[axis.var])
         count = facts.simplify(maximum(lowest(facts, ends[axis.var]) - start, 0))
         box.append(Span(start, count, capacity_for(facts, count, axis.extent)))
-    return replace(level, conditions=(*level.conditions, *conditions)), box, looks_back
+    return replace(level, conditions=(*level.conditions, *conditions)), box, carriers
 
 
 def _last_read(program: Program, block: Block, source: Block, dim: int) -> tuple[Expr, bool]:
@@ -124,22 +124,22 @@ def _last_read(program: Program, block: Block, source: Block, dim: int) -> tuple
     return last, all(facts.simplify(load.indices[dim]) is last for load, _ in reads)
 
 
-def _keep_in_order(program: Program, var: Var, looks_back: frozenset[Var]) -> Program:
+def _keep_in_order(program: Program, var: Var, carriers: frozenset[Var]) -> Program:
     """Checks that what a window reads has been computed by the time its last element is, and keeps it so."""
     loops = program.down_to(program.loops[var])
-    if looks_back.isdisjoint(loop.var for loop in loops):
+    if carriers.isdisjoint(loop.var for loop in loops):
         return program
     # The tiles of every other block are rising functions of those of the block whose loops these are.
-    leader = next(each for each in _finishing(program, program.blocks_under(loops[-1])) if each.region is None)
+    leader = next(each for each in _last_writers(program, program.blocks_under(loops[-1])) if each.region is None)
     level = LoopLevel.of(program, loops, [leader])
     for dim, cut in tile_of(level, leader).items():
-        if any(loop.var in looks_back & cut.start.variables for loop in loops) and not comes_in_order(level, cut.start):
+        if any(loop.var in carriers & cut.start.variables for loop in loops) and not comes_in_order(level, cut.start):
             raise RefusalError(
                 f"a window reads earlier tiles of '{leader.name}', whose axis {dim} is not known to be run in order",
                 "keep the parts of a split loop in their order",
             )
     for loop in loops:
-        if loop.var in looks_back:
+        if loop.var in carriers:
             if loop.kind == "parallel":
                 raise RefusalError(
                     f"a window reads what other iterations of the parallel loop '{loop.var.name}' store",

@@ -157,7 +157,7 @@ class _Obligations:
                 replace(obligation, loops=(*loops[:depth], *obligation.loops)) for obligation in self.of(extent)
             ]
         for obligation in _Obligations(_within(self.facts, fold.axes, fold.extents)).of_all(fold.updates):
-            holds = _everywhere(obligation.loops, ~obligation.guard | obligation.claim)
+            holds = _for_all(obligation.loops, ~obligation.guard | obligation.claim)
             if holds.variables.isdisjoint(fold.accumulators):
                 obligations.append(replace(obligation, loops=(*loops, *obligation.loops)))
             else:  # The index depends on the steps before, so the check takes those steps too.
@@ -178,7 +178,7 @@ def _distinct(obligations: Iterable[_Obligation]) -> list[_Obligation]:
     return list(first.values())
 
 
-def _everywhere(loops: Sequence[tuple[Var, Expr]], test: Expr) -> Expr:
+def _for_all(loops: Sequence[tuple[Var, Expr]], test: Expr) -> Expr:
     """Whether `test` holds at every point."""
     if not loops:
         return test
@@ -194,7 +194,7 @@ def _check(stage: Stage, obligation: _Obligation, producers: Mapping[Buffer, Sta
     # The stage that made the index may have clamped it, to a length that no range of numbers can express.
     if replace(obligation, claim=with_definitions(obligation.claim, producers)).follows_from(facts):
         return Check(TRUE, "")
-    condition = from_parameters(_everywhere(*_fewer_loops(obligation, len(stage.axes), facts)), producers)
+    condition = from_parameters(_for_all(*_fewer_loops(obligation, len(stage.axes), facts)), producers)
     if condition is None:
         return Check(FALSE, f"{stage.name} may read outside {where} comes through too many stages to check; {remedy}")
     data = sorted(each.name for each in condition.buffers if each.data is None)

@@ -26,7 +26,7 @@ def create_prim_func(ops: Sequence[Tensor | Var]) -> PrimFunc:
     Every other compute that they depend on becomes an intermediate buffer. A te.var need not be listed.
     """
     given, listed = _parameters(ops)
-    stages = stages_behind(given)
+    stages = upstream_stages(given)
     require_few_stages(len(stages))
     _require_listed(given, stages)
     arguments = _arguments(given, listed, stages)
@@ -42,7 +42,7 @@ def create_prim_func(ops: Sequence[Tensor | Var]) -> PrimFunc:
         for check in map(rebuilder.restated, stage.requirements):
             required.setdefault(check.condition, check)
     params = tuple(rebuilder.buffers[buffer] for buffer in given)
-    stages = stages_behind(params, rebuilder.stages.get)  # Simplifying may have left some stages unread.
+    stages = upstream_stages(params, rebuilder.stages.get)  # Simplifying may have left some stages unread.
     stages = _tables_first(stages)
     buffers = tuple(output for stage in stages for output in stage.outputs if output not in params)
 
@@ -88,7 +88,7 @@ def _own_stage(buffer: Buffer) -> Stage | None:
     return buffer.stage if isinstance(buffer, Computed) else None
 
 
-def stages_behind(buffers: Iterable[Buffer], stage_of: Callable[[Buffer], Stage | None] = _own_stage) -> list[Stage]:
+def upstream_stages(buffers: Iterable[Buffer], stage_of: Callable[[Buffer], Stage | None] = _own_stage) -> list[Stage]:
     """The stages that `buffers` depend on, each after those that it reads. A chain may be too long for recursion."""
     order: list[Stage] = []
     entered: set[Stage] = set()

@@ -21,7 +21,7 @@ def with_definitions(expr: Expr, producers: Mapping[Buffer, Stage]) -> Expr:
     def define(node: Expr) -> Expr | None:
         if not isinstance(node, Load) or (stage := producers.get(node.buffer)) is None:
             return None
-        value = rewriter(_rebound)(stage.values[stage.outputs.index(node.buffer)])
+        value = rewriter(_alpha_renamed)(stage.values[stage.outputs.index(node.buffer)])
         return substitute(value, dict(zip(stage.axes, _clamped(node).indices, strict=True)))
 
     return rewriter(define)(expr)
@@ -38,7 +38,7 @@ def from_parameters(expr: Expr, producers: Mapping[Buffer, Stage]) -> Expr | Non
     return rewriter(lambda node: _clamped(node) if isinstance(node, Load) else None)(expr)
 
 
-def _rebound(expr: Expr) -> Expr | None:
+def _alpha_renamed(expr: Expr) -> Expr | None:
     """A reduction with variables of its own, so that one copy of it may stand inside another."""
     if not isinstance(expr, Reduce):
         return None

@@ -26,7 +26,7 @@ from aliquot.ir.ops import as_index
 from aliquot.ir.stmt import PrimFunc
 from aliquot.runtime.kernel import Kernel
 from aliquot.runtime.recipes import build_recipe
-from aliquot.te.create import stages_behind
+from aliquot.te.create import upstream_stages
 from aliquot.te.tensor import Computed, require
 
 Pattern: TypeAlias = tuple[int | None, ...]
@@ -118,7 +118,7 @@ class Program:
     def kernel(self) -> Kernel:
         """The kernel, found on disk by its stages, as proving their reads in bounds costs more than tracing them."""
         outputs = [output.buffer for output in self.outputs]
-        graph = stages_behind(outputs), [each.buffer for each in self._inputs], outputs, [*self._scalars.values()]
+        graph = upstream_stages(outputs), [each.buffer for each in self._inputs], outputs, [*self._scalars.values()]
         return build_recipe(hashlib.sha256(pickle.dumps(graph, protocol=5)).hexdigest(), self.prim_func)
 
 
