@@ -11,7 +11,7 @@ from aliquot.resample.request import Axis
 from aliquot.resample.resampler import Index, Windows, fold, place_windows, row_sums
 from aliquot.te import Tensor
 
-_MOST_WRITTEN_OUT = 8
+_MOST_UNROLLED_TAPS = 8
 
 
 def renormalised(raw: Tensor, name: str) -> Callable[[Expr, Expr], Expr]:
@@ -45,7 +45,7 @@ class Taps:
             def share(k: Expr | int) -> Expr:
                 return select(self.source(i, k).equal(j), self.weights[i, k], zero)
 
-            if isinstance(taps, int) and taps <= _MOST_WRITTEN_OUT:
+            if isinstance(taps, int) and taps <= _MOST_UNROLLED_TAPS:
                 return sum(map(share, range(1, taps)), share(0))
             is_edge, own = j.equal(0) | j.equal(self.axis.n - 1), clamp(j - self.first(i), 0, taps - 1)
             return fold(select(is_edge, taps, 0), select(is_edge, zero, share(own)), lambda total, k: total + share(k))

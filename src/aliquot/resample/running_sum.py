@@ -30,7 +30,7 @@ def running_sum(start: Expr, step: Expr, count: Expr, name: str) -> Callable[[Ex
     def entry(binade: Expr, pick: int) -> Expr:
         k, additions, value = Var("k"), Var("additions", FLOAT64), Var("value", FLOAT64)
         top = reinterpret((_exponent(start) + cast(k + 1, INT64)) << _FRACTION_BITS, FLOAT64)
-        more, beyond = _climb(value, step, top, double(count))
+        more, beyond = _additions_to_reach(value, step, top, double(count))
         needed = select(binade <= binade_near(count) + 1, binade, 0)
         return Reduce((k,), (needed,), (additions, value), (double(0), start), (additions + more, beyond), pick)
 
@@ -54,7 +54,7 @@ def _exponent(value: Expr) -> Expr:
     return reinterpret(value, INT64) >> _FRACTION_BITS
 
 
-def _climb(value: Expr, step: Expr, top: Expr, most: Expr) -> tuple[Expr, Expr]:
+def _additions_to_reach(value: Expr, step: Expr, top: Expr, most: Expr) -> tuple[Expr, Expr]:
     """How many additions take `value` to `top` or beyond, and where they take it."""
     second = value + step
     stride = second + step - second

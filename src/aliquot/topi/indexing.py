@@ -40,9 +40,8 @@ def take(a: Tensor, indices: Tensor, axis: int | None = None, batch_dims: int = 
         wide = UINT64 if index.dtype is UINT64 else INT64  # Not as an INDEX, which data may overflow.
         given, count = cast(index, wide), cast(length, wide)
         inside = as_index(given % count if mode == "wrap" else clamp(given, 0, count - 1))
-        value = source[
-            (*at[:dim], from_either_end(index, length) if mode == "fast" else clamp(inside, 0, length - 1), *at[after:])
-        ]
+        position = wrap_negative_index(index, length) if mode == "fast" else clamp(inside, 0, length - 1)
+        value = source[(*at[:dim], position, *at[after:])]
         return select((given >= 0) & (given < count), value, const(math.nan, a.dtype)) if mode == "nan" else value
 
     result = te.compute((*source.shape[:dim], *indices.shape[shared:], *source.shape[dim + 1 :]), element, "T_take")
@@ -55,7 +54,7 @@ def take(a: Tensor, indices: Tensor, axis: int | None = None, batch_dims: int = 
     return result
 
 
-def from_either_end(index: Expr, length: Expr) -> Expr:
+def wrap_negative_index(index: Expr, length: Expr) -> Expr:
     """An index from data, of which a negative one counts from the end of its axis."""
     if index.dtype.is_signed and Facts().range(index)[0] < 0:  # In int64, as data may overflow an INDEX.
         index = select(index < 0, cast(index, INT64) + cast(length, INT64), cast(index, INT64))

@@ -174,11 +174,11 @@ def strided_slice(
     firsts: list[Expr] = [ZERO] * a.ndim
     scales: list[Expr] = [ONE] * a.ndim
     for dim, given_begin, given_end, step in zip(dims, begins, ends, steps, strict=True):
-        first, stop = _on_axis(_bound(given_begin, "begin"), shape[dim], step), _bound(given_end, "end")
+        first, stop = _normalised_bound(_bound(given_begin, "begin"), shape[dim], step), _bound(given_end, "end")
         if by_size:
             stop = select(stop < 0, shape[dim], minimum(first + stop, shape[dim]))
         else:
-            stop = _on_axis(stop, shape[dim], step)
+            stop = _normalised_bound(stop, shape[dim], step)
         shape[dim] = ceil_div(stop - first if step > 0 else first - stop, abs(step))
         firsts[dim], scales[dim] = first, as_index(step)
         if isinstance(shape[dim], Const) and int(shape[dim]) < 1:
@@ -199,7 +199,7 @@ def _bound(value: Any, argument: str) -> Expr:
     return as_index(max(min(as_integer(value, argument), MAX_SIZE), -MAX_SIZE - 1))
 
 
-def _on_axis(bound: Expr, length: Expr, step: int) -> Expr:
+def _normalised_bound(bound: Expr, length: Expr, step: int) -> Expr:
     """`bound` as `slice.indices` has it: a negative one counts from the end, and a backward slice may stop at -1."""
     least, most = (ZERO, length) if step > 0 else (as_index(-1), length - 1)
     return Facts().simplify(select(bound < 0, maximum(bound + length, least), minimum(bound, most)))

@@ -31,7 +31,7 @@ def _method(function: Any) -> Callable[..., Any]:
     return lambda self, *args, **keywords: apply_function(function, (self, *args), keywords)
 
 
-def _gathering(function: Callable[..., Any]) -> Callable[..., Any]:
+def _variadic_method(function: Callable[..., Any]) -> Callable[..., Any]:
     """A method that takes a tuple, or its items as separate arguments."""
     return lambda self, *items, **keywords: function(self, items[0] if len(items) == 1 else items or None, **keywords)
 
@@ -83,7 +83,7 @@ class Array(Traced, np.lib.mixins.NDArrayOperatorsMixin):
         transposed: Array = self.transpose()
         return transposed
 
-    transpose, reshape = _gathering(np.transpose), _gathering(np.reshape)
+    transpose, reshape = _variadic_method(np.transpose), _variadic_method(np.reshape)
     swapaxes, squeeze, ravel = _method(np.swapaxes), _method(np.squeeze), _method(np.ravel)
     copy, clip, round = _method(np.copy), _method(np.clip), _method(np.round)
     repeat, take, dot = _method(np.repeat), _method(np.take), _method(np.dot)

@@ -17,10 +17,10 @@ from aliquot.frontend.jit.operands import (
     as_axis,
     as_operand,
     as_tensor,
+    broadcast_operand,
     common_shape,
     dtype_of,
     shape_of,
-    stretched,
 )
 from aliquot.frontend.jit.rearranging import ravel
 from aliquot.frontend.jit.scalar import Scalar, as_integer, as_length
@@ -31,7 +31,7 @@ from aliquot.ir.ops import all_of, as_index, ceil_div, select
 from aliquot.resample.arguments import is_sequence
 from aliquot.te import Tensor
 from aliquot.te.elementwise import Broadcast
-from aliquot.topi.indexing import from_either_end
+from aliquot.topi.indexing import wrap_negative_index
 
 
 class _Range(NamedTuple):
@@ -87,7 +87,7 @@ def setitem(x: Tensor, key: Any, value: Any) -> Operand:
         raise unsupported("assigning through an array of indices", "use np.where")
     items, _ = _read_key(x, key)
     kept = [item for item in items if item is None or isinstance(item, _Range)]
-    source = stretched(new, tuple(ONE if item is None else item.length for item in kept), x.dtype, "assignment")
+    source = broadcast_operand(new, tuple(ONE if item is None else item.length for item in kept), x.dtype, "assignment")
 
     def assigned(*at: Expr) -> Expr:
         indices, inside, position = iter(at), [], list[Expr]()
@@ -110,7 +110,7 @@ def _where_masked(x: Tensor, mask: Tensor, new: Operand) -> Tensor:
     common_shape([x.buffer.shape[: mask.ndim], mask.buffer.shape], "assignment through a mask")
     if len(shape_of(new)) > x.ndim - mask.ndim:
         raise unsupported("assigning a value for each true element of a mask", "use np.where")
-    source = stretched(new, x.buffer.shape[mask.ndim :], x.dtype, "assignment")
+    source = broadcast_operand(new, x.buffer.shape[mask.ndim :], x.dtype, "assignment")
     return te.compute(x.shape, lambda *at: select(mask[at[: mask.ndim]], source[at[mask.ndim :]], x[at]), "assign")
 
 
@@ -209,4 +209,4 @@ def _look_up(table: Tensor, at: Sequence[Expr], length: Expr) -> Expr:
         steps = np.unique(np.diff(data.astype(np.int64)))
         if len(steps) == 1:
             return int(data[0]) + int(steps[0]) * at[-1]
-    return from_either_end(table[tuple(at)], length)
+    return wrap_negative_index(table[tuple(at)], length)

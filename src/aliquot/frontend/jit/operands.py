@@ -126,7 +126,7 @@ def common_shape(shapes: Sequence[Shape], operation: str) -> Shape:
     return result
 
 
-def stretched(operand: Operand, shape: Shape, dtype: DType, operation: str) -> Tensor:
+def broadcast_operand(operand: Operand, shape: Shape, dtype: DType, operation: str) -> Tensor:
     """The operand as a `dtype`, broadcast to `shape`. Its own shape may not be the larger."""
     result = as_type(expand(_for_topi(operand, dtype), shape, operation), dtype)
     full = result.buffer.shape

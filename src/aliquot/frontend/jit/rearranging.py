@@ -17,6 +17,7 @@ from aliquot.frontend.jit.operands import (
     as_axis,
     as_operand,
     as_tensor,
+    broadcast_operand,
     common_shape,
     dtype_of,
     element,
@@ -25,7 +26,6 @@ from aliquot.frontend.jit.operands import (
     result_type,
     shape_of,
     stacked,
-    stretched,
 )
 from aliquot.frontend.jit.scalar import as_integer
 from aliquot.frontend.jit.tracer import example, example_shape, holds, unsupported
@@ -126,13 +126,13 @@ def ravel(a: Any, order: str = "C") -> Tensor:
 
 def broadcast_to(array: Any, shape: Any) -> Tensor:
     x = as_operand(array)
-    return stretched(x, _as_shape(shape), dtype_of(x), "broadcast_to")
+    return broadcast_operand(x, _as_shape(shape), dtype_of(x), "broadcast_to")
 
 
 def full_like(a: Any, fill_value: Any, dtype: Any = None, *, shape: Any = None) -> Tensor:
     x = as_operand(a)
     lengths = shape_of(x) if shape is None else _as_shape(shape)
-    return stretched(as_operand(fill_value), lengths, dtype_of(x) if dtype is None else as_dtype(dtype), "full")
+    return broadcast_operand(as_operand(fill_value), lengths, dtype_of(x) if dtype is None else as_dtype(dtype), "full")
 
 
 def repeat(a: Any, repeats: Any, axis: Any = None) -> Tensor:

@@ -40,17 +40,17 @@ def slice_(
     if 0 in strides:
         raise ArgumentValueError(f"steps: got {strides}, expected no step of 0")
     strides = [max(min(step, MAX_SIZE), -MAX_SIZE) for step in strides]
-    begins, stops = ([_plain(bound) for bound in bounds] for bounds in (starts, counted(ends, count, "ends")))
+    begins, stops = ([_clamped_bound(bound) for bound in bounds] for bounds in (starts, counted(ends, count, "ends")))
     for place, (dim, step) in enumerate(zip(dims, strides, strict=True)):
         if step < 0:  # Unlike Python's, a backward slice that starts before the axis takes the first element.
-            begins[place] = _plain(maximum(begins[place], -data.shape[dim]))
+            begins[place] = _clamped_bound(maximum(begins[place], -data.shape[dim]))
         match data.shape[dim], begins[place], stops[place]:
             case int(length), int(begin), int(stop) if not range(length)[begin:stop:step]:
                 return None
     return topi.strided_slice(data, begins, stops, strides, dims)
 
 
-def _plain(bound: Expr | int) -> Expr | int:
+def _clamped_bound(bound: Expr | int) -> Expr | int:
     """`bound`, clamped if it is a constant.
 
     Exporters write "to the end" as the largest int64, which leaves no room for arithmetic.

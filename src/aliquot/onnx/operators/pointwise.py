@@ -77,14 +77,14 @@ _FORMULAS: dict[str, Callable[..., Expr]] = {
 """The operators that have no attributes."""
 
 
-def _enter(name: str, formula: Callable[..., Expr]) -> None:
+def _register(name: str, formula: Callable[..., Expr]) -> None:
     @operator(name)
     def write(context: NodeContext, *inputs: Tensor) -> Tensor:
         return broadcast(formula, inputs, name.lower())
 
 
 for _entry in _FORMULAS.items():
-    _enter(*_entry)
+    _register(*_entry)
 
 
 @operator("LeakyRelu")

@@ -41,7 +41,7 @@ _REDUCTIONS: dict[str, Reduction] = {
 }
 
 
-def _enter(name: str, reduction: Reduction) -> None:
+def _register(name: str, reduction: Reduction) -> None:
     @operator(name)
     def write(
         context: NodeContext, data: Tensor, axes: Items = (), *, keepdims: int = 1, noop_with_empty_axes: int = 0
@@ -55,7 +55,7 @@ def _enter(name: str, reduction: Reduction) -> None:
 
 
 for _entry in _REDUCTIONS.items():
-    _enter(*_entry)
+    _register(*_entry)
 
 
 @operator("GlobalAveragePool")

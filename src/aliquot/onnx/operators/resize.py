@@ -37,7 +37,7 @@ def upsample(context: NodeContext, x: Tensor, scales: Items, *, mode: str = "nea
         if is_nearest:
             to_ceiling = select(scale.numerator < scale.denominator, coordinate.denominator - 1, 0)
             coordinate = replace(coordinate, offset=to_ceiling)
-        samplings.append(Sampling(axis, coordinate, _settled(context, scale.numerator.equal(scale.denominator))))
+        samplings.append(Sampling(axis, coordinate, _specialised(context, scale.numerator.equal(scale.denominator))))
     fill = fill_value(0.0, x.dtype)
     if is_nearest:
         return pick_nearest(x, samplings, "floor", x.dtype, fill)
@@ -105,7 +105,7 @@ def _by_scales(context: NodeContext, x: Tensor, dims: Sequence[int], scales: Ite
     resized = []
     for dim, given in zip(dims, counted(scales, len(dims), "scales"), strict=True):
         scale = context.sizes.ratio(given, f"scale_{dim}")
-        if _settled(context, scale.numerator.equal(scale.denominator)) is TRUE:
+        if _specialised(context, scale.numerator.equal(scale.denominator)) is TRUE:
             scale = Ratio(ONE, ONE)
         resized.append((_axis(context, x, dim, x.shape[dim] * scale.numerator // scale.denominator, "scales"), scale))
     return resized
@@ -116,7 +116,7 @@ def _by_sizes(
 ) -> list[tuple[Axis, Ratio]]:
     axes = [_axis(context, x, dim, m, "sizes") for dim, m in zip(dims, counted(sizes, len(dims), "sizes"), strict=True)]
     if policy == "stretch":
-        axes = [replace(axis, m=axis.n) if _settled(context, axis.unchanged) is TRUE else axis for axis in axes]
+        axes = [replace(axis, m=axis.n) if _specialised(context, axis.unchanged) is TRUE else axis for axis in axes]
         return [(axis, Ratio(axis.m, axis.n)) for axis in axes]
     p, q = axes[0].m, axes[0].n
     for axis in axes[1:]:
@@ -133,7 +133,7 @@ def _axis(context: NodeContext, x: Tensor, dim: int, length: Expr, argument: str
     return Axis(dim, {1: "w", 2: "h"}.get(x.ndim - dim, str(dim)), n, m)
 
 
-def _settled(context: NodeContext, unchanged: Expr) -> Expr:
+def _specialised(context: NodeContext, unchanged: Expr) -> Expr:
     """The condition `unchanged`, or TRUE under a guard if run-time scales or sizes make it hold in this call.
 
     Those cover every axis, though most are left alone. Asking which saves a pass for each.
@@ -156,6 +156,6 @@ def _crop(context: NodeContext, axis: Axis, start: Expr, stop: Expr) -> Sampling
     def share(end: Expr) -> Fraction | Expr:
         return as_fraction(end, "roi") if isinstance(end, Const) else end
 
-    if start.is_static and stop.is_static and _settled(context, start.equal(0) & stop.equal(1)) is TRUE:
+    if start.is_static and stop.is_static and _specialised(context, start.equal(0) & stop.equal(1)) is TRUE:
         return sample_crop(axis, Fraction(0), Fraction(1))
     return sample_crop(axis, share(start), share(stop))

@@ -18,7 +18,7 @@ from aliquot.te import Tensor
 from aliquot.topi.formulas import widened
 from aliquot.topi.nn.convolution import convolve, convolve_transposed
 from aliquot.topi.nn.pooling import average_pool, max_pool
-from aliquot.topi.nn.sliding import Slide
+from aliquot.topi.nn.sliding import SlidingWindow
 from aliquot.topi.summation import MOST_FLOAT32_TERMS, sum_of_products
 from aliquot.topi.transform import as_type
 
@@ -30,7 +30,9 @@ def _numbers(given: Sequence[int], count: int, least: int, argument: str) -> Seq
     return counted(given or [least] * count, count, argument)
 
 
-def _margins(pads: Sequence[int], auto_pad: str, totals: Sequence[Expr] | None, rank: int) -> list[tuple[Expr, Expr]]:
+def _pad_widths(
+    pads: Sequence[int], auto_pad: str, totals: Sequence[Expr] | None, rank: int
+) -> list[tuple[Expr, Expr]]:
     """The padding before and after each axis: the `totals` halved if there are any, or else `pads`."""
     if one_of(auto_pad, ("NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"), "auto_pad") != "NOTSET" and any(pads):
         raise ArgumentValueError(f"pads: got {pads}, expected none beside auto_pad={auto_pad!r}")
@@ -41,7 +43,7 @@ def _margins(pads: Sequence[int], auto_pad: str, totals: Sequence[Expr] | None, 
     return halves if auto_pad == "SAME_UPPER" else [(larger, smaller) for smaller, larger in halves]
 
 
-def _slides(
+def _windows(
     context: NodeContext,
     x: Tensor,
     kernel: Sequence[Expr | int],
@@ -50,17 +52,17 @@ def _slides(
     pads: Sequence[int],
     auto_pad: str,
     ceil_mode: bool = False,
-) -> list[Slide]:
+) -> list[SlidingWindow]:
     lengths, rank = x.buffer.shape[2:], x.ndim - 2
     steps, gaps = _numbers(strides, rank, 1, "strides"), _numbers(dilations, rank, 1, "dilations")
     axes = list(zip(lengths, map(as_index, kernel), steps, gaps, strict=True))
     totals = [maximum((ceil_div(n, step) - 1) * step + (taps - 1) * gap + 1 - n, 0) for n, taps, step, gap in axes]
-    margins = _margins(pads, auto_pad, totals if auto_pad.startswith("SAME") else None, rank)
+    pad_widths = _pad_widths(pads, auto_pad, totals if auto_pad.startswith("SAME") else None, rank)
     overhangs = ceil_mode and auto_pad == "NOTSET"
-    slides = [Slide(2 + side, *axes[side], *margins[side], overhangs) for side in range(rank)]
-    for slide in slides:
-        context.sizes.require(slide.count >= 1, f"x: got the shape {list(x.shape)}, in which the window does not fit")
-    return slides
+    windows = [SlidingWindow(2 + side, *axes[side], *pad_widths[side], overhangs) for side in range(rank)]
+    for window in windows:
+        context.sizes.require(window.count >= 1, f"x: got the shape {list(x.shape)}, in which the window does not fit")
+    return windows
 
 
 def _check_kernel(context: NodeContext, x: Tensor, w: Tensor, kernel_shape: Sequence[int], group: int) -> None:
@@ -98,8 +100,8 @@ def conv(
     _check_kernel(context, x, w, kernel_shape, group)
     _, depth, *kernel = w.buffer.shape
     context.sizes.require((depth * group).equal(x.shape[1]), f"x: got {x.shape[1]} channels, expected {depth * group}")
-    slides = _slides(context, x, kernel, strides, dilations, pads, auto_pad)
-    return _with_bias(context, convolve(x, w, slides, 1, range(w.ndim), group, sum_of_products, "conv"), b, x)
+    windows = _windows(context, x, kernel, strides, dilations, pads, auto_pad)
+    return _with_bias(context, convolve(x, w, windows, 1, range(w.ndim), group, sum_of_products, "conv"), b, x)
 
 
 @operator("ConvTranspose")
@@ -131,10 +133,10 @@ def conv_transpose(
         totals = [maximum(whole - length, 0) for whole, length in zip(full, wanted, strict=True)]
     elif auto_pad.startswith("SAME"):
         totals = [maximum(whole - n * step, 0) for whole, n, step in zip(full, lengths, steps, strict=True)]
-    margins = _margins(pads, auto_pad, totals, rank)
+    pad_widths = _pad_widths(pads, auto_pad, totals, rank)
     if not output_shape:
-        wanted = [whole - before - after for whole, (before, after) in zip(full, margins, strict=True)]
-    sums = convolve_transposed(x, w, wanted, [before for before, _ in margins], steps, gaps, group)
+        wanted = [whole - before - after for whole, (before, after) in zip(full, pad_widths, strict=True)]
+    sums = convolve_transposed(x, w, wanted, [before for before, _ in pad_widths], steps, gaps, group)
     return _with_bias(context, sums, b, x)
 
 
@@ -154,7 +156,9 @@ def maximum_pool(
     """The maximum of each window. `storage_order` is for the optional indices, which are refused if they are read."""
     require_rank(x, "x", 3)
     kernel = _numbers(kernel_shape, x.ndim - 2, 1, "kernel_shape")
-    return max_pool(x, _slides(context, x, kernel, strides, dilations, pads, auto_pad, as_flag(ceil_mode, "ceil_mode")))
+    return max_pool(
+        x, _windows(context, x, kernel, strides, dilations, pads, auto_pad, as_flag(ceil_mode, "ceil_mode"))
+    )
 
 
 @operator("AveragePool")
@@ -172,6 +176,6 @@ def mean_pool(
 ) -> Tensor:
     require_rank(x, "x", 3)
     kernel = _numbers(kernel_shape, x.ndim - 2, 1, "kernel_shape")
-    slides = _slides(context, x, kernel, strides, dilations, pads, auto_pad, as_flag(ceil_mode, "ceil_mode"))
+    windows = _windows(context, x, kernel, strides, dilations, pads, auto_pad, as_flag(ceil_mode, "ceil_mode"))
     wide = FLOAT64 if math.prod(kernel) > MOST_FLOAT32_TERMS else None
-    return as_type(average_pool(x, slides, as_flag(count_include_pad, "count_include_pad"), wide), x.dtype)
+    return as_type(average_pool(x, windows, as_flag(count_include_pad, "count_include_pad"), wide), x.dtype)

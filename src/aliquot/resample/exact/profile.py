@@ -13,7 +13,7 @@ from aliquot.ir.dtype import BOOL, FLOAT32, FLOAT64, INT16, INT32, UINT8, DType
 from aliquot.ir.expr import TRUE, Expr
 from aliquot.ir.ops import all_of, any_of, cast, clamp, const, select
 from aliquot.resample.coordinates import Coordinate, align_corners
-from aliquot.resample.exact.tables import AxisFilter, lay_filter
+from aliquot.resample.exact.tables import AxisFilter, build_filter
 from aliquot.resample.request import Axis, Profile, Request
 from aliquot.resample.resampler import (
     copy_nearest,
@@ -46,7 +46,7 @@ def resize(x: Tensor, request: Request) -> Tensor:
     if request.method == "nearest":
         return copy_nearest(x, [(axis, _centres(axis, request).nearest) for axis in request.axes])
     if request.straight_alpha:
-        return _filter_weighted_by_alpha(x, request)
+        return _filter_premultiplied(x, request)
     if x.dtype.is_integer and x.dtype.bits == 64:  # float64 cannot carry these through unchanged.
         unchanged = all_of(axis.unchanged for axis in request.axes)
         return choose(
@@ -74,7 +74,7 @@ def _filter(x: Tensor, request: Request, dtype: DType, name: str) -> Tensor:
     """All the passes, ending in a `dtype`, in the cheapest arithmetic that is accurate enough for these sizes."""
     antialias = not request.align_corners if request.antialias is None else request.antialias
     filters = {
-        axis: lay_filter(axis, _centres(axis, request), request.method, antialias=antialias)
+        axis: build_filter(axis, _centres(axis, request), request.method, antialias=antialias)
         for axis in request.axes
         if not axis.surely_unchanged
     }
@@ -151,7 +151,7 @@ def _round_to_byte(value: Expr, shift: Expr | int) -> Expr:
     return cast(clamp((total + below_half + ((total >> bits) & 1)) >> bits, 0, 255), UINT8)
 
 
-def _filter_weighted_by_alpha(x: Tensor, request: Request) -> Tensor:
+def _filter_premultiplied(x: Tensor, request: Request) -> Tensor:
     """Filters with the colours multiplied by alpha, then divides by the new alpha. Where that is nothing they are 0."""
     dim, working = request.channel_dim, working_type(x.dtype)
     assert dim is not None

@@ -78,7 +78,7 @@ class AxisFilter:
         return te.compute(raw.shape, weight, f"weights_{name}")
 
 
-def lay_filter(axis: Axis, centres: Coordinate, method: str, *, antialias: bool) -> AxisFilter:
+def build_filter(axis: Axis, centres: Coordinate, method: str, *, antialias: bool) -> AxisFilter:
     unit = centres.filter_unit(antialias=antialias)
     if method == "area":
         windows = _windows(axis, centres.leftmost, _most_overlapped(centres))

@@ -60,8 +60,8 @@ def _resize(height_first: PassOrder, x: Tensor, request: Request) -> Tensor:
     def tables(axis: Axis) -> tuple[Windows, Tensor, Arithmetic]:
         # In fixed point, filtering an axis that Pillow skips is a copy anyway.
         copied = FALSE if x.dtype is UINT8 else _is_cropped(axis) & (is_crop | axis.n.equal(axis.m))
-        laid = WidenedFilter(_KERNELS[request.method], axis, axis.centres, _origin(axis), _step(axis), copied)
-        return _fixed_point_tables(laid) if x.dtype is UINT8 else _float_tables(laid, x.dtype)
+        axis_filter = WidenedFilter(_KERNELS[request.method], axis, axis.centres, _origin(axis), _step(axis), copied)
+        return _fixed_point_tables(axis_filter) if x.dtype is UINT8 else _float_tables(axis_filter, x.dtype)
 
     along = {axis: tables(axis) for axis in axes}  # Both orders of the passes read the same tables.
 
@@ -75,7 +75,7 @@ def _resize(height_first: PassOrder, x: Tensor, request: Request) -> Tensor:
     return choose(
         all_of(axis.unchanged for axis in request.axes),
         lambda name: copy_nearest(x, [(axis, lambda i: i) for axis in axes], name),
-        lambda name: _weighted_by_alpha(x, request, passes, name),
+        lambda name: _filter_premultiplied(x, request, passes, name),
         "resize",
     )
 
@@ -110,13 +110,13 @@ def _nearest(axis: Axis, dtype: DType) -> Index:
     return looked_up(axis, position, axis.centres.nearest, slack(axis), name)
 
 
-def _fixed_point_tables(laid: WidenedFilter) -> tuple[Windows, Tensor, Arithmetic]:
-    axis = laid.axis
-    if axis.box is None and laid.kernel is not widened.BOX:
-        windows = laid.exact_windows(margin=axis.n // 2**24)  # The margin is the error of n as a float32.
+def _fixed_point_tables(axis_filter: WidenedFilter) -> tuple[Windows, Tensor, Arithmetic]:
+    axis = axis_filter.axis
+    if axis.box is None and axis_filter.kernel is not widened.BOX:
+        windows = axis_filter.exact_windows(margin=axis.n // 2**24)  # The margin is the error of n as a float32.
     else:
-        windows = laid.own_windows()
-    weight = laid.weights(windows)
+        windows = axis_filter.own_windows()
+    weight = axis_filter.weights(windows)
 
     def scaled(i: Expr, k: Expr) -> Expr:
         return clamp(cast(round_half_away(weight(i, k) * 2**_WEIGHT_BITS), INT32), -_LARGEST_WEIGHT, _LARGEST_WEIGHT)
@@ -124,26 +124,27 @@ def _fixed_point_tables(laid: WidenedFilter) -> tuple[Windows, Tensor, Arithmeti
     return windows, te.compute((axis.m, windows.taps), scaled, f"weights_{axis.name}"), fixed_point(_WEIGHT_BITS, UINT8)
 
 
-def _float_tables(laid: WidenedFilter, dtype: DType) -> tuple[Windows, Tensor, Arithmetic]:
+def _float_tables(axis_filter: WidenedFilter, dtype: DType) -> tuple[Windows, Tensor, Arithmetic]:
     """The windows, weights and arithmetic of a pass in float64.
 
     Pillow spreads a NaN even through a weight of zero. So the taps that it does not read are marked, by NaN.
     """
-    windows = laid.own_windows()
-    weight = laid.weights(windows)
+    windows = axis_filter.own_windows()
+    weight = axis_filter.weights(windows)
 
     def marked(i: Expr, k: Expr) -> Expr:
-        return select(laid.covers(i, windows.start(i) + k), weight(i, k), math.nan)
+        return select(axis_filter.covers(i, windows.start(i) + k), weight(i, k), math.nan)
 
     arithmetic = Arithmetic(
         double(0),
         lambda total, value, weight: select(weight.equal(weight), total + double(value) * weight, total),
         lambda total: cast(total if dtype.is_float else round_half_away(total), dtype),
     )
-    return windows, te.compute((laid.axis.m, windows.taps), marked, f"weights_{laid.axis.name}"), arithmetic
+    axis = axis_filter.axis
+    return windows, te.compute((axis.m, windows.taps), marked, f"weights_{axis.name}"), arithmetic
 
 
-def _weighted_by_alpha(x: Tensor, request: Request, passes: Callable[[Tensor, str], Tensor], name: str) -> Tensor:
+def _filter_premultiplied(x: Tensor, request: Request, passes: Callable[[Tensor, str], Tensor], name: str) -> Tensor:
     """Pillow's RGBA: colours are multiplied by alpha and rounded to bytes, filtered, and divided again."""
     if x.dtype is not UINT8:
         raise ArgumentTypeError(

@@ -74,13 +74,13 @@ class WidenedFilter:
     def _centre(self, i: Expr) -> Expr:
         return cast(self.origin + (double(i) + 0.5) * double(self.step), self.step.dtype)
 
-    def _rim(self, i: Expr, side: int) -> Expr:
+    def _support_edge(self, i: Expr, side: int) -> Expr:
         """The library's first input of output i (side -1) or the one after its last (side 1), in float64."""
         return rounded("floor", double(self._centre(i) + self._width * (side * self.kernel.diameter / 2)) + 0.5)
 
     def covers(self, i: Expr, j: Expr) -> Expr:
         """Whether the library reads input j for output i."""
-        inside = (self._rim(i, -1) <= double(j)) & (double(j) < self._rim(i, 1))
+        inside = (self._support_edge(i, -1) <= double(j)) & (double(j) < self._support_edge(i, 1))
         return select(self.copied, double(j).equal(self.origin + double(i)), inside)
 
     def _exact_first(self, i: Expr) -> Expr:
@@ -93,7 +93,9 @@ class WidenedFilter:
     def own_windows(self) -> Windows:
         """Windows that hold every input that the library reads."""
         axis = self.axis
-        first = looked_up(axis, lambda i: self._rim(i, -1), self._exact_first, slack(axis), f"first_{axis.name}")
+        first = looked_up(
+            axis, lambda i: self._support_edge(i, -1), self._exact_first, slack(axis), f"first_{axis.name}"
+        )
         return place_windows(axis, first, self._exact_taps + slack(axis))
 
     def exact_windows(self, margin: ExprLike = 0) -> Windows:

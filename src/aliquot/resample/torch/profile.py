@@ -162,9 +162,9 @@ def _antialiased(axis: Axis, request: Request, pixel_type: DType) -> _Filter:
     dtype = FLOAT64 if pixel_type is UINT8 else pixel_type
     step = select(axis.unchanged, 1, _step(axis, dtype, corners=request.align_corners))
     centres = _centres_with_corner_step(axis) if request.align_corners else scaled_centres(axis)
-    laid = WidenedFilter(_ANTIALIASING[request.method], axis, centres, double(0), step, axis.unchanged)
-    windows = laid.exact_windows() if dtype is FLOAT64 and axis.scale is None else laid.own_windows()
-    weights = te.compute((axis.m, windows.taps), laid.weights(windows), f"weights_{axis.name}")
+    axis_filter = WidenedFilter(_ANTIALIASING[request.method], axis, centres, double(0), step, axis.unchanged)
+    windows = axis_filter.exact_windows() if dtype is FLOAT64 and axis.scale is None else axis_filter.own_windows()
+    weights = te.compute((axis.m, windows.taps), axis_filter.weights(windows), f"weights_{axis.name}")
     return windows, weights, lambda i: fold(windows.taps, const(0, dtype), lambda most, k: maximum(most, weights[i, k]))
 
 

@@ -32,10 +32,10 @@ def antialiased(
 
     def apply(source: Tensor, axis: Axis, name: str, last: bool) -> Tensor:
         arithmetic = floating_point(working, x.dtype if last else working, may_be_nan=x.dtype.is_float)
-        return filter_axis(source, *_lay_filter(changing[axis], scales[axis], taps, working), arithmetic, name)
+        return filter_axis(source, *_build_filter(changing[axis], scales[axis], taps, working), arithmetic, name)
 
     blended = separable(x, list(changing), apply)
-    if not any(each.may_leave for each in samplings):
+    if not any(each.may_extrapolate for each in samplings):
         return blended
 
     def element(*at: Expr) -> Expr:
@@ -44,7 +44,7 @@ def antialiased(
     return te.compute(blended.shape, element, "extrapolate")
 
 
-def _lay_filter(sampling: Sampling, scale: Ratio, taps: Filter, working: DType) -> tuple[Windows, Tensor]:
+def _build_filter(sampling: Sampling, scale: Ratio, taps: Filter, working: DType) -> tuple[Windows, Tensor]:
     axis, coordinate = sampling.axis, sampling.coordinate
     unit = maximum(*scale)  # Over the scale's numerator, the filter's stretch.
     reach = Facts().simplify(ceil_div(len(taps.offsets) // 2 * unit, scale.numerator))

@@ -81,12 +81,12 @@ class Sampling:
     coordinate: Coordinate | FloatCrop
     copied: Expr
     """A condition on sizes under which each output lies on the input of its own number."""
-    may_leave: bool = False
+    may_extrapolate: bool = False
 
     def is_outside(self, i: Expr) -> Expr:
         """Whether output i of a crop lies beyond the first or the last input."""
         coordinate, last = self.coordinate, self.axis.n - 1
-        if not self.may_leave:
+        if not self.may_extrapolate:
             return FALSE
         if isinstance(coordinate, FloatCrop):  # Its own negation, so that NaN is outside.
             return ~((coordinate.position(i) >= 0) & (coordinate.position(i) <= cast(last, FLOAT64)))
@@ -101,16 +101,16 @@ def sample_whole(axis: Axis, mode: str) -> Sampling:
 def sample_crop(axis: Axis, start: Fraction | Expr, stop: Fraction | Expr) -> Sampling:
     """The sampling of a crop: from start*(n - 1) to stop*(n - 1), or half way for a single output."""
     if isinstance(start, Expr) or isinstance(stop, Expr):
-        return Sampling(axis, FloatCrop(axis, _as_float(start), _as_float(stop)), FALSE, may_leave=True)
-    may_leave = not (0 <= start <= 1 and 0 <= stop <= 1)
+        return Sampling(axis, FloatCrop(axis, _as_float(start), _as_float(stop)), FALSE, may_extrapolate=True)
+    may_extrapolate = not (0 <= start <= 1 and 0 <= stop <= 1)
     parts = math.lcm(start.denominator, stop.denominator)
     first, final = int(start * parts), int(stop * parts)
     if max(parts, abs(first), abs(final)) > _LARGEST_ROI_TERM:
-        return Sampling(axis, FloatCrop(axis, _as_float(start), _as_float(stop)), FALSE, may_leave)
+        return Sampling(axis, FloatCrop(axis, _as_float(start), _as_float(stop)), FALSE, may_extrapolate)
     last, steps = axis.n - 1, maximum(axis.m - 1, 1)
     offset = select(axis.m > 1, 2 * first * last * steps, (first + final) * last)
     coordinate = in_lowest_terms(2 * (final - first) * last, offset, 2 * parts * steps)
-    return Sampling(axis, coordinate, axis.unchanged if start == 0 and stop == 1 else FALSE, may_leave)
+    return Sampling(axis, coordinate, axis.unchanged if start == 0 and stop == 1 else FALSE, may_extrapolate)
 
 
 def _as_float(share: Fraction | Expr) -> Expr:

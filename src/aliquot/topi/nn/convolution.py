@@ -16,7 +16,7 @@ from aliquot.te.scalar import element_type
 from aliquot.te.sizes import oracle
 from aliquot.te.tensor import as_tensor, require
 from aliquot.topi.arguments import as_integer, as_pair
-from aliquot.topi.nn.sliding import Slide, padded, plan_slides
+from aliquot.topi.nn.sliding import SlidingWindow, padded, plan_windows
 from aliquot.topi.summation import sum_of_products
 
 
@@ -79,7 +79,9 @@ def _convolve2d(
     dtype = data.dtype if out_dtype is None else element_type(out_dtype, "out_dtype")
     kernel_dims = [kernel_layout.index(letter) for letter in "OIHW"]
     steps, gaps = as_pair(strides, "strides", 1), as_pair(dilation, "dilation", 1)
-    slides = plan_slides(data, data_layout, [filter.buffer.shape[dim] for dim in kernel_dims[2:]], steps, gaps, padding)
+    windows = plan_windows(
+        data, data_layout, [filter.buffer.shape[dim] for dim in kernel_dims[2:]], steps, gaps, padding
+    )
 
     def add_in_order(factors: Callable[..., tuple[Expr, Expr]], extents: Sequence[Expr]) -> Expr:
         names = ({"C": "rc", "H": "ry", "W": "rx"}[letter] for letter in data_layout if letter != "N")
@@ -89,13 +91,13 @@ def _convolve2d(
         return total
 
     count = as_integer(groups, "groups", 1)
-    return convolve(data, filter, slides, data_layout.index("C"), kernel_dims, count, add_in_order, name)
+    return convolve(data, filter, windows, data_layout.index("C"), kernel_dims, count, add_in_order, name)
 
 
 def convolve(
     data: Tensor,
     filter: Tensor,
-    slides: Sequence[Slide],
+    windows: Sequence[SlidingWindow],
     channel_dim: int,
     kernel_dims: Sequence[int],
     groups: int,
@@ -104,25 +106,26 @@ def convolve(
 ) -> Tensor:
     """The cross-correlation along any number of axes. The products go to `add_up` in the order of the data's axes.
 
-    `kernel_dims` says where the filter has its outputs, its inputs, and the taps of each slide.
+    `kernel_dims` says where the filter has its outputs, its inputs, and the taps of each window.
     """
     filters, depth, *taps = (filter.buffer.shape[dim] for dim in kernel_dims)
     reduced = dict(
         sorted(
-            zip((channel_dim, *(slide.dim for slide in slides)), (depth, *taps), strict=True), key=lambda pair: pair[0]
+            zip((channel_dim, *(window.dim for window in windows)), (depth, *taps), strict=True),
+            key=lambda pair: pair[0],
         )
     )
-    source = padded(data, slides, const(0, data.dtype))
+    source = padded(data, windows, const(0, data.dtype))
 
     def factors(at: Sequence[Expr], *steps: Expr) -> tuple[Expr, Expr]:
         step, read, output = dict(zip(reduced, steps, strict=True)), list(at), at[channel_dim]
         read[channel_dim] = (output // (filters // groups) * depth if groups > 1 else ZERO) + step[channel_dim]
-        for slide in slides:
-            read[slide.dim] = slide.position(at[slide.dim], step[slide.dim])
-        tap = (output, step[channel_dim], *(step[slide.dim] for slide in slides))
+        for window in windows:
+            read[window.dim] = window.position(at[window.dim], step[window.dim])
+        tap = (output, step[channel_dim], *(step[window.dim] for window in windows))
         return source[read], filter[[tap[kernel_dims.index(dim)] for dim in range(filter.ndim)]]
 
-    lengths = {channel_dim: filters} | {slide.dim: slide.count for slide in slides}
+    lengths = {channel_dim: filters} | {window.dim: window.count for window in windows}
     shape, channels = (
         [lengths.get(dim, length) for dim, length in enumerate(data.shape)],
         data.buffer.shape[channel_dim],

@@ -18,7 +18,7 @@ from aliquot.te.scalar import lowest
 from aliquot.te.tensor import as_shape, as_tensor
 from aliquot.topi.arguments import as_pair
 from aliquot.topi.image.resize import spatial_dims
-from aliquot.topi.nn.sliding import Slide, padded, plan_slides
+from aliquot.topi.nn.sliding import SlidingWindow, padded, plan_windows
 from aliquot.topi.reduction import mean
 
 
@@ -40,10 +40,12 @@ def pool2d(
     """
     one_of(pool_type, ("max", "avg"), "pool_type")
     geometry = as_pair(kernel, "kernel", 1), as_pair(stride, "stride", 1), as_pair(dilation, "dilation", 1)
-    slides = plan_slides(as_tensor(data, "data"), layout, *geometry, padding, ceil_mode=as_flag(ceil_mode, "ceil_mode"))
+    windows = plan_windows(
+        as_tensor(data, "data"), layout, *geometry, padding, ceil_mode=as_flag(ceil_mode, "ceil_mode")
+    )
     if pool_type == "max":
-        return max_pool(data, slides)
-    return average_pool(data, slides, as_flag(count_include_pad, "count_include_pad"))
+        return max_pool(data, windows)
+    return average_pool(data, windows, as_flag(count_include_pad, "count_include_pad"))
 
 
 @overridable
@@ -81,35 +83,37 @@ def global_pool(data: Tensor, pool_type: str, layout: str = "NCHW") -> Tensor:
     return adaptive_pool(data, (1, 1), pool_type, layout)
 
 
-def max_pool(data: Tensor, slides: Sequence[Slide]) -> Tensor:
-    return _pooled(padded(data, slides, lowest(data.dtype)), slides, te.max, "pool_max")
+def max_pool(data: Tensor, windows: Sequence[SlidingWindow]) -> Tensor:
+    return _pooled(padded(data, windows, lowest(data.dtype)), windows, te.max, "pool_max")
 
 
-def average_pool(data: Tensor, slides: Sequence[Slide], include_padding: bool, wide: DType | None = None) -> Tensor:
+def average_pool(
+    data: Tensor, windows: Sequence[SlidingWindow], include_padding: bool, wide: DType | None = None
+) -> Tensor:
     """The means of the windows, summed in the type `wide`."""
     wide = wide or _summing_type(data.dtype)
-    source = padded(data, slides, const(0, data.dtype))
-    totals = _pooled(source, slides, lambda element, axes: te.sum(cast(element, wide), axes), "pool_sum")
+    source = padded(data, windows, const(0, data.dtype))
+    totals = _pooled(source, windows, lambda element, axes: te.sum(cast(element, wide), axes), "pool_sum")
 
     def average(*at: Expr) -> Expr:
-        count = product(_taps_counted(slide, at[slide.dim], include_padding) for slide in slides)
+        count = product(_taps_counted(window, at[window.dim], include_padding) for window in windows)
         return cast(quotient(totals[at], cast(count, wide)), promote(data.dtype, INT32))
 
     return te.compute(totals.shape, average, "pool_avg")
 
 
 def _pooled(
-    source: Tensor, slides: Sequence[Slide], fold: Callable[[Expr, list[ReduceAxis]], Expr], name: str
+    source: Tensor, windows: Sequence[SlidingWindow], fold: Callable[[Expr, list[ReduceAxis]], Expr], name: str
 ) -> Tensor:
-    taps = [te.reduce_axis((0, slide.taps), f"rv{side}") for side, slide in enumerate(slides)]
+    taps = [te.reduce_axis((0, window.taps), f"rv{side}") for side, window in enumerate(windows)]
     shape = list(source.shape)
-    for slide in slides:
-        shape[slide.dim] = slide.count
+    for window in windows:
+        shape[window.dim] = window.count
 
     def element(*indices: Expr) -> Expr:
         at = list(indices)
-        for slide, tap in zip(slides, taps, strict=True):
-            at[slide.dim] = slide.position(indices[slide.dim], tap)
+        for window, tap in zip(windows, taps, strict=True):
+            at[window.dim] = window.position(indices[window.dim], tap)
         return fold(source[at], taps)
 
     return te.compute(shape, element, name)
@@ -121,11 +125,11 @@ def _summing_type(dtype: DType) -> DType:
     return INT32 if dtype.bits < 32 else integer_type(64, signed=dtype.is_signed)
 
 
-def _taps_counted(slide: Slide, output: Expr, include_padding: bool) -> Expr:
+def _taps_counted(window: SlidingWindow, output: Expr, include_padding: bool) -> Expr:
     """How many taps fall on the data, or on it and its padding; the overhang of ceil mode never counts."""
-    low, high = slide.before, slide.before + slide.length
+    low, high = window.before, window.before + window.length
     if include_padding:
-        low, high = ZERO, high + slide.after
-    start = slide.position(output, 0)
-    first = maximum(ceil_div(low - start, slide.dilation), 0)
-    return maximum(minimum(ceil_div(high - start, slide.dilation), slide.taps) - first, 1)
+        low, high = ZERO, high + window.after
+    start = window.position(output, 0)
+    first = maximum(ceil_div(low - start, window.dilation), 0)
+    return maximum(minimum(ceil_div(high - start, window.dilation), window.taps) - first, 1)

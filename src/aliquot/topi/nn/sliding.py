@@ -16,7 +16,7 @@ from aliquot.topi.nn.padding import pad
 
 
 @dataclass(frozen=True, eq=False)
-class Slide:
+class SlidingWindow:
     """A window of `taps` inputs, `dilation` apart, that moves by `stride` along one padded axis."""
 
     dim: int
@@ -42,7 +42,7 @@ class Slide:
         return as_index(output) * self.stride + as_index(tap) * self.dilation
 
 
-def plan_slides(
+def plan_windows(
     data: Tensor,
     layout: str,
     kernel: Sequence[ExprLike],
@@ -51,26 +51,28 @@ def plan_slides(
     padding: Any,
     *,
     ceil_mode: bool = False,
-) -> list[Slide]:
-    """The slides along H and along W."""
+) -> list[SlidingWindow]:
+    """The windows along H and along W."""
     letters = layout_axes(layout, data.shape)
     if "H" not in letters or "W" not in letters:
         raise ArgumentValueError(f"layout: got {layout!r}, expected one with the axes H and W, such as 'NCHW'")
-    slides = []
+    windows = []
     for side, dim in enumerate((letters.index("H"), letters.index("W"))):
         taps = as_index(kernel[side])
-        before, after = _margins(padding, side, (taps - 1) * dilations[side])
-        slide = Slide(dim, data.buffer.shape[dim], taps, strides[side], dilations[side], before, after, ceil_mode)
-        if isinstance(slide.count, Const) and int(slide.count) < 1:
+        before, after = _pad_widths(padding, side, (taps - 1) * dilations[side])
+        window = SlidingWindow(
+            dim, data.buffer.shape[dim], taps, strides[side], dilations[side], before, after, ceil_mode
+        )
+        if isinstance(window.count, Const) and int(window.count) < 1:
             raise ArgumentValueError(
-                f"the window spans {slide.position(0, taps - 1) + 1} elements of {letters[dim]}, "
-                f"expected at most the {before + slide.length + after} that {data.name} has with its padding"
+                f"the window spans {window.position(0, taps - 1) + 1} elements of {letters[dim]}, "
+                f"expected at most the {before + window.length + after} that {data.name} has with its padding"
             )
-        slides.append(slide)
-    return slides
+        windows.append(window)
+    return windows
 
 
-def _margins(padding: Any, side: int, reach: Expr) -> tuple[Expr, Expr]:
+def _pad_widths(padding: Any, side: int, reach: Expr) -> tuple[Expr, Expr]:
     """The widths before and after H (`side` 0) or W (`side` 1).
 
     `padding` is "VALID", "SAME", one width, (height, width), or (top, left, bottom, right).
@@ -85,10 +87,10 @@ def _margins(padding: Any, side: int, reach: Expr) -> tuple[Expr, Expr]:
     return width, width
 
 
-def padded(data: Tensor, slides: Sequence[Slide], value: Expr) -> Tensor:
+def padded(data: Tensor, windows: Sequence[SlidingWindow], value: Expr) -> Tensor:
     """`data`, with `value` wherever a window reaches past it."""
     befores: list[Expr] = [ZERO] * data.ndim
     afters: list[Expr] = [ZERO] * data.ndim
-    for slide in slides:
-        befores[slide.dim], afters[slide.dim] = slide.before, slide.after + slide.ceil_mode * (slide.stride - 1)
+    for window in windows:
+        befores[window.dim], afters[window.dim] = window.before, window.after + window.ceil_mode * (window.stride - 1)
     return data if all(width is ZERO for width in befores + afters) else pad(data, befores, afters, value, "pad_temp")
