@@ -138,6 +138,7 @@ def test_everything_unsupported_is_listed_in_one_error():
     ("text", "opset", "message"),
     [
         ("(float[2] x) => (float[2] y) { y = Relu(x) }", 6, "has the opset 6, expected 7"),
+        ("(float[2] x) => (float[2] y) { y = GroupNormalization<num_groups=1>(x, x, x) }", 18, "has withdrawn it"),
         ("(float[2] x) => (float[2] y) { y = Relu(x) }", 999, "upgrade the onnx package"),
         ("(bfloat16[2] x) => (bfloat16[2] y) { y = Relu(x) }", 19, "the input 'x': got the ONNX type bfloat16"),
         ("(float[2] x) => (float[2] y) { y = Relu(z) }", 19, "malformed.*'z'"),

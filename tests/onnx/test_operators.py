@@ -103,8 +103,25 @@ def test_a_symbolic_length_of_one_is_broadcast():
     proto = parsed("g (float[a, b] x, float[c, d] z) => (float[e, f] y) { y = Sub(x, z) }")
     shapes = [((3, 4), (3, 4)), ((1, 4), (3, 1)), ((3, 4), (1, 1)), ((1, 1), (1, 1)), ((2, 5), (2, 5))]
     assert_agrees(proto, *[(noise(*first), noise(*second) + 1) for first, second in shapes])
-    with pytest.raises(aq.AliquotError, match=r"Sub node 'y': got the shapes \[a, b\] and \[c, d\]"):
+    with pytest.raises(aq.AliquotError, match=r"Sub node 'y': got the shapes \[a = 3, b = 4\] and \[c = 2, d = 4\]"):
         aq.onnx.load(proto)(noise(3, 4), noise(2, 4))
+
+
+def test_any_of_three_symbolic_lengths_may_be_one():
+    proto = parsed("g (float[a] x, float[b] y, float[c] z) => (float[d] s) { s = Sum(x, y, z) }")
+    assert_agrees(proto, *[tuple(map(noise, lengths)) for lengths in itertools.product((5, 1), repeat=3)])
+
+
+def test_a_short_row_is_expanded():
+    proto = parsed("g (float[3] x) => (float[20, 30, 3] y) <int64[3] s = {20, 30, 3}> { y = Expand(x, s) }")
+    assert np.array_equal(aq.onnx.load(proto)(noise(3))[0], np.broadcast_to(noise(3), (20, 30, 3)))
+
+
+def test_quantising_divides_in_the_type_of_the_scale_which_may_have_a_symbolic_length_of_one():
+    proto = parsed("g (float[n] x, float16[k] s, int16[k] z) => (int16[n] y) { y = QuantizeLinear(x, s, z) }", 23)
+    x, scale = noise(50) * 500, np.float16([0.07])
+    expected = np.rint(x.astype(np.float16) / scale).astype(np.int16)
+    assert np.array_equal(interpreted(aq.onnx.load(proto), x, scale, np.int16([0]))[0], expected)
 
 
 def test_softmax_before_opset_13_covers_all_the_later_axes():

@@ -113,3 +113,22 @@ def test_merging_two_positions_takes_nan_first_and_breaks_ties_by_position():
     for first, second, expected in ((1.0, math.nan, 2), (math.nan, 1.0, 7), (math.nan, math.nan, 2), (3.0, 3.0, 2)):
         values = dict(zip((*left, *right), (7, first, 2, second), strict=True))
         assert evaluate_all(merge(("first", "max"), left, right), values)[0] == expected
+
+
+def test_a_convolution_has_the_same_bits_whether_or_not_the_size_of_its_filter_is_known():
+    x, w = noise((1, 4, 12, 12), "float32"), noise((2, 4, 9, 9), "float32")
+    known, unknown = (
+        model_of(f"(float[1, 4, 12, 12] x, float[{shape}] w) => (float[1, m, h, v] y)", "y = Conv(x, w)")
+        for shape in ("2, 4, 9, 9", "a, b, c, d")
+    )
+    assert np.array_equal(unknown.kernel()(x, w), known(x, w)[0])
+
+
+def test_an_integer_total_that_meets_a_function_of_each_term_may_be_reordered():
+    x = te.placeholder((5, 7), "int32", "x")
+    i, j = te.reduce_axis((0, 5), "i"), te.reduce_axis((0, 7), "j")
+    squares = te.comm_reducer(lambda total, term: total + term * term, lambda dtype: te.const(0, dtype))
+    sch = aq.tir.Schedule(te.create_prim_func([x, te.compute((), lambda: squares(x[i, j], axis=[i, j]), "y")]))
+    sch.reorder(*sch.get_loops(sch.get_block("y"))[::-1])
+    values = np.arange(35, dtype=np.int32).reshape(5, 7)
+    assert aq.build(sch)(values) == (values**2).sum()

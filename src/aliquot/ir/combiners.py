@@ -10,18 +10,20 @@ import math
 from collections.abc import Sequence
 
 from aliquot.ir.dtype import DType
-from aliquot.ir.expr import Binary, Combiner, Const, Expr
+from aliquot.ir.expr import Binary, Combiner, Const, Expr, Var
 from aliquot.ir.ops import const, operate, select
 
 _OPERATIONS = ("+", "*", "min", "max", "&", "|", "^")
 _POSITIONS = ("first", "last")
 
 
-def recognise(totals: Sequence[Expr], terms: Sequence[Expr], combined: Sequence[Expr]) -> Combiner:
-    """The combiner by which `totals` and `terms` gave `combined`. Any other function may depend on the order."""
+def recognise(totals: Sequence[Var], combined: Sequence[Expr]) -> Combiner:
+    """The combiner by which each of `totals` met something that is none of them. Any other may depend on the order."""
     found = []
-    for total, term, result in zip(totals, terms, combined, strict=True):
-        if not (isinstance(result, Binary) and result.op in _OPERATIONS and {result.a, result.b} == {total, term}):
+    for total, result in zip(totals, combined, strict=True):
+        if not (isinstance(result, Binary) and result.op in _OPERATIONS and total in (result.a, result.b)):
+            return ()
+        if not (result.b if result.a is total else result.a).variables.isdisjoint(totals):
             return ()
         found.append(result.op)
     return tuple(found)

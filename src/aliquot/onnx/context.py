@@ -78,7 +78,8 @@ class Sizes(Guards):
 
     def show(self, shape: Sequence[Expr]) -> str:
         """A shape for a message, with the names that the graph gives its lengths."""
-        return Oracle().show(shape)
+        known = [f"{n} = {self.value(n)}" if n.variables and self._knows(n) else str(n) for n in shape]
+        return f"[{', '.join(known)}]"
 
     def number(self, item: Expr | Number, argument: str) -> Number:
         """The value of something that shapes the code itself, such as an axis number."""
@@ -87,7 +88,7 @@ class Sizes(Guards):
         if item.variables and self.example is None:
             raise ExampleNeededError(f"{argument}: is known only in a call, and shapes the code; give example inputs")
         value: Number = self.value(item)
-        self.holds(item.equal(const(value, item.dtype)))
+        self.holds(item.equal(const(value, item.dtype)))  # As `pin` does, but with a check.
         return value
 
     def integers(self, items: Iterable[Expr | int], argument: str) -> list[int]:

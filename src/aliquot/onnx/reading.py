@@ -95,8 +95,10 @@ def _unsupported(node: onnx.NodeProto, opset: int) -> Iterator[str]:
         yield _text(node.op_type)
     elif not onnx.defs.has(node.op_type, opset):
         yield f"{node.op_type} of opset {opset}"
-    elif (version := onnx.defs.get_schema(node.op_type, opset).since_version) > NEWEST_OPSET:
-        yield f"{node.op_type} of opset {version}"
+    elif (schema := onnx.defs.get_schema(node.op_type, opset)).since_version > NEWEST_OPSET:
+        yield f"{node.op_type} of opset {schema.since_version}"
+    elif schema.deprecated:
+        yield f"{node.op_type} of opset {opset} (ONNX has withdrawn it; export the model with another opset)"
     else:
         known = OPERATORS[node.op_type].attributes
         yield from (f"{node.op_type}'s attribute {each.name}" for each in node.attribute if each.name not in known)

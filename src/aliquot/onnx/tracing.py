@@ -92,6 +92,10 @@ def trace(graph: Graph, settings: frozenset[str], example: Arrays | None) -> Tra
         raise
 
 
+def _named(checks: Sequence[Check], node: Node) -> list[Check]:
+    return [Check(check.condition, f"{node}: {check.message}") for check in checks]
+
+
 def _needed(graph: Graph) -> list[Node]:
     names, nodes = {output.name for output in graph.outputs}, []
     for node in reversed(graph.nodes):
@@ -183,8 +187,10 @@ class _Tracer:
                 results = OPERATORS[node.operator].apply(context, self._folder, operands, node.attributes)
         except AliquotError as error:
             raise type(error)(f"{node}: " + str(error).removeprefix(f"{node.operator.lower()}: ")) from None
-        checks[earlier:] = [Check(check.condition, f"{node}: {check.message}") for check in checks[earlier:]]
+        checks[earlier:] = _named(checks[earlier:], node)
         for name, result in zip(node.outputs, results, strict=False):
+            if result is not None and result not in operands and isinstance(result.buffer, Computed):
+                result.buffer.stage.requirements[:] = _named(result.buffer.stage.requirements, node)
             if result is not None and result not in operands and name in self._output_names:
                 result = _renamed(result, identifier(name))
             if name:

@@ -5,13 +5,32 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from aliquot import te
 from aliquot.ir.expr import Expr
 from aliquot.ir.ops import clamp, const, select
 from aliquot.resample.request import Axis
-from aliquot.resample.resampler import Index, Windows, fold, place_windows, row_sums
+from aliquot.resample.resampler import Index, Windows, place_windows, row_sums
 from aliquot.te import Tensor
 
-_MOST_UNROLLED_TAPS = 8
+
+def lumped(axis: Axis, first: Index, raw: Tensor, name: str) -> Callable[[Expr, Expr], Expr]:
+    """The weight of input j in output i, where an edge also has the sum of the weights beyond it.
+
+    It is `Taps.merged` for filters of any length, and rounds in another order.
+    """
+
+    def beyond(side: str, is_beyond: Callable[[Expr], Expr]) -> Tensor:
+        counted = te.compute(raw.shape, lambda i, k: select(is_beyond(first(i) + k), raw[i, k], 0), f"{side}_{name}")
+        return row_sums(counted, f"sums_{side}_{name}")
+
+    before, after = beyond("before", lambda j: j < 0), beyond("after", lambda j: j >= axis.n)
+
+    def weight(i: Expr, j: Expr) -> Expr:
+        own = raw[i, clamp(j - first(i), 0, raw.shape[1] - 1)]
+        own = select((j >= first(i)) & (j < first(i) + raw.shape[1]), own, 0)
+        return own + (select(j.equal(0), before[i], 0) + select(j.equal(axis.n - 1), after[i], 0))
+
+    return weight
 
 
 def renormalised(raw: Tensor, name: str) -> Callable[[Expr, Expr], Expr]:
@@ -42,13 +61,8 @@ class Taps:
         taps, zero = self.weights.shape[1], const(0, self.weights.dtype)
 
         def weight(i: Expr, j: Expr) -> Expr:
-            def share(k: Expr | int) -> Expr:
-                return select(self.source(i, k).equal(j), self.weights[i, k], zero)
-
-            if isinstance(taps, int) and taps <= _MOST_UNROLLED_TAPS:
-                return sum(map(share, range(1, taps)), share(0))
-            is_edge, own = j.equal(0) | j.equal(self.axis.n - 1), clamp(j - self.first(i), 0, taps - 1)
-            return fold(select(is_edge, taps, 0), select(is_edge, zero, share(own)), lambda total, k: total + share(k))
+            first, *others = (select(self.source(i, k).equal(j), self.weights[i, k], zero) for k in range(taps))
+            return sum(others, first)
 
         windows = place_windows(self.axis, self.first, taps)
         return windows, windows.table(weight, name)

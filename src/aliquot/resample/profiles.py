@@ -7,7 +7,7 @@ from aliquot.resample.exact.profile import EXACT
 from aliquot.resample.opencv.profile import OPENCV_5
 from aliquot.resample.pillow.profile import PILLOW_12_1, PILLOW_12_2, PILLOW_13
 from aliquot.resample.request import Profile
-from aliquot.resample.torch.profile import TORCH_2_13
+from aliquot.resample.torch.profile import TORCH
 
 PROFILES: dict[str, Profile] = {
     "pillow": PILLOW_13,
@@ -15,7 +15,7 @@ PROFILES: dict[str, Profile] = {
     "pillow-12.2": PILLOW_12_2,
     "pillow-12.1": PILLOW_12_1,
     "opencv": OPENCV_5,
-    "torch": TORCH_2_13,
+    "torch": TORCH,
 }
 """The profile of each name. A bare name means the same version for ever."""
 

@@ -62,21 +62,24 @@ class Broadcast:
         self._name, self._shapes, rank = name, shapes, max(map(len, shapes))
         self._repeated: list[set[Expr]] = [{ONE} for _ in range(rank)]
         self._equal: list[Expr] = []
-        self.shape: list[Expr] = [ONE] * rank
+        alike: list[list[Expr]] = [[ONE] for _ in range(rank)]
         for shape in shapes:
             for dim, length in enumerate(shape, rank - len(shape)):
-                self.shape[dim] = self._merged(self.shape[dim], length, self._repeated[dim])
+                alike[dim] = self._merged(alike[dim], length, self._repeated[dim])
+        self.shape = [min(each, key=lambda length: (len(length.variables), length.depth)) for each in alike]
 
-    def _merged(self, a: Expr, b: Expr, repeated: set[Expr]) -> Expr:
-        if a is b or a is ONE or b is ONE:
-            return b if a is ONE else a
-        if oracle().suppose(a.equal(b), True):
-            self._equal.append(a.equal(b))
-            return min(a, b, key=lambda length: (len(length.variables), length.depth))
-        for one, other in ((a, b), (b, a)):
-            if oracle().suppose(one.equal(1), False):
-                repeated.add(one)
-                return other
+    def _merged(self, alike: list[Expr], new: Expr, repeated: set[Expr]) -> list[Expr]:
+        """The equal lengths that give an axis its own, once it has met `new`. The others are `repeated`."""
+        old = alike[0]
+        if new in alike or new in repeated or old is ONE:
+            return [new] if old is ONE else alike
+        if oracle().suppose(old.equal(new), True):
+            self._equal.append(old.equal(new))
+            return [*alike, new]
+        for ones, others in ((alike, [new]), ([new], alike)):
+            if oracle().suppose(ones[0].equal(1), False):
+                repeated.update(ones)
+                return others
         raise ArgumentValueError(self._mismatch(oracle().show))
 
     def _mismatch(self, show: Callable[[Sequence[Expr]], str]) -> str:

@@ -84,7 +84,7 @@ class Reducer:
             result = self.combine(states, operands) if several else self.combine(states[0], operands[0])
             return _one_each(result, dtypes, "fcombine")
 
-        updates, combiner = combined(values), self.combiner or recognise(states, terms, combined(terms))
+        updates, combiner = combined(values), self.combiner or recognise(states, combined(terms))
         if where is not None:
             updates = tuple(ops.select(where, new, old) for new, old in zip(updates, states, strict=True))
 

@@ -11,7 +11,7 @@ from typing import TypeAlias
 
 from aliquot import te
 from aliquot.ir.dtype import BOOL, FLOAT64, UINT8, DType
-from aliquot.ir.expr import TRUE, ZERO, Expr, Reduce, Var
+from aliquot.ir.expr import ONE, TRUE, ZERO, Expr, Reduce, Var
 from aliquot.ir.ops import cast, ceil_div, const, fma, maximum, minimum, product
 from aliquot.ir.regrouping import Regrouping
 from aliquot.ir.visit import substitute, substituter
@@ -111,15 +111,20 @@ def sum_of_products(factors: Callable[..., tuple[Expr, Expr]], extents: Sequence
         return _fold(axes, extents, a.dtype, lambda total: total + a * b)
     if a.dtype is FLOAT64 or (product(extents) <= MOST_FLOAT32_TERMS) is TRUE:
         return _fold(axes, extents, a.dtype, lambda total: fma(a, b, total))
-    # The blocks cut the outermost axis of which one step is short enough.
-    short = (oracle().suppose(product(extents[dim + 1 :]) <= MOST_FLOAT32_TERMS, True) for dim in range(len(extents)))
-    cut = next(dim for dim, is_short in enumerate(short) if is_short)
-    size, block, step = maximum(MOST_FLOAT32_TERMS // product(extents[cut + 1 :]), 1), Var("block"), Var("k")
-    a, b = map(substituter({axes[cut]: block * size + step}), (a, b))
-    inner = (minimum(extents[cut] - block * size, size), *extents[cut + 1 :])
-    partial = _fold((step, *axes[cut + 1 :]), inner, a.dtype, lambda total: fma(a, b, total))
-    outer = (*extents[:cut], ceil_div(extents[cut], size))
-    return _fold((*axes[:cut], block), outer, FLOAT64, lambda total: total + cast(partial, FLOAT64))
+    # A block has as many steps of each axis as fit beside those of the axes after it.
+    blocks, steps, places = {}, {}, {}
+    for dim, (axis, extent) in enumerate(zip(axes, extents, strict=True)):
+        size, block = maximum(MOST_FLOAT32_TERMS // product(extents[dim + 1 :]), 1), Var("block")
+        if size is ONE:
+            blocks[axis] = extent
+        elif (extent <= size) is TRUE:
+            steps[axis] = extent
+        else:
+            blocks[block], steps[axis] = ceil_div(extent, size), minimum(extent - block * size, size)
+            places[axis] = block * size + axis
+    a, b = map(substituter(places), (a, b))
+    partial = _fold([*steps], [*steps.values()], a.dtype, lambda total: fma(a, b, total)) if steps else a * b
+    return _fold([*blocks], [*blocks.values()], FLOAT64, lambda total: total + cast(partial, FLOAT64))
 
 
 def _fold(

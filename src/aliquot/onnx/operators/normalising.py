@@ -21,7 +21,7 @@ from aliquot.topi.formulas import widened
 from aliquot.topi.nn.activations import softmax_with
 from aliquot.topi.nn.normalisation import apply_statistics, standardise
 from aliquot.topi.summation import sum_along
-from aliquot.topi.transform import as_type, remap
+from aliquot.topi.transform import as_type
 
 
 @operator("BatchNormalization")
@@ -69,17 +69,13 @@ def group_normalization(
     epsilon: float = 1e-5,
     stash_type: int = 1,
 ) -> Tensor:
-    """Standardises each group of channels. Before opset 21, `scale` and `bias` have an element for each group."""
+    """Standardises each group of channels."""
     require_rank(x, "x", 2)
     _require_float32_statistics(stash_type)
     channels, groups = x.buffer.shape[1], as_integer(num_groups, "num_groups", 1)
     context.sizes.require((channels % groups).equal(0), f"num_groups: got {groups}, expected a divisor of {channels}")
-    require_shape(context, scale, "scale", [channels if context.version >= 21 else groups])
-    require_shape(context, bias, "bias", scale.shape)
-    if context.version < 21:
-        scale, bias = (
-            remap(each, [channels], lambda _, c: c // (channels // groups), "by_channel") for each in (scale, bias)
-        )
+    require_shape(context, scale, "scale", [channels])
+    require_shape(context, bias, "bias", [channels])
     return topi.nn.group_norm(x, scale, bias, groups, 1, range(2, x.ndim), epsilon)
 
 

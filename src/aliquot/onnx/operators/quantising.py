@@ -6,8 +6,8 @@ from collections.abc import Callable
 
 from aliquot import te
 from aliquot.errors import ArgumentTypeError
-from aliquot.ir.dtype import FLOAT32, FLOAT64, INT32, UINT8, DType
-from aliquot.ir.expr import ONE, Expr
+from aliquot.ir.dtype import FLOAT64, INT32, UINT8, DType
+from aliquot.ir.expr import Expr
 from aliquot.ir.ops import cast, ceil_div, const
 from aliquot.onnx.context import NodeContext
 from aliquot.onnx.graph import element_type
@@ -35,7 +35,7 @@ def quantize_linear(
     dtype = element_type(output_dtype, "output_dtype") if output_dtype else zero_point.dtype if zero_point else UINT8
     if not (dtype.is_integer and dtype.bits <= 16) or (zero_point and zero_point.dtype is not dtype):
         raise ArgumentTypeError(f"output_dtype: got {dtype}, expected 8 or 16 bits of integer, as the zero point has")
-    working = FLOAT64 if INT32 in (x.dtype, scale.dtype) else FLOAT32 if x.dtype is FLOAT32 else scale.dtype
+    working = FLOAT64 if INT32 in (x.dtype, scale.dtype) else scale.dtype
     if precision and not (working := element_type(precision, "precision")).is_float:
         raise ArgumentTypeError(f"precision: got {working}, expected a float type")
 
@@ -83,7 +83,7 @@ def _converted(
     """
 
     def reader(tensor: Tensor, argument: str) -> Callable[[tuple[Expr, ...]], Expr]:
-        if tensor.ndim <= 1 and all(length is ONE for length in tensor.buffer.shape):
+        if tensor.ndim <= 1 and all(context.sizes.holds(length.equal(1)) for length in tensor.buffer.shape):
             return lambda at: only_element(context, tensor, argument)
         dim = as_axis(axis, x)
         if not as_integer(block_size, "block_size", 0):

@@ -192,7 +192,7 @@ def _filter_bytes(x: Tensor, windows: Windows, weights: Tensor, largest: Callabl
     )
 
 
-TORCH_2_13 = Profile(
+TORCH = Profile(
     "torch",
     _resize,
     methods=("nearest", "nearest-exact", "bilinear", "bicubic", "lanczos", "area"),

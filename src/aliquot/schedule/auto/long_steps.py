@@ -42,7 +42,9 @@ class LongSteps:
         if not vectors.uses_tables or vectors.channel is not None or not outer:
             return
         along, *short = vectors.axes
-        read = next(read for read in stage.data_reads if dimension_of(stage.var(along), read) is not None)
+        read = next((read for read in stage.data_reads if dimension_of(stage.var(along), read) is not None), None)
+        if read is None:
+            return
         column = dimension_of(stage.var(along), read) or 0
         n, m = read.buffer.shape[column], stage.extent(along)
         unit = self.target.permute_unit(read.dtype.bytes) or PermuteUnit(CHUNK_BYTES, 1)

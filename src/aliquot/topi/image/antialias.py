@@ -10,12 +10,14 @@ from aliquot.ir.dtype import FLOAT64, DType
 from aliquot.ir.expr import TRUE, Expr
 from aliquot.ir.ops import cast, ceil_div, maximum, select
 from aliquot.resample.coordinates import Ratio
-from aliquot.resample.edges import Taps, renormalised
+from aliquot.resample.edges import lumped
 from aliquot.resample.request import Axis
 from aliquot.resample.resampler import (
     Windows,
     filter_axis,
     floating_point,
+    place_windows,
+    row_sums,
     separable,
     working_type,
 )
@@ -58,7 +60,7 @@ def _build_filter(sampling: Sampling, scale: Ratio, taps: Filter, working: DType
         weight = taps.at(inputs_apart * cast(scale.numerator, FLOAT64) / cast(unit, FLOAT64))
         return select((first(i) + k >= 0) & (first(i) + k < axis.n), weight, 0) if taps.drops_outside else weight
 
-    shape = axis.m, 2 * reach
-    weight = renormalised(te.compute(shape, raw, f"raw_{axis.name}"), f"sums_{axis.name}")
-    windows, merged = Taps(axis, first, te.compute(shape, weight, f"apart_{axis.name}")).merged(f"merged_{axis.name}")
-    return windows, te.compute(merged.shape, lambda i, k: cast(merged[i, k], working), f"weights_{axis.name}")
+    apart = te.compute((axis.m, 2 * reach), raw, f"raw_{axis.name}")
+    totals, weight = row_sums(apart, f"sums_{axis.name}"), lumped(axis, first, apart, axis.name)
+    windows = place_windows(axis, first, 2 * reach)
+    return windows, windows.table(lambda i, j: cast(weight(i, j) / totals[i], working), f"weights_{axis.name}")

@@ -13,7 +13,6 @@ from aliquot.ir.ops import all_of, cast, ceil_div, const, select
 from aliquot.te import Tensor
 from aliquot.te.overriding import overridable
 from aliquot.te.scalar import element_type
-from aliquot.te.sizes import oracle
 from aliquot.te.tensor import as_tensor, require
 from aliquot.topi.arguments import as_integer, as_pair
 from aliquot.topi.nn.sliding import SlidingWindow, padded, plan_windows
@@ -130,8 +129,6 @@ def convolve(
         [lengths.get(dim, length) for dim, length in enumerate(data.shape)],
         data.buffer.shape[channel_dim],
     )
-    if oracle().decide((filters % groups).equal(0)) is False:
-        raise ArgumentValueError(f"groups: got {groups}, expected a divisor of the {filters} filters")
     result = te.compute(shape, lambda *at: add_up(functools.partial(factors, at), list(reduced.values())), name)
     require(result, (filters % groups).equal(0), f"groups: got {groups}, expected a divisor of the {filters} filters")
     mismatch = f"filter: got {depth * groups} input channels, expected the {channels} that {data.name} has"

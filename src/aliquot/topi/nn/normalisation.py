@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from numbers import Real
 from typing import NamedTuple
 
 from aliquot import te
-from aliquot.errors import ArgumentValueError
+from aliquot.errors import ArgumentTypeError, ArgumentValueError
 from aliquot.ir.expr import Expr
 from aliquot.ir.ops import cast, product
-from aliquot.resample.arguments import as_fraction
 from aliquot.te import Tensor
 from aliquot.te.elementwise import broadcast
 from aliquot.te.overriding import overridable
@@ -35,7 +35,8 @@ def standardise(x: Tensor, dims: Sequence[int], epsilon: float) -> Standardised:
 
     The variance is that of the centred values, which does not cancel as the mean of the squares would.
     """
-    as_fraction(epsilon, "epsilon")
+    if not isinstance(epsilon, Real):
+        raise ArgumentTypeError(f"epsilon: got {type(epsilon).__name__}, expected a number")
     dtype, count = widened(x[(0,) * x.ndim]).dtype, product(x.shape[dim] for dim in dims)
     centre = mean(x, dims, True, "mean", dtype)
     centred = broadcast(lambda a, b: widened(a) - b, [x, centre], "centred")
