@@ -82,7 +82,7 @@ def _check_all(case: Case, contenders: Sequence[Contender], result: Result) -> l
             runner.run()
             if contender.role != "floor":
                 expected = contender.reference.outputs() if contender.reference else shared()
-                largest, mean = _differences(runner.outputs(), expected)
+                largest, mean = _differences(runner.outputs(), expected, case.reference.scale)
                 result.differences[name] = max(largest, result.differences.get(name, 0))
                 _judge(contender, case, largest, mean)
             passed.append((name, runner))
@@ -91,16 +91,16 @@ def _check_all(case: Case, contenders: Sequence[Contender], result: Result) -> l
     return passed
 
 
-def _differences(actual: Sequence[Array], expected: Sequence[Array]) -> tuple[float, float]:
+def _differences(actual: Sequence[Array], expected: Sequence[Array], scale: float | None = None) -> tuple[float, float]:
     """The largest difference, and the worst output's mean difference as a share of full scale."""
     largest, mean = [0.0], [0.0]
     for got, wanted in zip(actual, expected, strict=True):
         if got.shape != wanted.shape:
             raise WrongResult(f"the shape is {got.shape}, not {wanted.shape}")
-        difference = np.subtract(got, wanted, dtype=np.promote_types(wanted.dtype, np.float32))
+        difference = np.asarray(np.subtract(got, wanted, dtype=np.promote_types(wanted.dtype, np.float32)))
         np.abs(difference, out=difference)
         largest.append(difference.max())
-        mean.append(difference.mean() / full_scale(got.dtype.name))
+        mean.append(difference.mean() / (scale or full_scale(got.dtype.name)))
     return float(np.max(largest)), float(np.max(mean))
 
 

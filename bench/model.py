@@ -35,6 +35,8 @@ class Reference:
     outputs: Callable[[], Sequence[Array]]
     tolerance: float = 0
     """How far any element of our result may be from these."""
+    scale: float | None = None
+    """What a peer's error is a share of. By default the full scale of the dtype."""
 
 
 @dataclass(frozen=True)
