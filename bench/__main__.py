@@ -1,6 +1,7 @@
 """Checks and times Aliquot beside its peers. Markdown goes to standard output, and progress to standard error.
 
-With neither --latency nor --sweep it runs the workloads, and then the latency table unless something narrows the run.
+With no suite named it runs the workloads; then, unless something narrows the run, the everyday programs, the drop-ins
+and the latency table.
 The exit status is 1 if a contender failed or gave a wrong result. A missed target is only reported.
 """
 
@@ -11,7 +12,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from bench import chart, latency, machine, sweep
+from bench import chart, drop_ins, everyday, latency, machine, regret, sweep
 from bench.markdown import milliseconds, threads_text
 from bench.measure import Effort
 from bench.model import Result, Role, Trial
@@ -20,6 +21,7 @@ from bench.record import Record
 from bench.workloads import WORKLOADS
 
 WORKLOAD_EFFORT = Effort(rounds=7, turn_seconds=0.05, most_seconds=1.0)
+SUITE_EFFORT = Effort(rounds=7, turn_seconds=0.02, most_seconds=0.3)
 SWEEP_EFFORT = Effort(rounds=3, turn_seconds=0.01, most_seconds=0.15)
 QUICK_EFFORT = Effort(rounds=1, turn_seconds=0.01)
 
@@ -40,7 +42,17 @@ def _parser() -> argparse.ArgumentParser:
     names = [workload.name for workload in WORKLOADS]
     add = parser.add_argument
     add("--only", nargs="+", choices=names, metavar="NAME", help=f"some of {', '.join(names)}")
-    add("--threads", nargs="+", type=_positive, metavar="N", help="thread counts (default: 1 and all)")
+    add("--everyday", nargs="*", metavar="NAME", help="the everyday programs, or those of these names or kinds")
+    add("--drop-ins", nargs="*", metavar="NAME", help="the drop-ins, or those of opencv, pillow, torch or a method")
+    add("--held-out", action="store_true", help="for those two, the shapes that nothing was tuned on")
+    add("--regret", nargs="*", metavar="NAME", help="what aq.tune gains on the everyday programs")
+    add(
+        "--threads",
+        nargs="+",
+        type=_positive,
+        metavar="N",
+        help="thread counts (default: 1, and for the workloads all too)",
+    )
     side = parser.add_mutually_exclusive_group()
     side.add_argument("--ours-only", action="store_true", help="Aliquot and the floor")
     side.add_argument("--peers-only", action="store_true", help="everything but Aliquot")
@@ -72,13 +84,24 @@ def _new_file(text: str) -> Path:
 def _measure(options: argparse.Namespace) -> Record:
     record = Record(machine.describe(), options.seed)
     chosen = [workload for workload in WORKLOADS if options.only is None or workload.name in options.only]
-    usual = not (options.latency or options.sweep)
+    usual = not (options.latency or options.sweep) and options.everyday is options.drop_ins is options.regret is None
     if usual:
         trials = [trial for workload in chosen for trial in workload.trials(neighbours=options.neighbours)]
         record.workloads = _run(trials, options, WORKLOAD_EFFORT)
     if options.sweep:
         record.sweep = _run(sweep.as_trials(sweep.sample(options.cells, options.seed)), options, SWEEP_EFFORT)
     narrowed = options.only or options.threads or options.ours_only or options.peers_only or options.quick
+    for name, suite in (("everyday", everyday), ("drop_ins", drop_ins)):
+        if (names := getattr(options, name)) is not None or (usual and not narrowed):
+            trials = suite.trials(names or None, held_out=options.held_out)
+            setattr(record, name, _run(trials, options, SUITE_EFFORT, default_threads=(1,)))
+    if options.regret is not None:
+        for trial in everyday.trials(options.regret or None, held_out=options.held_out)[
+            :: 1 if options.held_out else 2
+        ]:
+            if (gain := regret.measure(trial)) is not None:
+                print(f"{trial.workload.name}: {gain:.2f}", file=sys.stderr)
+                record.regrets[trial.workload.name] = gain
     if options.latency or (usual and not narrowed and not record.failed):
         for figure in latency.figures([trial for workload in chosen for trial in workload.trials()]):
             print(f"{figure.what}: {figure.value:.3g} {figure.unit}", file=sys.stderr)
@@ -86,16 +109,20 @@ def _measure(options: argparse.Namespace) -> Record:
     return record
 
 
-def _run(trials: Sequence[Trial], options: argparse.Namespace, effort: Effort) -> list[Result]:
+def _run(
+    trials: Sequence[Trial], options: argparse.Namespace, effort: Effort, default_threads: Sequence[int] = ()
+) -> list[Result]:
     roles: list[Role] = ["floor"]
     roles += [] if options.peers_only else ["ours", "exact"]
     roles += [] if options.ours_only else ["library", "compiler"]
     results = []
-    for threads in dict.fromkeys(options.threads or (1, machine.usable_cpus())):
+    for threads in dict.fromkeys(options.threads or default_threads or (1, machine.usable_cpus())):
         for result in run_trials(trials, threads, roles, QUICK_EFFORT if options.quick else effort):
             times = [f"{name} {milliseconds(seconds)}" for name, seconds in result.seconds.items()]
             times += [f"{name} FAILED" for name in result.failures]
-            print(f"{result.description}, {threads_text(threads)}: {', '.join(times)}", file=sys.stderr)
+            print(
+                f"{result.workload}, {result.description}, {threads_text(threads)}: {', '.join(times)}", file=sys.stderr
+            )
             results.append(result)
     return results
 

@@ -88,7 +88,7 @@ class Trial:
         return Result(self.workload.name, self.workload.family, description, self.workload.target, threads)
 
 
-@dataclass
+@dataclass(eq=False)
 class Result:
     workload: str
     family: str

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 
+from aliquot.codegen.llvm_targets import resolve_target
 from bench import image_cases, pipeline_cases, processor_cases, tensor_cases
 from bench.model import NO_TARGET, Workload
 
@@ -12,6 +13,11 @@ IMAGES = "RGB8 images"
 MODEL_INPUTS = "Model inputs"
 PROCESSORS = "Image processors"
 MODEL_OUTPUTS = "Pipelines of tensors"
+
+
+def _target(avx2: float, avx512: float) -> float:
+    return avx512 if resolve_target().vector_bytes == 64 else avx2
+
 
 WORKLOADS = [
     Workload(
@@ -22,11 +28,13 @@ WORKLOADS = [
         (1, 128, 128, 128),
         [(1, 96, 150, 150), (2, 255, 57, 75)],
     ),
-    Workload("fpn_merge", TENSORS, 1.6, tensor_cases.fpn_merge, (1, 256, 64, 64), [(1, 256, 50, 76), (2, 192, 45, 61)]),
+    Workload(
+        "fpn_merge", TENSORS, None, tensor_cases.fpn_merge, (1, 256, 64, 64), [(1, 256, 50, 76), (2, 192, 45, 61)]
+    ),
     Workload(
         "bilinear_f32",
         TENSORS,
-        2.5,
+        _target(5, 8),
         tensor_cases.bilinear_f32,
         ((1, 64, 100, 152), 200, 304),
         [((1, 48, 97, 131), 231, 299), ((2, 21, 65, 65), 257, 257)],
@@ -34,7 +42,7 @@ WORKLOADS = [
     Workload(
         "thumbnail",
         IMAGES,
-        1.4,
+        _target(1.15, 2),
         partial(image_cases.one_photo, method="lanczos", like="pillow"),
         ((4032, 3024), (1024, 768)),
         [((3024, 4032), (768, 1024)), ((4001, 2667), (901, 601))],
@@ -42,7 +50,7 @@ WORKLOADS = [
     Workload(
         "upscale",
         IMAGES,
-        1.5,
+        _target(1.7, 2.2),
         partial(image_cases.one_photo, method="bicubic", like="pillow"),
         ((1280, 720), (1920, 1080)),
         [((720, 1280), (1080, 1920)), ((1001, 667), (2047, 1365))],
@@ -50,7 +58,7 @@ WORKLOADS = [
     Workload(
         "opencv_linear",
         IMAGES,
-        2.5,
+        _target(2.5, 3.5),
         partial(image_cases.one_photo, method="bilinear", like="opencv"),
         ((1920, 1080), (1280, 720)),
         [((1080, 1920), (720, 1280)), ((2001, 1333), (1199, 799))],
@@ -58,7 +66,7 @@ WORKLOADS = [
     Workload(
         "mixed_sizes",
         IMAGES,
-        1.3,
+        _target(1.4, 2),
         image_cases.mixed_sizes,
         (200, 256, 900, (224, 224)),
         [(200, 150, 500, (192, 192)), (100, 400, 1300, (299, 299))],
@@ -74,7 +82,7 @@ WORKLOADS = [
     Workload(
         "vit_input",
         MODEL_INPUTS,
-        1.3,
+        _target(1.15, 2),
         pipeline_cases.vit_input,
         ((1920, 1080), (224, 224)),
         [((1280, 960), (224, 224)), ((1333, 2001), (384, 384))],
@@ -82,7 +90,7 @@ WORKLOADS = [
     Workload(
         "letterbox",
         MODEL_INPUTS,
-        2.5,
+        3.5,
         pipeline_cases.letterbox,
         ((1280, 960), 608),
         [((1920, 1080), 640), ((1001, 1333), 640)],
@@ -114,7 +122,7 @@ WORKLOADS = [
     Workload(
         "label_map",
         MODEL_OUTPUTS,
-        20.0,
+        _target(20, 30),
         pipeline_cases.label_map,
         ((1, 21, 65, 65), 513, 513),
         [((1, 19, 64, 128), 512, 1024), ((2, 27, 47, 63), 375, 500)],

@@ -9,8 +9,9 @@ from collections.abc import Sequence
 from functools import partial
 
 from bench.everyday import cliffs, filters, moves, pointwise, products, reductions
-from bench.everyday.program import FLOORS, Program, make_case
-from bench.model import Case, Trial, Workload
+from bench.everyday.program import FLOORS, PLAIN, Program, make_case
+from bench.markdown import ratio
+from bench.model import Case, Result, Trial, Workload
 
 PROGRAMS: dict[str, Program] = {
     program.name: program
@@ -31,3 +32,11 @@ def trials(names: Sequence[str] | None, *, held_out: bool) -> list[Trial]:
 
 def _case(name: str, shape: tuple[int, ...]) -> Case:
     return make_case(PROGRAMS[name], shape)
+
+
+def report_plain(results: Sequence[Result]) -> str:
+    """A jitted function should never be slower than the same function run plainly."""
+    jitted = (each for each in results if PROGRAMS[each.workload].te is None and each.threads == 1)
+    ratios = {f"{each.workload}, {each.description}": value for each in jitted if (value := each.speedup(PLAIN))}
+    slower = ", ".join(f"{name} ({ratio(value)})" for name, value in ratios.items() if value < 1)
+    return f"Of {len(ratios)} jitted cases, these are slower than the same function run plainly: {slower or 'none'}."

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from aliquot import tir
     from aliquot.frontend.batch import batch
     from aliquot.frontend.explain import explain
+    from aliquot.frontend.tune import tune
     from aliquot.models.image_processor import ImageProcessor
 
 __version__ = "0.1.0"
@@ -33,6 +34,7 @@ __all__ = [
     "te",
     "tir",
     "topi",
+    "tune",
 ]
 
 # These are imported on first use, so a program that finds its kernels on disk loads no scheduler, Pillow or ONNX.
@@ -41,6 +43,7 @@ _HOMES = {
     "ImageProcessor": "models.image_processor",
     "batch": "frontend.batch",
     "explain": "frontend.explain",
+    "tune": "frontend.tune",
 }
 
 if not TYPE_CHECKING:  # A type checker would otherwise accept any name.

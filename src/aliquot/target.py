@@ -1,4 +1,4 @@
-"""What a CPU has: its features, its vector and permute units, and its caches."""
+"""What a CPU has: its features, its vector and permute units, its caches, and what things cost on it."""
 
 from __future__ import annotations
 
@@ -14,8 +14,47 @@ CHUNK_BYTES = 16
 """Interleaving instructions work within this many bytes on every target."""
 MAX_LANES = 128
 """The most lanes that one vector loop has, which may take several registers."""
+MOST_CHANNELS = 16
+"""A last axis up to this long shares its vectors with the axis before it, if its length is a constant."""
+
 MAX_WINDOWS = 4
 """How many permute units one window may span. Beyond that, permuting costs more than it saves."""
+
+
+@dataclass(frozen=True)
+class Cycles:
+    """What things cost, for one register unless said otherwise. `python -m bench --regret` tests them."""
+
+    simple: float = 0.3
+    """An addition of integers, a comparison, a logical operation."""
+    multiply: float = 0.5
+    """Also a conversion, and any arithmetic on floats."""
+    divide: float = 4.0
+    elementary: float = 10.0
+    """exp, log and their like."""
+    float_latency: float = 4.0
+    """From one step of a float reduction to the next."""
+    load: float = 0.5
+    store: float = 1.0
+    shuffle: float = 0.5
+    lane: float = 1.0
+    """Loading or storing one lane by itself, in a gather or otherwise."""
+    iteration: float = 1.0
+    row: float = 6.0
+    """Starting a loop."""
+    ring: float = 20.0
+    """The bookkeeping of a rolling buffer."""
+    first_cache_bytes: int = 32 << 10
+    second_cache_bytes: int = 512 << 10
+    second_cache_byte: float = 1 / 64
+    """Fetching a byte from the second cache, beyond what arithmetic hides."""
+    far_byte: float = 1 / 16
+
+    def per_byte(self, footprint: float) -> float:
+        """Fetching a byte again, after so many others."""
+        if footprint <= self.first_cache_bytes:
+            return 0
+        return self.second_cache_byte if footprint <= self.second_cache_bytes else self.far_byte
 
 
 @dataclass(frozen=True)
@@ -27,7 +66,7 @@ class PermuteUnit:
 
     @property
     def clears(self) -> bool:
-        """Whether a pick with its top bit set gives zero."""
+        """Whether a pick that has its top bit set, and is beyond the windows, gives zero."""
         return self.bytes == CHUNK_BYTES
 
 
@@ -54,6 +93,14 @@ class Target:
     def vector_registers(self) -> int:
         return 32 if self.vector_bytes == 64 or self.architecture == "aarch64" else 16
 
+    @property
+    def cycles(self) -> Cycles:
+        return Cycles(second_cache_bytes=1 << 20) if self.vector_bytes == 64 else Cycles()
+
+    def registers(self, lanes: float, element_bytes: int) -> float:
+        """How many registers so many lanes take."""
+        return max(1.0, lanes * element_bytes / self.vector_bytes)
+
     def permute_unit(self, element_bytes: int) -> PermuteUnit | None:
         """The widest variable permute of such elements, if there is one."""
         granule = min(element_bytes, 4)
@@ -64,6 +111,19 @@ class Target:
         if self.has("ssse3") or self.has("neon"):
             return PermuteUnit(CHUNK_BYTES, 1)
         return None
+
+    def table_bytes(self, element_bytes: int) -> int:
+        """The size up to which permuting a whole table is cheaper than gathering from it."""
+        unit = self.permute_unit(element_bytes)
+        return 0 if unit is None else 256 if element_bytes == 1 else MAX_WINDOWS * unit.bytes
+
+    @property
+    def has_fma(self) -> bool:
+        return self.has("fma") or self.has("neon")
+
+    def can_gather(self, element_bytes: int) -> bool:
+        """Whether one instruction loads such an element for each lane, from anywhere."""
+        return self.has("avx2") and element_bytes >= 4
 
     @property
     def has_byte_dot(self) -> bool:

@@ -19,7 +19,7 @@ def instructions(func, target, *arguments, **sizes):
 
 
 def resizing(method, like, target, dtype="uint8"):
-    x = te.placeholder([90, 160, 3], dtype, "x")
+    x = te.placeholder([96, 160, 3], dtype, "x")
     return instructions(te.create_prim_func([x, resize_tensor(x, (64, 128), method, like=like)]), target)
 
 
@@ -46,10 +46,10 @@ def test_a_float_resize_permutes_windows(target):
 @pytest.mark.parametrize(
     ("method", "like", "target", "expected"),
     [
-        ("bicubic", "pillow", ICE_LAKE, {"vpermb", "vpdpbusd", "vpunpcklwd", "vpackuswb"}),
-        ("bicubic", "pillow", AVX2, {"vpshufb", "vpmaddwd", "vpackuswb"}),
+        ("bicubic", "pillow", ICE_LAKE, {"vpermb", "vpdpbusd", "vpackuswb"}),
+        ("bicubic", "pillow", AVX2, {"vpunpcklbw", "vpmaddwd", "vpmaddubsw", "vpackuswb"}),
         ("bicubic", None, ICE_LAKE, {"vpdpwssd", "vpackssdw"}),
-        ("bilinear", "opencv", ICE_LAKE, {"vpermb", "vpmaddwd", "vpmulhw"}),
+        ("bilinear", "opencv", ICE_LAKE, {"vpmaddwd", "vpmulhw"}),
         ("bilinear", "opencv", AVX2, {"vpshufb", "vpmaddwd", "vpmulhw"}),
     ],
 )
@@ -62,7 +62,7 @@ def test_bytes_are_filtered_by_dot_products(method, like, target, expected):
 def test_a_users_filter_gets_the_same_instructions(axis):
     image = np.zeros((90, 160, 3), np.uint8)
     found = instructions(filters.weighted(axis), ICE_LAKE, image, m=64, taps=9)
-    assert {"vpdpbusd", "prefetcht0", "vpermb" if axis else "vpunpcklbw"} <= found
+    assert {"vpdpbusd", "prefetcht0", "vpunpcklbw"} <= found
 
 
 @pytest.mark.slow

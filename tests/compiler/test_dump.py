@@ -9,7 +9,7 @@ from aliquot import te, tir
 from aliquot.ir.listing import COLUMNS
 from aliquot.lower.pipeline import PASSES
 
-STEPS = ["specialise", "schedule", *(each.__name__ for each in PASSES)]
+STEPS = ["specialise", "reshape", "schedule", *(each.__name__ for each in PASSES)]
 
 
 @pytest.fixture
@@ -30,7 +30,8 @@ def test_each_step_has_a_file_of_short_lines_and_a_time(folder):
     listings = [name for name in files if name.endswith(".tir")]
     assert listings == [f"{step}.tir" for step in ("input", *STEPS)]
     assert max(len(line) for name in listings for line in files[name].splitlines()) <= COLUMNS
-    assert [line.split()[-1] for line in files["timings.txt"].splitlines()] == [*STEPS, "emit", "llvm", "total"]
+    timed = [line.split()[-1] for line in files["timings.txt"].splitlines()]
+    assert timed == [*(step for step in STEPS if step != "reshape"), "emit", "llvm", "total"]
     assert "define " in files["module.ll"] and "aliquot_kernel:" in files["module.s"]
     assert "sch.compute_at(" in files["trace.py"]
 

@@ -17,9 +17,8 @@ from aliquot.models.settings import Values
 def test_no_whole_intermediate_in_either_order_of_passes(first_pass, sizes):
     func = _function(_Recipe("bilinear", "pillow", Values(1 / 255, (0.5,), (0.5,)), 3, 3, "HWC"))
 
-    stages = aq.explain(func, OH=224, OW=224, **sizes).stages
+    report = aq.explain(func, OH=224, OW=224, **sizes)
 
-    for name in (first_pass, "resize"):
-        assert stages[name].recompute < 1.05
-        assert stages[name].buffer_shape[0] <= 64
-        assert stages[name].vectorized
+    assert "resize" in report.inlined and report.stages[first_pass].buffer_shape[0] <= 64
+    for name in (first_pass, "pixel_values"):
+        assert report.stages[name].recompute < 1.05 and report.stages[name].vectorized

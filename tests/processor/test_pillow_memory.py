@@ -32,7 +32,7 @@ def test_rows_that_are_padded_or_scattered_are_copied(setting, value):
     finally:
         change(before)
 
-    np.testing.assert_array_equal(actual, PIXELS, strict=True)
+    np.testing.assert_array_equal(actual[..., :3], PIXELS, strict=True)
 
 
 def test_an_empty_image():

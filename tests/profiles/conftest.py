@@ -18,6 +18,7 @@ def _interpreting_kernel(*key):
         out[...] = interpret(func, x, **sizes, **scalars)
         return out
 
+    kernel._repeat = lambda *arguments: False
     return kernel
 
 

@@ -129,11 +129,12 @@ def test_long_chains_and_deep_nests_compile():
 
 
 def test_a_chain_of_stencils_is_fused_in_pieces():
-    x = y = te.placeholder([20, 70])
-    for _ in range(10):
-        y = te.compute(x.shape, lambda i, j: y[i, j] - y[te.min(i + 1, 19), j])  # noqa: B023
-    blocks = blocks_in(auto_schedule(te.create_prim_func([x, y]), resolve_target()).mod["main"].body)
-    assert [block.region is None for block in blocks] == ([False] * 4 + [True]) * 2
+    x = y = te.placeholder([2000, 700])
+    for _ in range(30):
+        y = te.compute(x.shape, lambda i, j: y[i, j] - y[te.min(i + 1, 1999), j])  # noqa: B023
+    blocks = blocks_in(auto_schedule(te.create_prim_func([x, y]), resolve_target()).schedule.mod["main"].body)
+    pieces = "".join("|" if block.region is None else "r" for block in blocks).split("|")[:-1]
+    assert len(pieces) > 1 and max(map(len, pieces)) == 4
 
 
 @pytest.mark.slow

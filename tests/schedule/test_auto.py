@@ -7,10 +7,11 @@ from support.machines import TARGETS, check, check_kernel
 from support.tensors import noise
 
 import aliquot as aq
-from aliquot import te, tir, topi
+from aliquot import te, topi
 from aliquot.codegen.llvm_targets import resolve_target
 from aliquot.frontend.resize.tensors import resize_tensor
 from aliquot.schedule.auto import auto_schedule
+from aliquot.schedule.auto.loops import AutoSchedule
 
 
 def bilinear(x, size):
@@ -48,7 +49,7 @@ def test_padding_is_a_fill_and_the_inside_a_plain_load():
     lowered = aq.build(filters.padded("uint8")).get_source("tir", np.zeros((4, 200), np.uint8))
     values = [line.split(") = ")[1] for line in lowered.splitlines() if line.lstrip().startswith("run(y[")]
     assert "7u8" in values
-    assert any(value.startswith("run(x[") and "min" not in value for value in values)
+    assert any(value.startswith("run(x[y_1 - 1, ") and "select" not in value for value in values)
 
 
 @pytest.mark.slow
@@ -71,12 +72,13 @@ def test_long_steps_along_the_rows(dtype, channels, method, like, has_strip, tar
     for h, w, oh, ow in [(50, 190, 37, 21), (33, 75, 16, 9), (40, 703, 9, 35)]:
         image = noise((h, w, *channels), dtype)
         check_kernel(kernel, func, image, oh=oh, ow=ow)
-    assert ("_local" in kernel.get_source("tir", image, oh=oh, ow=ow)) == has_strip
+    assert ("x_strip" in kernel.get_source("tir", image, oh=oh, ow=ow)) == has_strip
 
 
 def test_the_trace_replays_the_schedule():
     x = te.placeholder([1, 3, 40, 40], name="x")
     func = te.create_prim_func([x, topi.argmax(bilinear(x, (90, 90)), axis=1)])
-    automatic, replayed = auto_schedule(func, resolve_target()), tir.Schedule(func)
+    reshaped, automatic = auto_schedule(func, resolve_target())
+    replayed = AutoSchedule(reshaped)
     exec(str(automatic.trace), {"sch": replayed})
     assert str(replayed.mod["main"]) == str(automatic.mod["main"])

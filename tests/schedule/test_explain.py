@@ -38,10 +38,11 @@ def test_a_report_prints_as_a_table():
     sch.parallel(channels)
     sch.vectorize(sch.split(columns, [None, 8])[1])
     assert str(aq.explain(sch, "x86-64-v3")).splitlines() == [
-        "stage     computed           buffer          recompute  vectorized",
-        "producer  at i2              [1, 1, 1, 40]   2.00       no",
-        "out       once, in parallel  [1, 2, 16, 80]  1.00       yes",
+        "stage     computed           buffer          recompute  vectorized  cycles  scratch",
+        "producer  at i2              [1, 1, 1, 40]   2.00       no          95%     160",
+        "out       once, in parallel  [1, 2, 16, 80]  1.00       yes         5%      0",
         "out: reads producer: constant shuffle",
+        "cycles: about 15,000, apart from waiting for memory",
         "scratch: 160 bytes per thread",
     ]
 

@@ -55,8 +55,9 @@ class Heap:
 class _SeparateStorage(Storage):
     """Each worker's copy of each buffer has its own fences. The padding after it can be read, but not written."""
 
-    def allocate(self, workers):
-        b, block = self.b, super().allocate(workers)
+    def allocate(self, workers, kept):
+        b, block = self.b, super().allocate(workers, kept)
+        kept.nests.clear()  # The tables below are new ones.
         for buffer in self.func.buffers:
             elements = self._dense_strides(buffer, padded=True)[0]
             size = self._round_up(b.op("mul", elements, buffer.dtype.bytes), LINE_BYTES)

@@ -40,7 +40,7 @@ def test_a_random_network(seed):
 @pytest.mark.parametrize("kind", [RandomProgram, RandomNetwork])
 def test_every_pass_leaves_a_valid_function(kind, seed):
     target = resolve_target("x86-64-v4" if seed % 2 else "x86-64-v3")
-    func = auto_schedule(te.create_prim_func(kind(seed).tensors), target).mod["main"]
+    func = auto_schedule(te.create_prim_func(kind(seed).tensors), target).schedule.mod["main"]
     verify(func, after="auto_schedule")
     for run_pass in PASSES:
         func = run_pass(func, target)

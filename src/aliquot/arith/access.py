@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from aliquot.arith.borders import interior
 from aliquot.arith.facts import Facts
 from aliquot.arith.polynomial import linear_in, split_terms
 from aliquot.ir.dtype import INDEX
@@ -16,6 +17,7 @@ from aliquot.ir.evaluate import evaluate
 from aliquot.ir.expr import ZERO, Buffer, Const, Expr, Load, Var
 from aliquot.ir.ops import constant_value, product
 from aliquot.ir.visit import substitute
+from aliquot.target import CHUNK_BYTES, MAX_LANES
 
 _MAX_SHUFFLED_BYTES = 1024
 
@@ -30,6 +32,7 @@ class Kind(enum.StrEnum):
     WINDOW = "window and permute"
     """Elements that follow the lanes' own position, so that tables can say where they lie."""
     STRIDE = "fixed stride"
+    """A long one, which a clamp may stop."""
     GATHER = "gather"
 
 
@@ -58,7 +61,10 @@ class Access:
 
     @staticmethod
     def along(load: Load, axes: Sequence[tuple[Var, Expr]], width: int) -> Access:
-        """What `load` will be once `axes`, with these extents, are fused and cut into vectors."""
+        """What `load` will be once `axes`, with these extents, are fused and cut into vectors.
+
+        A `width` of 1 stands for any, so that a vector may start anywhere.
+        """
         vector, lane = Var("vector"), Var("lane")
         position, digits = vector * width + lane, {}
         for number, (var, extent) in enumerate(axes):
@@ -66,8 +72,19 @@ class Access:
             digits[var] = digit % extent if number else digit
         fused = substitute(load, digits)
         assert isinstance(fused, Load)
-        facts = Facts().within(vector, product(n for _, n in axes)).within(lane, Const(width, INDEX))
-        return Access.of(fused, lane, width, facts)
+        lanes = width if width > 1 else MAX_LANES
+        return Access.of(fused, lane, lanes, Facts().assuming(vector >= 0).within(lane, Const(lanes, INDEX)))
+
+    @functools.cached_property
+    def stride(self) -> Expr | None:
+        """How far apart the elements of two lanes are, if that is the same for all."""
+        line = linear_in(self.varying, self.lane)
+        return line[0] if line else None
+
+    @property
+    def is_far_apart(self) -> bool:
+        """Whether each lane needs a load of its own, unless a table or a permute helps."""
+        return self.kind not in (Kind.SAME, Kind.CONSECUTIVE, Kind.PATTERN)
 
     @functools.cached_property
     def kind(self) -> Kind:
@@ -75,9 +92,13 @@ class Access:
             return Kind.SAME
         if self.varying is self.lane:
             return Kind.CONSECUTIVE
+        if self.stride is not None:
+            is_short = abs(constant_value(self.stride) or CHUNK_BYTES) * self.buffer.dtype.bytes < CHUNK_BYTES
+            return Kind.PATTERN if is_short else Kind.STRIDE
         if self.pattern and (max(self.pattern) - min(self.pattern)) * self.buffer.dtype.bytes < _MAX_SHUFFLED_BYTES:
             return Kind.PATTERN
-        if linear_in(self.varying, self.lane) is not None:
+        inside = linear_in(interior(self.varying, self.lane), self.lane)
+        if inside and abs(constant_value(inside[0]) or CHUNK_BYTES) * self.buffer.dtype.bytes >= CHUNK_BYTES:
             return Kind.STRIDE
         is_looked_up = any(len(buffer.shape) > 1 for buffer in self.varying.buffers)
         return Kind.GATHER if is_looked_up else Kind.WINDOW

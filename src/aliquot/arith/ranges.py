@@ -85,6 +85,8 @@ def _compute(facts: Knowledge, expr: Expr) -> Range:
             return unary_operation(op, range_of(facts, a), dtype)
         case Call("fma", (a, b, c)):
             return fused_multiply_add(range_of(facts, a), range_of(facts, b), range_of(facts, c), dtype)
+        case Call("minimum" | "maximum" as function, (a, b)):
+            return float_operation(function[:3], range_of(facts, a), range_of(facts, b), dtype, same=a is b)
         case Call("libm.sin" | "libm.cos", (argument,)):
             return Range(-1.0, 1.0, not is_finite(range_of(facts, argument)))
         case Cast(_, value):

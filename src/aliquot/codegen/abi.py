@@ -3,6 +3,7 @@
     i32 @name(a pointer for each parameter...,
               for each parameter, an i64 stride in elements for each dimension but its last...,
               each size and scalar...,
+              ptr keeper,
               ptr runner)
 
 The last dimension is contiguous, and pointers are aligned to the element. The result is one of the codes below;
@@ -11,6 +12,10 @@ no output is touched unless it is OK.
 `runner` is null, or points to `{ ptr run, i32 threads, i32 least_nanoseconds }`. `run(runner, task, closure, slots)`
 calls `task(closure, slot)` once for each slot, on any threads, and returns when all are done. A loop gets one
 slot for each `least_nanoseconds` of its expected work, so a short one stays on the caller's thread.
+
+`keeper` is null, as an exported function passes it, or memory in which calls of the same sizes keep their tables. Its
+first word is a state below, and a call writes into the second how many bytes the tables need. They follow from the
+next cache line on, and then OVERREAD bytes. A keeper that has no room for them is busy for ever.
 """
 
 from __future__ import annotations
@@ -35,6 +40,8 @@ BAD_STRIDES = 1000
 FAILED_CHECK = 2000
 """Plus a position in the function's checks."""
 
+KEEPER_EMPTY, KEEPER_BUSY, KEEPER_FILLED = range(3)
+
 MAX_PARAMS = FAILED_CHECK - BAD_STRIDES
 
 
@@ -49,9 +56,11 @@ def stride_count(params: Sequence[Buffer]) -> int:
 
 
 def argument_types(func: PrimFunc) -> list[str]:
-    """The LLVM type of each argument, the runner included."""
+    """The LLVM type of each argument, the keeper and the runner included."""
     strides = stride_count(func.params)
-    return ["ptr"] * len(func.params) + ["i64"] * strides + [scalar_type(var.dtype) for var in func.scalars] + ["ptr"]
+    return (
+        ["ptr"] * len(func.params) + ["i64"] * strides + [scalar_type(var.dtype) for var in func.scalars] + ["ptr"] * 2
+    )
 
 
 def read_ll(name: str) -> str:

@@ -10,6 +10,7 @@ from dataclasses import replace
 
 from aliquot.codegen.values import Module, Value, bytes_of, literal, vector_literal, vector_type
 from aliquot.ir.dtype import INT64
+from aliquot.target import CHUNK_BYTES
 
 _FOLDS = {"add": operator.add, "mul": operator.mul, "and": operator.and_, "or": operator.or_}
 """Strides that are constants must stay so, or a parallel loop's body would get them as arguments."""
@@ -106,6 +107,22 @@ class Builder:
         text = f"shufflevector {a}, {b or f'{a.type} poison'}, {vector_literal(picks, 'i32')}"
         return self.emit(text, a.element, len(picks))
 
+    def unpack(self, a: Value, b: Value, granule: int, side: int) -> Value:
+        """In each chunk, the granules of its lower or upper half, from `a` and `b` in turn. That is one instruction."""
+        a, b = (self.regroup(each, f"i{8 * granule}") for each in (a, b))
+        half = CHUNK_BYTES // granule // 2
+        taken = (first + each for first in range(side * half, a.lanes, 2 * half) for each in range(half))
+        return self.opaque(self.shuffle(a, [lane + other for lane in taken for other in (0, a.lanes)], b))
+
+    def extract(self, vector: Value, position: int) -> Value:
+        return self.emit(f"extractelement {vector}, i32 {position}", vector.element)
+
+    def collect(self, scalars: Sequence[Value]) -> Value:
+        vector = Value("poison", scalars[0].element, len(scalars))
+        for position, scalar in enumerate(scalars):
+            vector = self.emit(f"insertelement {vector}, {scalar}, i32 {position}", vector.element, vector.lanes)
+        return vector
+
     def split(self, value: Value, most_bytes: int) -> list[Value]:
         lanes = min(value.lanes, most_bytes // max(bytes_of(value.element), 1))  # A bool counts as a byte.
         return [
@@ -199,6 +216,7 @@ class Builder:
         end: Value,
         step: Callable[[Value, list[Value]], Sequence[Value] | None],
         state: Sequence[Value] = (),
+        unroll: int = 1,
     ) -> list[Value]:
         """Runs `state = step(counter, state)` for each counter from `first`, which is not negative, up to `end`."""
         number, before = next(self._numbers), self._block
@@ -211,7 +229,8 @@ class Builder:
         self.call("llvm.assume", "void", 0, self.compare("sge", counter, 0))
         updated = [self.align(old, new)[1] for old, new in zip(current, step(counter, current) or (), strict=True)]
         following = [self.op("add nsw", counter, 1), *updated]
-        self.line(f"br label %head{number}")
+        hint = f", !llvm.loop {self.module.loop_hint(unroll)}" if unroll > 1 and not self.is_dry_run else ""
+        self.line(f"br label %head{number}{hint}")
         self._lines[phis_at:phis_at] = [
             f"{phi.text} = phi {phi.type} [{start.text}, %{before}], [{after.text}, %{self._block}]"
             for phi, start, after in zip(phis, initial, following, strict=True)

@@ -7,7 +7,7 @@
 ; Python has compared the dtypes; everything on which memory safety depends is checked here.
 ;
 ; `layout` is 64-bit words: the number of strides, the number of scalars, then for each array whether it is
-; written, its element size, its rank and its shape, then the scalars.
+; written, its element size, its rank and its shape, then the scalars, of which the keeper is the last.
 
 %Py_buffer = type { ptr, ptr, i64, i64, i32, i32, ptr, ptr, ptr, ptr, ptr }
 %array = type { %Py_buffer, i64, i64, i64 }  ; view, written, first address, end address
@@ -54,8 +54,8 @@ define ptr @make_launch() {
   ret ptr %function
 }
 
-; Whether the view fits its words of the layout, is aligned, has a contiguous last dimension and no negative
-; stride, and, if written, has rows that follow each other without overlap. Fills in `array` and `strides`.
+; Whether the view fits its words of the layout, is aligned, has a contiguous last dimension and, if written,
+; has rows that follow each other without overlap. Fills in `array` and `strides`.
 define internal i1 @describe(ptr %array.at, ptr %words, ptr %strides) {
 entry:
   %view = load %Py_buffer, ptr %array.at
@@ -80,9 +80,10 @@ entry:
   %wrong.type = or i1 %wrong.itemsize, %wrong.rank
   %wrong = or i1 %wrong.type, %wrong.access
   br i1 %wrong, label %refuse, label %walk
-walk:                                        ; From the last dimension outwards. `span` and `dense` are in bytes.
+walk:                                        ; From the last dimension outwards. All lengths are in bytes.
   %remaining = phi i64 [ %rank, %entry ], [ %axis, %innermost ], [ %axis, %outer ]
   %span = phi i64 [ %itemsize, %entry ], [ %span.next, %innermost ], [ %span.next, %outer ]
+  %below = phi i64 [ 0, %entry ], [ %below.next, %innermost ], [ %below.next, %outer ]
   %dense = phi i64 [ %itemsize, %entry ], [ %dense.next, %innermost ], [ %dense.next, %outer ]
   %bits = phi i64 [ %address, %entry ], [ %bits.next, %innermost ], [ %bits.next, %outer ]
   %walked = icmp eq i64 %remaining, 0
@@ -99,11 +100,14 @@ dimension:
   %step = select i1 %single, i64 %dense, i64 %step.given
   %last = sub i64 %length, 1
   %reach = mul i64 %last, %step
-  %span.next = add i64 %span, %reach
+  %forwards = call i64 @llvm.smax.i64(i64 %reach, i64 0)
+  %backwards = sub i64 %reach, %forwards
+  %span.next = add i64 %span, %forwards
+  %below.next = add i64 %below, %backwards
   %dense.next = mul i64 %length, %step
   %bits.next = or i64 %bits, %step
-  %least.step = select i1 %written, i64 %span, i64 0
-  %wrong.step = icmp slt i64 %step, %least.step
+  %overlaps = icmp slt i64 %step, %span
+  %wrong.step = and i1 %written, %overlaps
   %wrong.length = icmp ne i64 %length, %expected.length
   %wrong.dimension = or i1 %wrong.step, %wrong.length
   br i1 %wrong.dimension, label %refuse, label %place
@@ -114,17 +118,18 @@ innermost:
   %contiguous = icmp eq i64 %step, %itemsize
   br i1 %contiguous, label %walk, label %refuse
 outer:
-  %stride = udiv i64 %step, %itemsize
+  %stride = sdiv i64 %step, %itemsize
   %stride.at = getelementptr i64, ptr %strides, i64 %axis
   store i64 %stride, ptr %stride.at
   br label %walk
 finish:
+  %first = add i64 %address, %below
   %end = add i64 %address, %span
   %written.at = getelementptr %array, ptr %array.at, i32 0, i32 1
   %first.at = getelementptr %array, ptr %array.at, i32 0, i32 2
   %end.at = getelementptr %array, ptr %array.at, i32 0, i32 3
   store i64 %written.word, ptr %written.at
-  store i64 %address, ptr %first.at
+  store i64 %first, ptr %first.at
   store i64 %end, ptr %end.at
   %mask = sub i64 %itemsize, 1
   %misalignment = and i64 %bits, %mask
@@ -281,5 +286,6 @@ done:
   ret ptr %result
 }
 
+declare i64 @llvm.smax.i64(i64, i64)
 declare i64 @llvm.usub.sat.i64(i64, i64)
 declare void @llvm.memcpy.p0.p0.i64(ptr, ptr, i64, i1)

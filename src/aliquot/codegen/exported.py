@@ -29,6 +29,8 @@ from aliquot.ir.ops import all_of, cast
 from aliquot.ir.stmt import PrimFunc
 from aliquot.target import Target
 
+_NO_KEEPER = Value("null", "ptr")
+
 
 @dataclass(frozen=True, eq=False)
 class Interface:
@@ -106,7 +108,13 @@ class _Entry:
         self._checked_shapes()
         for pointer in self.pointers:
             self._require_pointer(pointer)
-        arguments = [*self.pointers, *strides, *map(self.emit.to_memory, self.interface.func.scalars), RUNNER]
+        arguments = [
+            *self.pointers,
+            *strides,
+            *map(self.emit.to_memory, self.interface.func.scalars),
+            _NO_KEEPER,
+            RUNNER,
+        ]
         # Sizes that no variant was scheduled for go to the first that is right for them.
         best = [(number, choice.suits) for number, choice in enumerate(self.choices)]
         able = [(number, all_of(choice.lowered.assumptions)) for number, choice in enumerate(self.choices)]

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from aliquot.arith.facts import Facts
+from aliquot.arith.polynomial import linear_in
 from aliquot.codegen import arithmetic
 from aliquot.codegen.abi import scalar_type
 from aliquot.codegen.builder import Builder
@@ -14,7 +15,7 @@ from aliquot.codegen.isa import InstructionSet
 from aliquot.codegen.values import Value, constant, literal
 from aliquot.codegen.vector_memory import Lanes
 from aliquot.codegen.views import View
-from aliquot.ir.dtype import BOOL
+from aliquot.ir.dtype import BOOL, INDEX
 from aliquot.ir.expr import (
     Binary,
     Buffer,
@@ -31,12 +32,13 @@ from aliquot.ir.expr import (
     Var,
 )
 from aliquot.ir.ops import constant_value
-from aliquot.ir.vector import Dot, Gather, Interleaved, Packed, Permute, Prefetching, Run, Saturated, Shuffle
+from aliquot.ir.vector import Column, Dot, Gather, Interleaved, Packed, Permute, Prefetching, Run, Saturated, Shuffle
 from aliquot.ir.visit import walk
-from aliquot.target import LINE_BYTES
+from aliquot.target import CHUNK_BYTES, LINE_BYTES
 
 _MAX_UNROLLED_STEPS = 8
 _MAX_UNROLLED_NODES = 400
+_TINY_STEP_REGISTERS = 8
 
 
 @dataclass
@@ -49,6 +51,7 @@ class Emitter:
     known: dict[Expr, Value]
     lanes: Lanes | None = None
     facts: Facts = field(default_factory=Facts)
+    _tiles: dict[Column, Callable[[int], Value]] = field(default_factory=dict, init=False)
 
     def binding(self, variables: Mapping[Var, Value]) -> Emitter:
         """A new emitter, whose results this one never sees."""
@@ -77,6 +80,8 @@ class Emitter:
                 return arithmetic.compare(b, op, self(x), self(y), x.dtype)
             case Unary(op, x):
                 return arithmetic.unary(b, op, self(x), expr.dtype)
+            case Call("minimum" | "maximum" as function, (x, y)):
+                return self.isa.extreme(function, self(x), self(y))
             case Call(function, arguments):
                 return b.intrinsic(function.removeprefix("libm."), *map(self, arguments))
             case Cast(dtype, x):
@@ -98,6 +103,8 @@ class Emitter:
                 for distance in range(0, size, LINE_BYTES):
                     b.prefetch(b.offset(start, distance))
                 return self(value)
+            case Column():
+                return self._column(expr)
             case Interleaved(parts):
                 assert self.lanes
                 return self.lanes.interleave(list(map(self, parts)))
@@ -135,10 +142,37 @@ class Emitter:
             return lanes.gather(replace(view, element=element), pointer)
         return self.b.load(pointer, element, tag=view.tag)
 
+    def _column(self, expr: Column) -> Value:
+        if (first := expr.replace(place=0)) not in self._tiles:
+            lanes, overreads = self.lanes, 1 < expr.count < CHUNK_BYTES // expr.dtype.bytes
+            assert lanes and lanes.is_full
+            for node in walk(*expr.indices):  # What the lanes share is computed once.
+                for child in node.children() if lanes.var in node.variables else ():
+                    if lanes.var not in child.variables:
+                        self(child)
+            shared = {node: value for node, value in self.known.items() if lanes.var not in node.variables}
+
+            def address(lane: int) -> Value:
+                emit = replace(self, known={**shared, lanes.var: literal(lane)}, lanes=None)
+                return emit.address(expr.buffer, expr.indices, overreads=overreads)
+
+            pointers = [address(0)]
+            if not (overreads and self.views[expr.buffer].tail) and all(
+                linear_in(each, lanes.var) for each in expr.indices
+            ):
+                ends = (self.b.convert("ptrtoint", each, "i64") for each in (address(1), pointers[0]))
+                step = self.b.op("sub", *ends)
+                for _ in range(1, lanes.width):  # One addition for each, where its own formula would multiply.
+                    pointers.append(self.b.offset(pointers[-1], step))
+            else:
+                pointers += map(address, range(1, lanes.width))
+            self._tiles[first] = lanes.columns(self.views[expr.buffer], pointers, expr.count)
+        return self._from_memory(self._tiles[first](expr.place), expr)
+
     def _pack(self, parts: Sequence[Expr]) -> Value:
         values, pair = list(map(self, parts)), self.isa.pair
         if len(parts) == 2:
-            return pair(values[0], values[1], 2)
+            return pair(values[0], values[1], parts[0].dtype.bytes)
         if constant_value(parts[1]) == constant_value(parts[3]) == 0:  # Two shuffles fewer than the general way.
             return pair(pair(values[0], values[2], 1), literal(0, "i16"), 1)
         return pair(pair(values[0], values[1], 1), pair(values[2], values[3], 1), 2)
@@ -166,7 +200,17 @@ class Emitter:
             state = [self.b.spread(value, self.lanes.width, order) for value, order in zip(state, orders, strict=True)]
             if self.b.is_dry_run:  # Only the orders matter, and a second step at each level would be exponential.
                 return state
-        return self.b.loop(literal(0), self(expr.extents[depth]), step, state)
+        return self.b.loop(literal(0), self(expr.extents[depth]), step, state, self._unrolling(expr, depth))
+
+    def _unrolling(self, expr: Reduce, depth: int) -> int:
+        """A step of very few instructions would wait for its own branch."""
+
+        nodes = walk(*expr.updates)
+        if not self.lanes or depth + 1 < len(expr.axes) or any(isinstance(node, Reduce) for node in nodes):
+            return 1
+        moving = (node for node in nodes if self.lanes.var in node.variables and node.dtype is not INDEX)
+        size = sum(self.isa.target.registers(self.lanes.width, node.dtype.bytes) for node in moving)
+        return 2 if size <= _TINY_STEP_REGISTERS else 1
 
     def _without(self, expr: Reduce) -> Emitter:
         """Forgets what an enclosing reduction computed from the very variables that `expr` binds."""

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator
 
 from aliquot.codegen import abi
 from aliquot.codegen.builder import Builder
 from aliquot.codegen.expressions import Emitter
 from aliquot.codegen.isa import instruction_set
+from aliquot.codegen.kept_tables import KeptTables
 from aliquot.codegen.statements import RUNNER, Workers, emit_statement, static_parts
 from aliquot.codegen.storage import Storage
 from aliquot.codegen.values import Module, Value, literal
@@ -15,7 +17,7 @@ from aliquot.codegen.views import View
 from aliquot.codegen.workload import nanoseconds
 from aliquot.ir.dtype import BOOL, MAX_SIZE
 from aliquot.ir.expr import Buffer
-from aliquot.ir.stmt import For, PrimFunc, Stmt
+from aliquot.ir.stmt import For, PrimFunc, Stmt, statements_of
 from aliquot.ir.visit import child_statements
 from aliquot.target import Target
 
@@ -29,7 +31,7 @@ def emit_function(func: PrimFunc, target: Target, name: str) -> str:
 def define_function(module: Module, func: PrimFunc, target: Target, heading: str, attributes: str = "") -> None:
     """`heading` is the linkage, the result type and the name."""
     b = Builder(module)
-    arguments = [Value(f"%a{number}", each) for number, each in enumerate(abi.argument_types(func)[:-1])]
+    *arguments, keeper = [Value(f"%a{number}", each) for number, each in enumerate(abi.argument_types(func)[:-1])]
     first_scalar = len(arguments) - len(func.scalars)
     views: dict[Buffer, View] = {}
     emit = Emitter(b, instruction_set(b, target), views, {})
@@ -55,11 +57,15 @@ def define_function(module: Module, func: PrimFunc, target: Target, heading: str
         most_workers = b.intrinsic("smax", most_workers, b.convert("zext", workers[loop.var], "i64"))
     for expr in static_parts(func.body):  # Computed once, here.
         emit(expr)
-    block = storage.allocate(most_workers)
-    emit_statement(func.body, emit, workers)
+    kept = KeptTables(func, b, keeper)
+    block = storage.allocate(most_workers, kept)
+    for nest in statements_of(func.body):
+        run = functools.partial(emit_statement, nest, emit, workers)
+        kept.unless_filled(run) if nest in kept.nests else run()
+    kept.publish()
     b.call("free", "void", 0, block)
     b.line(f"ret i32 {abi.OK}")
-    b.finish(f"{heading}({', '.join(map(str, [*arguments, RUNNER]))}) nounwind{attributes}")
+    b.finish(f"{heading}({', '.join(map(str, [*arguments, keeper, RUNNER]))}) nounwind{attributes}")
     if workers:
         module.include("parallel_for")
 

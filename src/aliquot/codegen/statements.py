@@ -68,12 +68,15 @@ def _serial_loop(loop: For, scope: Emitter, first: Value, end: Value, workers: W
 def _vector_store(loop: VectorLoop, scope: Emitter) -> None:
     lanes = Lanes(scope.b, scope.isa, loop.lane, loop.width, None if loop.is_full else scope(loop.count))
     emit = replace(scope.binding({loop.lane: vector_literal(range(loop.width), "i64")}), lanes=lanes)
-    writes = []
+    # Storing each value at once frees its registers, but masks are best tested once for all.
+    writes, is_eager = [], loop.is_full and buffers_read(loop.store).isdisjoint(buffers_written(loop.store))
     for target, value in zip(loop.store.targets, loop.store.values, strict=True):
         pointer = emit.address(target.buffer, target.indices)
         if not isinstance(target, Run):
             pointer = scope.b.spread(pointer, loop.width)
         writes.append((scope.views[target.buffer], pointer, emit.to_memory(value)))
+        if is_eager:
+            lanes.write([writes.pop()])
     lanes.write(writes)
 
 

@@ -8,13 +8,14 @@ from dataclasses import replace
 
 from aliquot.codegen import abi
 from aliquot.codegen.expressions import Emitter
+from aliquot.codegen.kept_tables import KeptTables
 from aliquot.codegen.values import Value, literal
 from aliquot.codegen.views import TailCopy, View
 from aliquot.ir.dtype import FLOAT64
 from aliquot.ir.expr import Buffer, Expr
 from aliquot.ir.ops import cast, constant_value, maximum, product
 from aliquot.ir.stmt import PrimFunc, Store
-from aliquot.ir.vector import OVERREAD, Gather, Permute, Run, Shuffle
+from aliquot.ir.vector import OVERREAD, Column, Gather, Permute, Run, Shuffle
 from aliquot.ir.visit import expressions_in, outputs_of, walk, walk_statements
 from aliquot.target import LINE_BYTES
 
@@ -80,7 +81,7 @@ class Storage:
             name = self.b.module.table(data, padding=OVERREAD, alignment=LINE_BYTES)
             self._add(buffer, Value(name, "ptr"), self._dense_strides(buffer)[1:])
 
-    def allocate(self, workers: Value) -> Value:
+    def allocate(self, workers: Value, kept: KeptTables) -> Value:
         """The scratch buffers and the copies of the inputs' ends. Gives the pointer to free."""
         b, func, outputs = self.b, self.func, outputs_of(self.func)
         for buffer in func.buffers:  # In floats, which cannot overflow.
@@ -101,7 +102,8 @@ class Storage:
                 used = b.op("add", used, self._round_up(sizes[buffer], LINE_BYTES))
             return used
 
-        shared = lay_out([buffer for buffer in sizes if buffer not in func.private], literal(0))
+        tables = lay_out([buffer for buffer in sizes if buffer in kept.buffers], literal(0))
+        shared = lay_out([buffer for buffer in sizes if buffer not in func.private and buffer not in offsets], tables)
         # The gap keeps one worker's reads, and its prefetcher, off the lines that the next one writes.
         own = b.op("sub", lay_out([buffer for buffer in sizes if buffer in func.private], shared), shared)
         own = b.op("add", own, OVERREAD)
@@ -109,8 +111,9 @@ class Storage:
         b.return_unless(b.compare("ne", block, Value("null", "ptr")), abi.OUT_OF_MEMORY)
         base = b.offset(block, b.op("and", b.op("mul", b.convert("ptrtoint", block, "i64"), -1), LINE_BYTES - 1))
 
+        table_base = kept.place(tables, base) if kept.buffers else base
         for buffer, layout in layouts.items():
-            self._add(buffer, b.offset(base, offsets[buffer]), layout[1:])
+            self._add(buffer, b.offset(table_base if buffer in kept.buffers else base, offsets[buffer]), layout[1:])
             if buffer in func.private:
                 self.views[buffer] = replace(self.views[buffer], worker_bytes=own)
             if buffer in func.zeroed:
@@ -153,7 +156,7 @@ class Storage:
 
 def _vector_rows(nodes: Sequence[Expr]) -> Iterator[tuple[Buffer, int]]:
     for node in nodes:
-        if isinstance(node, Run | Shuffle | Gather):
+        if isinstance(node, Run | Shuffle | Gather | Column):
             yield node.buffer, len(node.indices) - 1
         elif isinstance(node, Permute):
             yield node.buffer, len(node.row)

@@ -89,6 +89,11 @@ class Module:
         """The name of the node with these fields."""
         return self._metadata.setdefault(fields, f"!{len(self._metadata)}")
 
+    def loop_hint(self, unroll: int) -> str:
+        """A node that has one loop unrolled so many times. It must name itself."""
+        count = self.metadata(f'!"llvm.loop.unroll.count", i32 {unroll}')
+        return self.metadata(f"!{len(self._metadata)}, {count}")
+
     def fresh_global(self, kind: str) -> str:
         """A name for the next definition. No user's name reaches the text."""
         self.definitions.append("")
@@ -109,5 +114,8 @@ class Module:
             self.definitions.insert(0, text)
 
     def __str__(self) -> str:
-        metadata = (f"{name} = !{{{fields}}}" for fields, name in self._metadata.items())
+        metadata = (
+            f"{name} = {'distinct ' * fields.startswith(f'{name},')}!{{{fields}}}"
+            for fields, name in self._metadata.items()
+        )
         return "\n".join([*filter(None, self.definitions), *self.declarations.values(), *metadata, ""])

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import functools
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from aliquot.codegen.builder import Builder
@@ -75,9 +76,47 @@ class Lanes:
             results.append(b.resized(self.isa.permute(loaded, b.resized(picks, loaded[0].lanes)), picks.lanes))
         return b.join(results)
 
+    def columns(self, view: View, pointers: Sequence[Value], count: int) -> Callable[[int], Value]:
+        """The vectors of the `count` elements that follow each lane's pointer. Each is finished when it is asked for.
+
+        A tile fills all registers, so it spills least if each column is stored before the next is begun.
+        """
+        b, size = self.b, bytes_of(view.element)
+        if count == 1:
+            return lambda _: b.collect([b.load(pointer, view.element, tag=view.tag) for pointer in pointers])
+        side = CHUNK_BYTES // size
+        step = max(min(self.isa.target.vector_bytes // size, self.width), side)
+
+        def row(first: int, number: int) -> Value:
+            places = [pointers[min(lane, self.width - 1)] for lane in range(first + number, first + step, side)]
+            return b.join([b.load(pointer, view.element, side, view.tag) for pointer in places])
+
+        tiles = [
+            self._transposed(map(functools.partial(row, first), range(side)), side, size)
+            for first in range(0, self.width, step)
+        ]
+        return lambda place: b.resized(b.regroup(b.join([tile(place) for tile in tiles]), view.element), self.width)
+
+    def _transposed(self, rows: Iterable[Value], count: int, granule: int) -> Callable[[int], Value]:
+        """The columns of the square that `count` rows have in each chunk. LLVM drops what no column needs."""
+
+        @functools.cache
+        def halves() -> list[Callable[[int], Value]]:
+            following = iter(rows)
+            pairs = [
+                [self.b.unpack(a, b, granule, side) for side in (0, 1)]
+                for a, b in zip(following, following, strict=True)
+            ]
+            return [self._transposed(half, count // 2, 2 * granule) for half in zip(*pairs, strict=True)]
+
+        return lambda place: next(iter(rows)) if count == 1 else halves()[2 * place // count](place % (count // 2))
+
     def gather(self, view: View, pointers: Value) -> Value:
         if self.isa.can_gather(view.element):
             return self._masked_read("gather", view, pointers)
+        if self.is_full:
+            places = (self.b.extract(pointers, lane) for lane in range(self.width))
+            return self.b.collect([self.b.load(pointer, view.element, tag=view.tag) for pointer in places])
         return self._one_by_one(view, self._lane_of(pointers))
 
     def _lane_of(self, vector: Value) -> Callable[[Value], Value]:

@@ -1,19 +1,23 @@
-"""Roughly how long a loop takes, which decides how many threads it is worth."""
+"""Roughly how long lowered code takes. That decides how many threads a loop is worth, and `explain` shows it."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+import math
+from collections.abc import Iterable
 
+from aliquot.arith.cycles import lane_bytes, operation_cycles
+from aliquot.arith.facts import Facts
 from aliquot.ir.dtype import FLOAT64, INDEX, INT64
-from aliquot.ir.expr import Expr, Reduce
+from aliquot.ir.expr import ZERO, Expr, Load, Reduce, Var
 from aliquot.ir.ops import cast, const, maximum
 from aliquot.ir.stmt import For, If, PrimFunc, Stmt, Store
-from aliquot.ir.vector import VectorLoop
-from aliquot.ir.visit import buffers_read, buffers_written, child_statements, walk
-from aliquot.target import Target
+from aliquot.ir.vector import Column, Dot, Gather, Interleaved, Packed, Permute, Prefetching, Run, Shuffle, VectorLoop
+from aliquot.ir.visit import buffers_read, buffers_written, child_statements, substitute, walk
+from aliquot.target import CHUNK_BYTES, MAX_LANES, Target
 
-_INSTRUCTIONS_PER_NANOSECOND = 6
+_CYCLES_PER_NANOSECOND = 3
 _BYTES_PER_NANOSECOND = 25
+_LONGEST_SHARE = MAX_LANES**2
 
 
 def nanoseconds(loop: For, func: PrimFunc, target: Target) -> Expr:
@@ -22,7 +26,7 @@ def nanoseconds(loop: For, func: PrimFunc, target: Target) -> Expr:
     for param in func.params:
         if param in touched and any(loop is nest for nest in (func.body, *child_statements(func.body))):
             moved += _product(param.shape) * param.dtype.bytes
-    time = maximum(_instructions(loop, target) / _INSTRUCTIONS_PER_NANOSECOND, moved / _BYTES_PER_NANOSECOND)
+    time = maximum(_cycles(loop, target) / _CYCLES_PER_NANOSECOND, moved / _BYTES_PER_NANOSECOND)
     return cast(cast(time, INT64), INDEX)
 
 
@@ -31,33 +35,82 @@ def _number(value: float) -> Expr:
 
 
 def _product(extents: Iterable[Expr]) -> Expr:
-    """An extent that varies is mostly that of a ring's new rows, so it counts as 1."""
+    """An extent that varies counts as it is at first, or as 1 if data decides it."""
     result = _number(1)
     for extent in extents:
-        result = result * cast(extent, FLOAT64) if extent.is_static else result
+        first = substitute(
+            extent, {var: ZERO for var in extent.variables if var.kind == "local" and var.dtype is INDEX}
+        )
+        result = result * cast(first, FLOAT64) if first.is_static else result
     return result
 
 
-def _instructions(stmt: Stmt, target: Target) -> Expr:
+def _cycles(stmt: Stmt, target: Target) -> Expr:
     if loop := VectorLoop.of(stmt):
-
-        def registers(node: Expr) -> float:
-            return max(1, loop.width * node.dtype.bytes / target.vector_bytes) * (loop.lane in node.variables)
-
-        return _evaluating(loop.store.values, registers)
+        return store_cycles(loop.store, target, loop.lane, loop.width)
     match stmt:
-        case Store(_, values):
-            return _evaluating(values, lambda node: 0.5)
+        case Store():
+            return store_cycles(stmt, target)
         case For(_, extent, body):
-            return _product([extent]) * _instructions(body, target)
+            # Any other extent that varies is mostly that of a ring, of whose rows few are new.
+            is_known = extent.is_static or Facts().range(extent)[1] <= _LONGEST_SHARE
+            return _product([extent] * is_known) * _cycles(body, target)
         case If(_, body):
-            return _instructions(body, target)
-    return sum((_instructions(child, target) for child in child_statements(stmt)), _number(0))
+            return _cycles(body, target)
+    return sum((_cycles(child, target) for child in child_statements(stmt)), _number(0))
 
 
-def _evaluating(values: tuple[Expr, ...], cost: Callable[[Expr], float]) -> Expr:
-    nodes = walk(*values)
-    total = _number(1 + sum(map(cost, nodes)))
-    for node in dict.fromkeys(node.picking(0) for node in nodes if isinstance(node, Reduce)):
-        total += (_product(node.extents) - 1) * sum(map(cost, walk(*node.updates)))
-    return total
+def store_cycles(store: Store, target: Target, lane: Var | None = None, width: int = 1) -> Expr:
+    """A static expression for one run of a store, which is that of a vector loop if it has a `lane`."""
+
+    def cost(node: Expr) -> float:
+        return _node_cycles(node, target, width) if lane in node.variables else _scalar_cycles(node, target)
+
+    def evaluating(values: Iterable[Expr], bound: tuple[Var, ...]) -> Expr:
+        """What does not use the variables `bound` by a loop is hoisted out of it."""
+        nodes = [node for node in walk(*values) if not bound or not node.variables.isdisjoint(bound)]
+        folds = dict.fromkeys(node.picking(0) for node in nodes if isinstance(node, Reduce))
+        inner = {var for fold in folds for var in fold.axes + fold.accumulators}
+        total = _number(sum(cost(node) for node in nodes if node.variables.isdisjoint(inner)))
+        for fold in (each for each in folds if each.variables.isdisjoint(inner)):
+            total += _product(fold.extents) * evaluating(fold.updates, fold.axes + fold.accumulators)
+        return total
+
+    writes = zip(store.targets, store.values, strict=True)
+    registers = (
+        target.registers(width * elements_of(value), value.dtype.bytes) if isinstance(place, Run) else width
+        for place, value in writes
+    )
+    return evaluating(store.values, ()) + sum(registers) * target.cycles.store
+
+
+def elements_of(value: Expr) -> int:
+    """How many elements each lane stores of `value`."""
+    value = value.value if isinstance(value, Prefetching) else value
+    return len(value.parts) if isinstance(value, Interleaved) else 1
+
+
+def _scalar_cycles(node: Expr, target: Target) -> float:
+    if node.dtype is INDEX or node.is_static:  # Other units compute addresses meanwhile.
+        return 0
+    return target.cycles.load if isinstance(node, Load) else operation_cycles(node, target.cycles)
+
+
+def _node_cycles(node: Expr, target: Target, width: int) -> float:
+    cycles, registers = target.cycles, target.registers(width, lane_bytes(node))
+    match node:
+        case Run():
+            return registers * cycles.load
+        case Shuffle(_, _, pattern):
+            return registers * (cycles.load + cycles.shuffle * math.ceil((max(pattern) + 1) / len(pattern)))
+        case Permute(_, _, starts, windows):
+            return windows * (len(set(starts)) * cycles.load + registers * cycles.shuffle)
+        case Column(_, _, count) if count > 1:
+            return width * cycles.load / count + registers * cycles.shuffle * math.log2(CHUNK_BYTES / node.dtype.bytes)
+        case Load() | Gather() | Column():
+            return width * cycles.lane * (1.3 if isinstance(node, Column) or target.can_gather(node.dtype.bytes) else 3)
+        case Dot():
+            return registers * 2 * cycles.simple
+        case Packed() | Interleaved():
+            return registers * cycles.shuffle * (len(node.parts) if isinstance(node, Interleaved) else 0.5)
+    return 0 if node.dtype is INDEX or isinstance(node, Prefetching) else registers * operation_cycles(node, cycles)

@@ -55,6 +55,18 @@ def resize(
 
     As in OpenCV, a single channel loses its axis, and `dst` is filled only if it has the result's shape and dtype.
     """
+    if (
+        dst is None
+        and type(src) is np.ndarray
+        and type(interpolation) is int
+        and type(dsize) is tuple
+        and len(dsize) == 2
+    ):
+        (width, height), method = dsize, _METHODS.get(interpolation)
+        is_image = src.size and (src.ndim == 2 or (src.ndim == 3 and src.shape[2] > 1))
+        if is_image and method and type(width) is int is type(height) and width > 0 < height:  # The usual call.
+            usual: NDArray[Any] = resize_array(src, (height, width), method, like="opencv", layout="HWC"[: src.ndim])
+            return usual
     if not isinstance(src, np.ndarray):
         raise ArgumentTypeError(f"src: got {type(src).__name__}, expected a NumPy array")
     if not 1 <= src.ndim <= 3 or src.size == 0:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import numbers
 from collections.abc import Sequence
 from typing import Any
@@ -13,6 +14,7 @@ from PIL import Image
 
 from aliquot.errors import ArgumentTypeError, ArgumentValueError
 from aliquot.frontend.resize.arrays import resize as resize_array
+from aliquot.models.pillow_memory import store_pixels, stored_pixels, view
 from aliquot.resample.arguments import as_items
 
 __all__ = ["resize"]
@@ -37,35 +39,48 @@ def resize(
     if not isinstance(image, Image.Image):
         raise ArgumentTypeError(f"image: got {type(image).__name__}, expected a PIL image; aliquot.resize takes arrays")
     method = _method(image, resample)
-    width, height = as_items(size, 2, "size", "(width, height)")
-    if not all(isinstance(length, numbers.Integral) for length in (width, height)):
-        raise ArgumentTypeError(f"size: got {size!r}, expected (width, height) in whole numbers")
-    edges = _edges(image, box)
-    is_whole = edges == (0, 0, *image.size)
+    width, height = size if type(size) is tuple and len(size) == 2 else as_items(size, 2, "size", "(width, height)")
+    if type(width) is not int or type(height) is not int:
+        if not all(isinstance(length, numbers.Integral) for length in (width, height)):
+            raise ArgumentTypeError(f"size: got {size!r}, expected (width, height) in whole numbers")
+        width, height = int(width), int(height)
+    left, top, right, bottom = edges = _edges(image, box)
+    is_whole = box is None or edges == (0, 0, *image.size)
     if is_whole and (width, height) == image.size:
         return image.copy()
-    if min(width, height) < 1:
+    if width < 1 or height < 1:
         raise ArgumentValueError(f"size: got {size!r}, expected a width and a height of at least 1")
     _refuse_reducing(reducing_gap, method, edges, width, height)
 
-    left, top, right, bottom = edges
-    pixels = _pixels_of(image)
-    resized = resize_array(
-        pixels,
-        (height, width),
-        method,
-        like=_profile_for(PIL.__version__),
-        layout="HWC"[: pixels.ndim],
-        box=None if is_whole else ((top, bottom), (left, right)),
-        alpha="straight" if image.mode in ("LA", "RGBA") and method != "nearest" else None,
-    )
-    return _image_like(image, resized)
+    def resized(pixels: NDArray[Any], out: NDArray[Any] | None = None) -> Any:
+        return resize_array(
+            pixels,
+            (height, width),
+            method,
+            like=_profile_for(PIL.__version__),
+            layout="HWC"[: pixels.ndim],
+            box=None if is_whole else ((top, bottom), (left, right)),
+            alpha="straight" if image.mode in ("LA", "RGBA") and method != "nearest" else None,
+            out=out,
+        )
+
+    source, result = stored_pixels(image), _blank_like(image, (width, height))
+    if source is None:
+        _fill(result, resized(_pixels_of(image)))
+    elif (target := view(result, writable=True)) is None or not source.dtype.isnative:
+        store_pixels(result, resized(source))
+    elif method == "nearest" and source.ndim == 3:  # A pixel is copied as one number.
+        resized(source.view(np.uint32)[..., 0], target.view(np.uint32)[..., 0])
+    else:
+        resized(source, target)
+    return result
 
 
 def _version(text: str) -> tuple[int, ...]:
     return tuple(map(int, text.split(".")[:2]))
 
 
+@functools.cache
 def _profile_for(version: str) -> str:
     number = _version(version)
     return "pillow-13" if number >= (13, 0) else "pillow-12.2" if number >= (12, 2) else "pillow-12.1"
@@ -74,7 +89,7 @@ def _profile_for(version: str) -> str:
 def _method(image: Image.Image, resample: object) -> str:
     if resample is None:  # Before version 11, Pillow had no filters for I;16.
         resample = 0 if ";" in image.mode and _version(PIL.__version__) < (11, 0) else 3
-    if not isinstance(resample, numbers.Integral) or int(resample) not in _METHODS:
+    if not isinstance(resample, (int, numbers.Integral)) or int(resample) not in _METHODS:
         known = ", ".join(name.upper() for name in _METHODS.values())
         raise ArgumentValueError(f"resample: got {resample!r}, expected one of Image.Resampling's {known}")
     return "nearest" if image.mode in ("1", "P") else _METHODS[int(resample)]
@@ -108,21 +123,24 @@ def _refuse_reducing(gap: object, method: str, edges: tuple[float, ...], width: 
 
 
 def _pixels_of(image: Image.Image) -> NDArray[Any]:
+    """A copy, for a Pillow that does not show its memory."""
     pixels = np.asarray(image)
     if image.mode == "1":
         return pixels.view(np.uint8)  # Its bools hold 0 or 255.
     return pixels ^ _LAB_SIGNS if image.mode == "LAB" else pixels.astype(pixels.dtype.newbyteorder("="), copy=False)
 
 
-def _image_like(original: Image.Image, pixels: NDArray[Any]) -> Image.Image:
-    mode, size = original.mode, (pixels.shape[1], pixels.shape[0])
-    if mode == "LAB":
+def _fill(image: Image.Image, pixels: NDArray[Any]) -> None:
+    if image.mode == "LAB":
         pixels ^= _LAB_SIGNS
-    elif mode in ("I;16", "I;16L", "I;16B"):
-        pixels = pixels.astype(">u2" if mode == "I;16B" else "<u2", copy=False)
-    image = Image.new(mode, size, None)
-    image.frombytes(pixels.data, "raw", "1;8" if mode == "1" else mode)
-    if mode in ("P", "PA") and original.palette is not None:
+    elif image.mode in ("I;16", "I;16L", "I;16B"):
+        pixels = pixels.astype(">u2" if image.mode == "I;16B" else "<u2", copy=False)
+    image.frombytes(pixels.data, "raw", "1;8" if image.mode == "1" else image.mode)
+
+
+def _blank_like(original: Image.Image, size: tuple[int, int]) -> Image.Image:
+    image = Image.new(original.mode, size, None)
+    if original.mode in ("P", "PA") and original.palette is not None:
         image.putpalette(original.getpalette(original.palette.mode) or [], original.palette.mode)
     image.info = {key: value.copy() if isinstance(value, list) else value for key, value in original.info.items()}
     return image

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import NamedTuple, TypeAlias, TypeVar
 
 from aliquot.codegen import llvm
@@ -17,7 +17,8 @@ from aliquot.ir.verify import verify
 from aliquot.ir.visit import outputs_of
 from aliquot.lower import pipeline
 from aliquot.schedule.auto import auto_schedule
-from aliquot.schedule.auto.stages import Holds
+from aliquot.schedule.auto.choices import Choices
+from aliquot.schedule.auto.sizes import Holds
 from aliquot.target import Target
 
 SYMBOL = "aliquot_kernel"
@@ -34,6 +35,7 @@ class Forms(NamedTuple):
     specialised: PrimFunc
     scheduled: PrimFunc
     lowered: PrimFunc
+    choices: Choices
 
 
 class Compilation:
@@ -47,21 +49,26 @@ class Compilation:
         directory = dump_directory()
         self._dump = None if directory is None else Dump(directory, outputs_of(func)[0].name)
 
-    def lower(self, holds: Holds | None) -> Forms:
-        """The variant for the calls that `holds` describes. Without it, nothing is known of the sizes."""
+    def lower(self, holds: Holds | None, ranks: Mapping[str, int] | None = None) -> Forms:
+        """The variant for the calls that `holds` describes. Without it, nothing is known of the sizes.
+
+        `ranks` overrules some of the scheduler's decisions.
+        """
         func = specialised = self._show("input", self._func)
+        choices = Choices(holds, ranks)
         trace = self._trace or "# The function came scheduled. To see its steps here, build the Schedule itself."
         if not func.scheduled:
             if holds is not None:
                 func = specialised = self._show("specialise", self._timed("specialise", specialise, func, holds))
-            schedule = self._timed("schedule", auto_schedule, func, self._target, holds)
+            reshaped, schedule = self._timed("schedule", auto_schedule, func, self._target, choices)
+            self._show("reshape", reshaped)
             func, trace = self._show("schedule", schedule.mod["main"]), schedule.trace
         if self._dump:
             self._dump.write("trace.py", f"{trace}\n")
         scheduled = func
         for run_pass in pipeline.PASSES:
             func = self._show(run_pass.__name__, self._timed(run_pass.__name__, run_pass, func, self._target))
-        return Forms(specialised, scheduled, func)
+        return Forms(specialised, scheduled, func, choices)
 
     def emit_kernel(self, lowered: PrimFunc, *, with_adapter: bool = False) -> str:
         """The LLVM text of one variant, and of the adapter through which Python calls it."""

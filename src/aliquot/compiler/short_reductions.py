@@ -16,14 +16,14 @@ from aliquot.ir.expr import Const, Expr, Reduce, Var
 from aliquot.ir.ops import all_of
 from aliquot.ir.stmt import PrimFunc
 from aliquot.ir.visit import map_expressions, rewriter
-from aliquot.schedule.auto.stages import stages_of
+from aliquot.schedule.auto.stages import Graph
 
 _MAX_SHORT_LENGTH = 8
 
 
 def fix_short_reductions(func: PrimFunc, holds: Callable[[Expr], bool]) -> PrimFunc:
     extents: dict[Expr, None] = {}
-    for stage in stages_of(func):
+    for stage in Graph(func).stages:
         if not stage.is_table:
             extents.update((axis.extent, None) for axis in stage.block.axes if axis.reduces)
             extents.update((extent, None) for reduction in stage.reductions for extent in reduction.extents)

@@ -34,7 +34,7 @@ def explain(
     given = given_values(original, sizes)
     examples = _examples(original, given)
     forms = Compilation(original, resolved, getattr(func, "trace", None)).lower(Guards({**given, **examples}).holds)
-    return report_on(forms, given, examples)
+    return report_on(forms, given, examples, resolved)
 
 
 def _examples(func: PrimFunc, given: Mapping[Var, Number]) -> dict[Var, Number]:

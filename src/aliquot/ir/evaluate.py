@@ -82,6 +82,10 @@ class Evaluator:
                 return _UNARY[op](self(a))
             case Call("fma", (a, b, c)):
                 return _fma(self(a), self(b), self(c), expr.dtype)
+            case Call("minimum" | "maximum" as function, (a, b)):
+                x, y = self(a), self(b)
+                is_tie = (x == y) & (np.signbit(x) == (function == "minimum"))
+                return np.where(is_tie, x, _BINARY[function[:3]](x, y))
             case Call(function, (argument,)) if function.startswith("libm."):
                 return _libm(function.removeprefix("libm."), 1, expr.dtype)(self(argument))
             case Call():

@@ -333,7 +333,8 @@ class Unary(Node):
 class Call(Node):
     """A function of floats of one type.
 
-    "fma" is a*b + c with one rounding. "exp", "log", "pow" and their like stand for the polynomials of
+    "fma" is a*b + c with one rounding. "minimum" and "maximum" spread NaN and put -0.0 below 0.0, so the order of
+    their operands does not matter. "exp", "log", "pow" and their like stand for the polynomials of
     `ir.elementary`. "libm.sin" and "libm.cos" are the C library's, for tables that must equal another library's.
     """
 

@@ -24,7 +24,7 @@ from aliquot.ir.expr import (
 )
 from aliquot.ir.names import claim_name
 from aliquot.ir.text import to_text
-from aliquot.ir.vector import Dot, Gather, Interleaved, Packed, Permute, Prefetching, Run, Shuffle
+from aliquot.ir.vector import Column, Dot, Gather, Interleaved, Packed, Permute, Prefetching, Run, Shuffle
 from aliquot.ir.visit import walk
 
 # Python's order, loosest first.
@@ -121,6 +121,8 @@ class Formula:
                 return f"run({self(buffer)}{self(indices)})", ATOM
             case Gather(buffer, indices):
                 return f"gather({self(buffer)}{self(indices)}, {expr.dtype})", ATOM
+            case Column(buffer, indices, count, place):
+                return f"column({self(buffer)}{self(indices)}, {place} of {count})", ATOM
             case Shuffle(buffer, indices, pattern):
                 return f"shuffle({self(buffer)}{self(indices)}, {self(pattern)}, {expr.dtype})", ATOM
             case Permute(buffer, row, starts, windows, control):

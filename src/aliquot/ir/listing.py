@@ -98,10 +98,11 @@ class _Writer(Formula):
                 with self.names.binding([var]):
                     self.line(f"{self.names(var)} = {self._whole(value)}")
                     self.statement(body)
-            case For(var, extent, body, kind):
+            case For(var, extent, body, kind, _, width):
+                step = f" by {width}" if width else ""
                 with (
                     self.names.binding([var]),
-                    self.suite(f"for {self.names(var)} in {_RANGES[kind]}({self._whole(extent)})"),
+                    self.suite(f"for {self.names(var)} in {_RANGES[kind]}({self._whole(extent)}){step}"),
                 ):
                     self.statement(body)
             case Block():

@@ -77,8 +77,8 @@ class _Printer:
         scalars = [f"{self.names(var)}: {'size' if var.kind == 'size' else var.dtype}" for var in func.scalars]
         self.line(f"primfn({', '.join([f'{handle}: handle' for handle in handles] + scalars)}) -> ()")
         with self.indented():
-            scheduled = ', "scheduled": True' if func.scheduled else ""
-            self.line(f'attr = {{"global_symbol": "main", "tir.noalias": True{scheduled}}}')
+            flags = ', "scheduled": True' * func.scheduled + ', "fast_math": True' * func.fast_math
+            self.line(f'attr = {{"global_symbol": "main", "tir.noalias": True{flags}}}')
             declarations = (f"{self.names(param)}: {self._declaration(param)}" for param in func.params)
             self.line("buffers = {" + ",\n             ".join(declarations) + "}")
             pairs = (f"{handle}: {self.names(param)}" for handle, param in zip(handles, func.params, strict=True))
@@ -138,8 +138,8 @@ class _Printer:
                     self.formula_line([value], lambda text: f"let {self.names(var)} = {text(value)} {{")
                     with self.indented():
                         self.statement(body)
-            case For(var, extent, body, kind, ordered):
-                notes = f' "{kind}"' * (kind != "serial") + ' "ordered"' * ordered
+            case For(var, extent, body, kind, ordered, width):
+                notes = f' "{kind}"' * (kind != "serial") + ' "ordered"' * ordered + f' "by {width}"' * bool(width)
                 with self.names.binding([var]):
                     self._call_line("for ", f"{self.names(var)}: int32", 0, extent, ending=f"{notes} {{")
                     with self.indented():

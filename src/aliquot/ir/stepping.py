@@ -14,7 +14,7 @@ import numpy as np
 from aliquot.ir.evaluate import Array, Evaluator
 from aliquot.ir.expr import Buffer, Expr, Load, Reduce, Select, Var
 from aliquot.ir.stmt import Block, For, If, Let, Seq, Stmt, Store
-from aliquot.ir.vector import Interleaved, Run, VectorLoop
+from aliquot.ir.vector import Interleaved, Prefetching, Run, VectorLoop
 from aliquot.ir.vector_values import VectorEvaluator
 from aliquot.ir.visit import walk
 
@@ -88,7 +88,10 @@ def _store_vectors(store: Store, variables: Variables, lanes: Array, memory: dic
     evaluator, writes = VectorEvaluator.over(variables, memory), []
     with np.errstate(all="ignore"):
         for target, value in zip(store.targets, store.values, strict=True):
-            parts = value.parts if isinstance(value, Interleaved) else (value,)
+            stored = value
+            while isinstance(stored, Prefetching):
+                stored = stored.value
+            parts = stored.parts if isinstance(stored, Interleaved) else (stored,)
             first = evaluator.offset(target.buffer, target.indices) + lanes * len(parts) * isinstance(target, Run)
             writes += [(target.buffer, first + number, evaluator(part).copy()) for number, part in enumerate(parts)]
     for buffer, positions, values in writes:
@@ -97,7 +100,7 @@ def _store_vectors(store: Store, variables: Variables, lanes: Array, memory: dic
         memory[buffer].reshape(-1)[positions] = values
 
 
-class StrictEvaluator(Evaluator):
+class StrictEvaluator(VectorEvaluator):
     """Evaluates an arm of a Select only in the lanes that choose it, so every read must be inside its buffer."""
 
     def compute(self, expr: Expr) -> Any:

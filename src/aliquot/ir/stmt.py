@@ -8,9 +8,10 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
+from aliquot.errors import ArgumentTypeError
 from aliquot.ir.expr import FALSE, TRUE, Buffer, Combiner, Expr, Load, Var
 from aliquot.ir.text import to_text
 
@@ -61,6 +62,8 @@ class For(Stmt):
     kind: LoopKind = "serial"
     ordered: bool = False
     """Whether an iteration uses what earlier ones stored, in a way that the blocks' axes do not show."""
+    width: int = 0
+    """If not 0, a vectorized loop of any extent is run so many iterations at a time, and some of them twice."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -155,9 +158,18 @@ class PrimFunc:
     """Static conditions that select this variant. The analyser takes them as facts."""
     scheduled: bool = False
     """Whether a Schedule made it, in which case `build` obeys it."""
+    fast_math: bool = False
+    """Whether floats may be fused into multiply-adds, and their reductions regrouped."""
 
     def __repr__(self) -> str:
         return to_text(self)
+
+
+def with_fast_math(func: PrimFunc, allowed: object) -> PrimFunc:
+    """`func`, with `fast_math` if it had that or a user's flag asks for it."""
+    if not isinstance(allowed, bool):
+        raise ArgumentTypeError(f"fast_math: got {allowed!r}, expected True or False")
+    return replace(func, fast_math=True) if allowed else func
 
 
 def sequence(statements: Iterable[Stmt | None]) -> Stmt:

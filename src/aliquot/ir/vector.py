@@ -4,7 +4,7 @@ A vectorized loop ends up in one normal form, a VectorLoop. Its expressions stay
 variable, the *lane*: whatever uses the lane is a vector, and the rest is computed once. The nodes below say how
 each vector is fetched. Lanes past the loop's count hold garbage, which is never stored nor used as an address.
 
-Reads are never masked. Run, Shuffle, Permute and Gather may fetch up to OVERREAD bytes past the end of a row:
+Reads are never masked. Each of these nodes may fetch up to OVERREAD bytes past the end of a row:
 scratch buffers are padded for that, and the last rows of a user's array are read from a padded copy.
 """
 
@@ -13,7 +13,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from aliquot.ir.dtype import INDEX, INT32, UINT32, DType
+from aliquot.ir.dtype import INDEX, UINT16, UINT32, DType
 from aliquot.ir.expr import Buffer, Compare, Const, Expr, Load, Node, Var
 from aliquot.ir.ops import constant_value
 from aliquot.ir.stmt import For, If, Stmt, Store
@@ -35,6 +35,8 @@ class VectorLoop:
     @staticmethod
     def of(stmt: Stmt) -> VectorLoop | None:
         match stmt:
+            case For(width=width) if width:
+                return None
             case For(lane, Const(width), Store() as store, "vectorized"):
                 return VectorLoop(lane, int(width), stmt.extent, store)
             case For(lane, Const(width), If(Compare("<", left, count), Store() as store), "vectorized") if left is lane:
@@ -112,21 +114,36 @@ class Gather(Node):
         return self.type
 
 
+class Column(Node):
+    """For each lane, element `place` of the `count` that follow `indices`. They fit in CHUNK_BYTES.
+
+    Nodes that differ only in `place` are the columns of one tile, whose rows are loaded and transposed together.
+    The loop must be full.
+    """
+
+    buffer: Buffer
+    indices: tuple[Expr, ...]
+    count: int
+    place: int
+
+    def _result_type(self) -> DType:
+        return self.buffer.dtype
+
+
 class Packed(Node):
-    """Four 8-bit or two 16-bit values side by side in 32 bits, the first lowest."""
+    """Two or four 8-bit values, or two 16-bit ones, side by side, the first lowest."""
 
     parts: tuple[Expr, ...]
 
     def _result_type(self) -> DType:
-        assert sum(part.dtype.bytes for part in self.parts) == 4
-        return UINT32
+        return {2: UINT16, 4: UINT32}[sum(part.dtype.bytes for part in self.parts)]
 
 
 class Dot(Node):
     """`total` plus the products of the `terms` packed parts of `data` and `weights`.
 
-    Four terms are unsigned bytes of data and signed bytes of weights. Two terms are all signed 16-bit words.
-    One term is an ordinary product.
+    Parts of one byte are unsigned data and signed weights, and wider ones are all signed. With a `total` of 16 bits,
+    the sum of the products saturates before it is added.
     """
 
     total: Expr
@@ -135,7 +152,7 @@ class Dot(Node):
     terms: int
 
     def _result_type(self) -> DType:
-        return INT32
+        return self.total.dtype
 
 
 class Saturated(Node):

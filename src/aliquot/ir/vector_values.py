@@ -11,7 +11,7 @@ import numpy as np
 from aliquot.ir.dtype import DType
 from aliquot.ir.evaluate import Array, Evaluator
 from aliquot.ir.expr import Buffer, Expr
-from aliquot.ir.vector import OVERREAD, Dot, Gather, Packed, Permute, Prefetching, Run, Saturated, Shuffle
+from aliquot.ir.vector import OVERREAD, Column, Dot, Gather, Packed, Permute, Prefetching, Run, Saturated, Shuffle
 
 _PADDING = 0xA5
 """Each byte past the end of a buffer. Generated code may find anything there."""
@@ -30,14 +30,17 @@ class VectorEvaluator(Evaluator):
             case Gather(buffer, indices, dtype):
                 distances = np.arange(dtype.bytes // buffer.dtype.bytes)
                 return _as(self._elements(buffer, self.offset(buffer, indices), distances), dtype)
+            case Column(buffer, indices, _, place):
+                return _as(self._elements(buffer, self.offset(buffer, indices), [place]), expr.dtype)
             case Permute():
                 return self._permute(expr)
             case Packed(parts):
                 return _as(np.stack(np.broadcast_arrays(*(_bits(self(part)) for part in parts)), -1), expr.dtype)
             case Dot(total, data, weights, terms):
-                signed = f"i{4 // terms}"
-                products = _parts(self(data), "u1" if terms == 4 else signed) * _parts(self(weights), signed)
-                return (self(total) + products.sum(-1)).astype(np.int32)
+                signed = f"i{expr.dtype.bytes // terms}"
+                products = _parts(self(data), "u1" if signed == "i1" else signed) * _parts(self(weights), signed)
+                added = np.clip(products.sum(-1), *expr.dtype.limits) if expr.dtype.bits == 16 else products.sum(-1)
+                return (self(total) + added).astype(expr.dtype.numpy)
             case Saturated(dtype, value):
                 return np.clip(self(value).astype(np.int64), *dtype.limits)
             case Prefetching(value):
@@ -63,7 +66,7 @@ class VectorEvaluator(Evaluator):
         starts = np.array([self.offset(node.buffer, (*node.row, start)) for start in node.starts])
         windows = self._elements(node.buffer, starts, np.arange(node.windows * unit.bytes // node.buffer.dtype.bytes))
         granules, picks = windows.view(granule), _parts(self(node.control), granule)
-        is_cleared = (picks >= 0x80) & unit.clears
+        is_cleared = (picks >= max(0x80, granules.shape[1])) & unit.clears
         if (picks[~is_cleared] >= granules.shape[1]).any():
             raise IndexError(f"a permute of {node.buffer.name} picks beyond its {node.windows} windows")
         piece = self(node.lane) // (unit.bytes // node.type.bytes)

@@ -1,11 +1,14 @@
 """A Pillow image's own memory as an array. `np.asarray` copies it twice, which takes several times as long as a kernel.
 
-Pillow offers the memory through the Arrow C data interface, from version 11.2 on.
+Pillow offers the memory through the Arrow C data interface, from version 11.2 on, if it lies in one block. An image of
+over 16 MB does not, so it is copied in bands of rows that do.
 """
 
 from __future__ import annotations
 
 import ctypes
+import struct
+from collections.abc import Iterator
 
 import numpy as np
 from PIL import Image
@@ -15,33 +18,64 @@ from aliquot.ir.evaluate import Array
 _CapsuleGetter = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
 _capsule_pointer = _CapsuleGetter(("PyCapsule_GetPointer", ctypes.pythonapi))
 
+_ARROW_ARRAY, _POINTER = struct.Struct("5q2P"), struct.Struct("P")
+"""The leading fields of the interface's struct: length, nulls, offset, two counts, the buffers and the children."""
 
-class _ArrowArray(ctypes.Structure):
-    """The leading fields of the interface's struct."""
+_MEMORY = (ctypes.c_char * 2**62).from_address(0)
+"""All addresses, for `struct` to read from, which is several times as fast as a ctypes Structure."""
 
-    _fields_ = (
-        *((name, ctypes.c_int64) for name in ("length", "null_count", "offset", "n_buffers", "n_children")),
-        ("buffers", ctypes.POINTER(ctypes.c_void_p)),
-        ("children", ctypes.POINTER(ctypes.c_void_p)),
-    )
+_SINGLE_BANDS = {"1": "|u1", "L": "|u1", "P": "|u1", "I": "=i4", "F": "=f4"}
+_SINGLE_BANDS |= {"I;16": "<u2", "I;16L": "<u2", "I;16B": ">u2", "I;16N": "=u2"}
+"""A pixel of any other mode has four bytes. With two bands they are the first and the last."""
+
+_BAND_BYTES = 1 << 18
+"""A band is still in the cache when it is copied on."""
 
 
 class _Loan:
     """What NumPy views. The capsule keeps the memory alive, even if the image is closed."""
 
-    def __init__(self, capsule: object, address: int, shape: tuple[int, ...]) -> None:
-        self._capsule = capsule
-        self.__array_interface__ = {"version": 3, "typestr": "|u1", "shape": shape, "data": (address, True)}
+    def __init__(self, capsule: object, interface: dict[str, object]) -> None:
+        self._capsule, self.__array_interface__ = capsule, interface
+
+
+def stored_pixels(image: Image.Image) -> Array | None:
+    """The pixels as Pillow stores them: a view, or else a copy. None if this Pillow does not show them."""
+    if (whole := view(image)) is not None:
+        return whole
+    pixels = None
+    for top, bottom in _bands(image):
+        if (band := view(image.crop((0, top, image.width, bottom)))) is None:
+            return None
+        pixels = np.empty((image.height, *band.shape[1:]), band.dtype) if pixels is None else pixels
+        pixels[top:bottom] = band
+    return pixels
+
+
+def store_pixels(image: Image.Image, pixels: Array) -> None:
+    """The inverse of `stored_pixels`, for an image that has no view."""
+    for top, bottom in _bands(image):
+        band = Image.new(image.mode, (image.width, bottom - top), None)
+        memory = view(band, writable=True)
+        assert memory is not None
+        memory[...] = pixels[top:bottom]
+        image.paste(band, (0, top))
+
+
+def _bands(image: Image.Image) -> Iterator[tuple[int, int]]:
+    rows = max(min(_BAND_BYTES, Image.core.get_block_size()) // max(4 * image.width, 1), 1)  # type: ignore[attr-defined]
+    return ((top, min(top + rows, image.height)) for top in range(0, image.height, rows))
 
 
 def rgb_pixels(image: Image.Image) -> Array:
-    """An RGB image as HWC: a view in which each pixel has a fourth, unused byte, or failing that a copy without."""
+    """An RGB image as HWC, in which each pixel has a fourth, unused byte unless Pillow does not show them."""
+    pixels = stored_pixels(image)
+    return np.asarray(image) if pixels is None else pixels
+
+
+def view(image: Image.Image, *, writable: bool = False) -> Array | None:
+    """The memory of `image`, if it lies in one block. Only an image that nobody else has yet may be written."""
     image.load()
-    view = _view(image)
-    return np.asarray(image) if view is None else view
-
-
-def _view(image: Image.Image) -> Array | None:
     width, height = image.size
     # Pillow's export is unsound for memory that it has borrowed, and for rows that it has padded.
     is_padded = Image.core.get_alignment() != 1  # type: ignore[attr-defined]
@@ -49,12 +83,18 @@ def _view(image: Image.Image) -> Array | None:
         return None
     try:
         _, capsule = image.__arrow_c_array__()
-    except ValueError:  # Above 16 MB, the rows lie in several blocks.
+    except ValueError:
         return None
-    pixels = _ArrowArray.from_address(_capsule_pointer(capsule, b"arrow_array"))
-    if (pixels.length, pixels.offset, pixels.n_children) != (height * width, 0, 1):
+    dtype = _SINGLE_BANDS.get(image.mode)
+    length, _, offset, _, children, buffers, first = _ARROW_ARRAY.unpack_from(
+        _MEMORY, _capsule_pointer(capsule, b"arrow_array")
+    )
+    if (length, offset, children) != (height * width, 0, dtype is None):
         return None
-    values = _ArrowArray.from_address(pixels.children[0])
-    if (values.length, values.offset, values.n_buffers) != (height * width * 4, 0, 2):
-        return None
-    return np.asarray(_Loan(capsule, values.buffers[1], (height, width, 4)))
+    if children:
+        length, _, offset, _, _, buffers, _ = _ARROW_ARRAY.unpack_from(_MEMORY, *_POINTER.unpack_from(_MEMORY, first))
+        if (length, offset) != (height * width * 4, 0):
+            return None
+    data = *_POINTER.unpack_from(_MEMORY, buffers + _POINTER.size), not writable
+    shape = (height, width) if dtype else (height, width, 4)
+    return np.asarray(_Loan(capsule, {"version": 3, "typestr": dtype or "|u1", "shape": shape, "data": data}))

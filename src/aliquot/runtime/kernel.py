@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import os
+import weakref
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
@@ -14,11 +16,13 @@ from aliquot.compiler.formulas import Values
 from aliquot.compiler.guards import Guards
 from aliquot.errors import ArgumentTypeError, ArgumentValueError, BoundsError, OutOfMemoryError, TargetError
 from aliquot.ir.evaluate import Array
-from aliquot.ir.expr import FALSE
+from aliquot.ir.expr import FALSE, Buffer
 from aliquot.ir.ops import all_of
-from aliquot.ir.stmt import PrimFunc
+from aliquot.ir.stmt import PrimFunc, with_fast_math
 from aliquot.runtime import threads
 from aliquot.runtime.arrays import as_array, is_torch_tensor, require_apart, require_writable, to_torch
+from aliquot.runtime.keepers import Keeper
+from aliquot.runtime.layouts import Layout, with_layouts
 from aliquot.runtime.memo import Memo
 from aliquot.runtime.signature import Binding, Signature
 from aliquot.runtime.variants import Variant, Variants
@@ -30,12 +34,17 @@ if TYPE_CHECKING:
 _COMMENT_MARKS = {"tir": "#", "ll": ";", "asm": "//"}
 
 
-def build(func: PrimFunc | Schedule | Mapping[str, PrimFunc], target: str | Target = "native") -> Kernel:
+def build(
+    func: PrimFunc | Schedule | Mapping[str, PrimFunc], target: str | Target = "native", fast_math: bool = False
+) -> Kernel:
     """Compiles a function, scheduling it automatically unless a Schedule made it.
 
     A function with symbolic sizes is compiled when it is called, once for each variant that the calls need.
+    `fast_math` lets it fuse float products with their sums, and regroup float reductions. So does a Schedule's.
     """
-    return Kernel(function_of(func), target, trace=getattr(func, "trace", None))
+    kernel = Kernel(with_fast_math(function_of(func), fast_math), target, trace=getattr(func, "trace", None))
+    kernel._compile_if_static()
+    return kernel
 
 
 def function_of(source: Any) -> PrimFunc:
@@ -52,7 +61,9 @@ class _Plan(NamedTuple):
     """How to run every call that has the same shapes, dtypes and keywords."""
 
     variant: Variant
-    binding: Binding
+    layout: bytes
+    missing: tuple[tuple[int, tuple[int, ...], np.dtype[Any]], ...]
+    keeper: Keeper
 
 
 class Kernel:
@@ -71,12 +82,15 @@ class Kernel:
                 raise BoundsError(check.message)
         self._signature = Signature(func)
         self._variants = Variants(func, text or repr(func), self._target, trace)
-        self._plans = Memo[_Plan]()
+        self._plans, self._first_plans = Memo[_Plan](), Memo[tuple[Variant, Binding, Keeper]]()
+        self._by_layouts: dict[Hashable, Kernel] = {}
         self._obstacle = why_not_runnable(self._target)
         if self._obstacle is None:
             self._launch = threads.launcher()
-            if not func.scalars:
-                self._variants.find({})
+
+    def _compile_if_static(self) -> None:
+        if self._obstacle is None and not self._func.scalars:
+            self._variants.find({})
 
     def __repr__(self) -> str:
         return f"<Kernel {self._signature} for {self._target.name}>"
@@ -99,7 +113,9 @@ class Kernel:
         for name, value in keywords.items():
             kind = type(value)  # 1 equals 1.0, 0.0 equals -0.0, and a bad value may not be hashable.
             key += name, kind, value if kind is int or (kind is float and value) else repr(value)
-        variant, (_, layout, missing) = self._plans.get(tuple(key)) or self._make_plan(tuple(key), arrays, keywords)
+        if (plan := self._plans.get(tuple(key)) or self._make_plan(tuple(key), arrays, keywords)) is None:
+            return self._call_with_layouts(arguments, arrays, keywords)
+        variant, layout, missing, _ = plan
         try:
             for position, shape, dtype in missing:
                 arrays.insert(position, np.empty(shape, dtype))
@@ -107,18 +123,74 @@ class Kernel:
             name = self._func.params[position].name
             raise OutOfMemoryError(f"{name}: no memory for an output of {dtype}{list(shape)}") from error
         if status := self._launch(variant.address, layout, *arrays):
-            self._recover(status, variant, layout, arrays)
+            if abi.BAD_STRIDES <= status < abi.FAILED_CHECK and self._layouts(arrays):
+                self._call_with_layouts(arrays, arrays, keywords)
+            else:
+                self._recover(status, variant, layout, arrays)
         results = [(arrays if missing else arguments)[position] for position in self._signature.output_positions]
         if missing and arguments and type(arguments[0]) is not np.ndarray and is_torch_tensor(arguments[0]):
             results = list(map(to_torch, results))
         return results[0] if len(results) == 1 else tuple(results)
 
-    def _make_plan(self, key: Hashable, arrays: Sequence[Array], keywords: Mapping[str, object]) -> _Plan:
+    def _repeat(self, key: Hashable, *arrays: Array) -> bool:
+        """Runs a call like an earlier one, whose `key` has the dtype and the shape of each parameter's array.
+
+        The caller has compared the dtypes. If this fails, it calls in the usual way.
+        """
+        plan = self._plans.get(key)
+        return plan is not None and not self._launch(plan.variant.address, plan.layout, *arrays)
+
+    def _make_plan(self, key: Hashable, arrays: Sequence[Array], keywords: Mapping[str, object]) -> _Plan | None:
+        """None where another kernel takes the call. Only sizes that come a second time have their tables kept."""
+        if first := self._first_plans.pop(key, None):
+            variant, binding, keeper = first
+            keeper = keeper.with_room(functools.partial(_forget, weakref.ref(self), key))
+            return self._plans.keep(key, _Plan(variant, binding.layout + keeper.argument, binding.missing, keeper))
         if self._obstacle is not None:
             remedy = "unset ALIQUOT_TARGET" if self._target_asked == "native" else 'build it for "native"'
             raise TargetError(f"cannot run a kernel built for {self._target.name}: {self._obstacle}; {remedy}")
         binding = self._signature.bind(arrays, keywords)
-        return self._plans.keep(key, _Plan(self._variants.find(binding.values), binding))
+        if self._layouts(arrays):
+            return None
+        variant, _, keeper = self._first_plans.keep(key, (self._variants.find(binding.values), binding, Keeper()))
+        return _Plan(variant, binding.layout + keeper.argument, binding.missing, keeper)
+
+    def _forget_plans(self) -> None:
+        self._plans.clear()
+        self._first_plans.clear()
+
+    def _layouts(self, arrays: Sequence[Array]) -> dict[Buffer, Layout]:
+        """Those of the inputs that lie in another order. A hand-written schedule is for the one that it was given."""
+        pairs = () if self._func.scheduled else zip(self._signature.params_for(len(arrays)), arrays, strict=True)
+        return {
+            param: layout for param, array in pairs if (layout := Layout.of(array)) and param in self._signature.inputs
+        }
+
+    def _call_with_layouts(
+        self, arguments: Sequence[Any], arrays: Sequence[Array], keywords: Mapping[str, object]
+    ) -> Any:
+        kernel, passed, keywords = self._for_layouts(arrays, keywords)
+        result = kernel(*passed, **keywords)
+        if len(arrays) == len(self._func.params):
+            results = [arguments[position] for position in self._signature.output_positions]
+        else:
+            results = list(result) if isinstance(result, tuple) else [result]
+            results = list(map(to_torch, results)) if is_torch_tensor(arguments[0]) else results
+        return results[0] if len(results) == 1 else tuple(results)
+
+    def _for_layouts(
+        self, arrays: Sequence[Array], keywords: Mapping[str, object]
+    ) -> tuple[Kernel, list[Array], Mapping[str, object]]:
+        """The kernel that takes the memory of these arrays as it lies, and its arguments."""
+        if not (layouts := self._layouts(arrays)):
+            return self, list(arrays), keywords
+        if (kernel := self._by_layouts.get(key := tuple(layouts.items()))) is None:
+            with llvm.COMPILER_LOCK:
+                kernel = self._by_layouts.setdefault(key, Kernel(with_layouts(self._func, layouts), self._target))
+        pairs = zip(self._signature.params_for(len(arrays)), arrays, strict=True)
+        fixed = {var.name for var in self._func.scalars} - {var.name for var in kernel._func.scalars}
+        passed = [layouts[param].memory(array) if param in layouts else array for param, array in pairs]
+        return kernel, passed, {name: value for name, value in keywords.items() if name not in fixed}
 
     def _recover(self, status: int, variant: Variant, layout: bytes, arrays: Sequence[Array]) -> None:
         """Calls again with dense copies of the arrays that the code cannot walk, or else says what went wrong."""
@@ -184,3 +256,8 @@ class Kernel:
             text = compilation.assembly(text)
         conditions = "; ".join(map(repr, guards.conditions))
         return f"{_COMMENT_MARKS[kind]} Variant for: {conditions}\n{text}" if conditions else text
+
+
+def _forget(reference: weakref.ref[Kernel], key: Hashable) -> None:
+    if kernel := reference():
+        kernel._plans.pop(key, None)

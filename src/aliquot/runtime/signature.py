@@ -23,7 +23,7 @@ class Binding(NamedTuple):
 
     values: Values
     layout: bytes
-    """What entry.ll checks the arrays against."""
+    """What entry.ll checks the arrays against. It lacks its last word, the keeper."""
     missing: tuple[tuple[int, tuple[int, ...], np.dtype[Any]], ...]
     """The position, shape and dtype of each output that the caller left out."""
 
@@ -34,7 +34,7 @@ class Signature:
         self.outputs = outputs_of(func)
         self.inputs = tuple(param for param in func.params if param not in self.outputs)
         self.output_positions = tuple(map(func.params.index, self.outputs))
-        self._counts = [stride_count(func.params), len(func.scalars)]
+        self._counts = [stride_count(func.params), len(func.scalars) + 1]  # The keeper is passed as one more.
 
     def __str__(self) -> str:
         def describe(params: Sequence[Buffer]) -> str:

@@ -9,8 +9,9 @@ from __future__ import annotations
 
 import io
 import pickle
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from aliquot.codegen import llvm
 from aliquot.codegen.entry import ADAPTER
@@ -18,11 +19,17 @@ from aliquot.compiler.dump import dump_directory
 from aliquot.compiler.formulas import Values, compile_formula
 from aliquot.compiler.guards import Guards
 from aliquot.errors import BoundsError
-from aliquot.ir.expr import Expr, Reduce, Var
+from aliquot.ir.expr import Expr, Number, Reduce, Var
 from aliquot.ir.stmt import PrimFunc
 from aliquot.ir.visit import walk
 from aliquot.runtime import cache
 from aliquot.target import Target
+
+if TYPE_CHECKING:
+    from aliquot.schedule.auto.choices import Choices
+
+_MOST_TUNED = 32
+"""For how many sizes of one function the disk keeps what `tune` found."""
 
 
 class Compiled(NamedTuple):
@@ -31,6 +38,8 @@ class Compiled(NamedTuple):
     guards: tuple[Expr, ...]
     code: bytes
     check_messages: tuple[str, ...]
+    ranks: Mapping[str, int]
+    """The scheduler's decisions in which `tune` overruled it."""
 
 
 @dataclass(eq=False)
@@ -50,8 +59,39 @@ class Variants:
     def __init__(self, func: PrimFunc, text: str, target: Target, trace: object = None) -> None:
         self._func, self._text, self._target, self._trace = func, text, target, trace
         self.loaded: list[Variant] = []
+        self._tuned: dict[tuple[Number, ...], Variant | Compiled] | None = None
+        """By the sizes that they were measured at. They are read from the disk with the first variant."""
 
     def find(self, values: Values) -> Variant:
+        return self._find_tuned(values) or self._find_untuned(values)
+
+    def _sizes(self, values: Values) -> tuple[Number, ...]:
+        return tuple(values[var] for var in self._func.scalars if var.kind == "size")
+
+    def _stored_tuned(self) -> dict[tuple[Number, ...], Any]:
+        payload = cache.load(cache.key_for(self._target, self._text, "tuned"))
+        return {} if payload is None else self._unpickle(payload)
+
+    def _find_tuned(self, values: Values) -> Variant | None:
+        if self._tuned is None:
+            self._tuned = self._stored_tuned()
+        if isinstance(found := self._tuned.get(self._sizes(values)), Compiled):
+            cache.counts["hits"] += 1
+            found = self._tuned[self._sizes(values)] = Variant(found, values)
+        return found if found and found.guards.admit(values) else None
+
+    def prefer(self, variant: Variant, *, lasting: bool = False) -> None:
+        """Makes `variant` the one for the sizes of its example, in this process or, if `lasting`, in later ones too."""
+        sizes = self._sizes(variant.example)
+        self._tuned = {**(self._tuned or {}), sizes: variant}
+        if lasting:
+            stored = [pair for pair in self._stored_tuned().items() if pair[0] != sizes][1 - _MOST_TUNED :]
+            cache.store(
+                cache.key_for(self._target, self._text, "tuned"),
+                self._pickle(dict([*stored, (sizes, variant.compiled)])),
+            )
+
+    def _find_untuned(self, values: Values) -> Variant:
         if variant := self._among_loaded(values):
             return variant
         with llvm.COMPILER_LOCK:
@@ -66,7 +106,7 @@ class Variants:
     def _load_or_compile(self, values: Values) -> Compiled:
         path: list[int] = []
         while (payload := cache.load(key := cache.key_for(self._target, self._text, str(path)))) is not None:
-            compiled = self._unpickle(payload)
+            compiled: Compiled = self._unpickle(payload)
             failed = Guards(values, compiled.guards).first_failed(values)
             if failed is None and dump_directory() is None:
                 cache.counts["hits"] += 1
@@ -75,19 +115,21 @@ class Variants:
             if failed is None or (path and failed <= path[-1]):
                 break
             path.append(failed)
-        compiled = self._compile(values)
+        compiled = self.compile(values, {})[0]
         cache.counts["compiles"] += 1
         cache.store(key, self._pickle(compiled))
         return compiled
 
-    def _compile(self, values: Values) -> Compiled:
+    def compile(self, values: Values, ranks: Mapping[str, int]) -> tuple[Compiled, Choices]:
+        """The variant for a call, and what the scheduler chose from."""
         from aliquot.compiler.driver import Compilation  # A process that finds its kernels on disk needs none of it.
 
         self._require_valid_sizes(values)
         guards, compilation = Guards(values), Compilation(self._func, self._target, self._trace)
-        lowered = compilation.lower(guards.holds).lowered
-        code = compilation.object_code(compilation.emit_kernel(lowered, with_adapter=True))
-        return Compiled(tuple(guards.conditions), code, tuple(check.message for check in lowered.checks))
+        forms = compilation.lower(guards.holds, ranks)
+        code = compilation.object_code(compilation.emit_kernel(forms.lowered, with_adapter=True))
+        messages = tuple(check.message for check in forms.lowered.checks)
+        return Compiled(tuple(guards.conditions), code, messages, dict(ranks)), forms.choices
 
     def _require_valid_sizes(self, values: Values) -> None:
         """The compiler takes the checks as facts, and can do nothing with those that no sizes pass."""
@@ -99,7 +141,7 @@ class Variants:
 
     # On disk a size is its position among the function's, so that it comes back as the reader's own variable.
 
-    def _pickle(self, compiled: Compiled) -> bytes:
+    def _pickle(self, compiled: object) -> bytes:
         positions = {var: position for position, var in enumerate(self._func.scalars)}
 
         class Pickler(pickle.Pickler):
@@ -110,12 +152,11 @@ class Variants:
         Pickler(file, protocol=5).dump(compiled)
         return file.getvalue()
 
-    def _unpickle(self, payload: bytes) -> Compiled:
+    def _unpickle(self, payload: bytes) -> Any:
         scalars = self._func.scalars
 
         class Unpickler(pickle.Unpickler):
             def persistent_load(self, position: int) -> Var:
                 return scalars[position]
 
-        compiled: Compiled = Unpickler(io.BytesIO(payload)).load()
-        return compiled
+        return Unpickler(io.BytesIO(payload)).load()

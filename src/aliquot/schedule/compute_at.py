@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from aliquot.arith.facts import Facts
-from aliquot.ir.expr import Expr, Var
+from aliquot.ir.expr import ONE, Expr, Var
 from aliquot.ir.ops import ceil_div, constant_value, minimum, select
 from aliquot.ir.stmt import Block, For, Span, sequence
 from aliquot.schedule.checks import require_intermediate, require_not_vectorized, require_relocatable
@@ -113,4 +113,6 @@ def _aligned(facts: Facts, span: Span, size: int, extent: Expr) -> Span:
     most = most_groups(facts, span, size)
     if constant_value(most) is None or constant_value(extent) is not None:
         most = minimum(most, ceil_div(extent, size))
-    return Span(first * size, facts.simplify(groups) * size, facts.simplify(most) * size, span.loose, size)
+    return Span(
+        first * size, facts.simplify(groups) * size, facts.simplify(most) * size, span.loose and most is not ONE, size
+    )

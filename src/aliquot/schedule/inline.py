@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 from dataclasses import replace
 
+from aliquot.arith.facts import Facts
 from aliquot.ir.expr import ONE, ZERO, Expr, Reduce, Var
 from aliquot.ir.stmt import Block
 from aliquot.ir.visit import loads_in, rewriter, substitute
@@ -30,7 +31,7 @@ def compute_inline(program: Program, block: Block) -> Program:
             )
     program = program.replacing(block, None)
     for consumer in consumers:
-        program = program.replacing(consumer, _inline_into(program, consumer, block))
+        program = program.replacing(consumer, inlined(block, consumer, program.facts))
     kept = [buffer for buffer in program.func.buffers if buffer not in block.outputs]
     return program.with_body(program.func.body, kept)
 
@@ -51,7 +52,7 @@ def reverse_compute_inline(program: Program, block: Block) -> Program:
                 "inline before calling reverse_compute_at",
             )
     merged = replace(
-        _inline_into(program, block, producer),
+        inlined(producer, block, program.facts),
         name=producer.name,
         bindings=tuple(ZERO if source is None else producer.bindings[source] for source in sources),
         predicate=producer.predicate,
@@ -96,19 +97,18 @@ def _permutation(program: Program, block: Block, producer: Block) -> list[int | 
     return sources if covered and same else None
 
 
-def _inline_into(program: Program, consumer: Block, producer: Block) -> Block:
+def inlined(producer: Block, consumer: Block, facts: Facts) -> Block:
     """`consumer` with the producer's formula in the place of each read of its buffers."""
     variables = [axis.var for axis in producer.axes]
-    free = {axis.var for axis in consumer.axes}.union(program.func.scalars)
+    free = {axis.var for axis in consumer.axes}
 
     def expand(formula: Expr, indices: tuple[Expr, ...]) -> Expr:
-        if not all(index.variables <= free for index in indices):
+        if any(var.kind == "local" and var not in free for index in indices for var in index.variables):
             formula = _alpha_renamed(formula)
         return substitute(formula, dict(zip(variables, indices, strict=True)))
 
     formulas = zip(producer.outputs, producer.body.values, strict=True)
     inline = redirecting({buffer: functools.partial(expand, formula) for buffer, formula in formulas})
-    facts = program.facts
     for axis in consumer.axes:
         facts = facts.within(axis.var, axis.extent)
     return map_values(consumer, lambda expr: expr if inline(expr) is expr else facts.simplify(inline(expr)))

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from aliquot.arith.facts import Facts
 from aliquot.ir.combiners import commutes
-from aliquot.ir.dtype import MAX_SIZE
+from aliquot.ir.dtype import INT32, MAX_SIZE
 from aliquot.ir.expr import ONE, TRUE, ZERO, Expr, Var
 from aliquot.ir.ops import ceil_div, constant_value, product
 from aliquot.ir.stmt import Block, For, LoopKind, Stmt, sequence, statements_of
@@ -87,6 +87,14 @@ def fuse(program: Program, loops: Sequence[For]) -> tuple[Program, Var]:
     return program.replacing(loops[0], result), fused
 
 
+def merge(program: Program, loop: For, other: For) -> Program:
+    """Moves the body of `other` to the end of that of `loop`. The caller has seen to it that this is right."""
+    program = program.replacing(other, None)
+    loop = program.loops[loop.var]
+    body = sequence([loop.body, _rebind(other.body, {other.var: loop.var}, TRUE)])
+    return program.replacing(loop, replace(loop, body=body)).sorted()
+
+
 def reorder(program: Program, loops: Sequence[For]) -> Program:
     if len(set(loops)) < len(loops):
         raise RefusalError("a loop is listed twice", "list each loop once")
@@ -110,10 +118,12 @@ def reorder(program: Program, loops: Sequence[For]) -> Program:
         )
     for block in program.blocks_under(before[-1]):
         old, new = ([loop for loop in order if _steps(block, loop)] for order in (before, after))
-        if old != new and not commutes(block.combiner, [buffer.dtype for buffer in block.outputs]):
+        # Under fast_math floats count as integers do.
+        dtypes = [INT32 if program.func.fast_math else buffer.dtype for buffer in block.outputs]
+        if old != new and not commutes(block.combiner, dtypes):
             raise RefusalError(
                 f"the result of '{block.name}' depends on the order of its reduction's steps",
-                "keep the reducing loops in order, unless they add, multiply or compare integers",
+                "keep the reducing loops in order, or for a float sum use Schedule(func, fast_math=True)",
             )
     body = before[-1].body
     for loop in reversed(after):

@@ -13,11 +13,12 @@ from typing import Any, TypeAlias, TypeVar, overload
 from aliquot.errors import ArgumentTypeError, ScheduleError
 from aliquot.ir.dtype import INDEX
 from aliquot.ir.expr import Buffer, Const, Expr
-from aliquot.ir.stmt import Block, For, PrimFunc
+from aliquot.ir.stmt import Block, For, PrimFunc, with_fast_math
 from aliquot.schedule import cache, inline, layout, loops, reductions
 from aliquot.schedule.compute_at import compute_at
 from aliquot.schedule.program import Program, RefusalError, buffers_read_by
 from aliquot.schedule.reverse_compute_at import reverse_compute_at
+from aliquot.schedule.rfactor import rfactor
 from aliquot.schedule.rolling import rolling_buffer
 from aliquot.schedule.trace import Step, Trace
 from aliquot.schedule.views import BlockHandle, BlockView, LoopHandle, view_of
@@ -33,17 +34,18 @@ class LooseRegionWarning(UserWarning):
 class Schedule:
     """Decides the order in which a function computes its elements. No primitive changes a result.
 
-    A primitive that does not apply raises a ScheduleError, and leaves the schedule as it was.
+    A primitive that does not apply raises a ScheduleError, and leaves the schedule as it was. With `fast_math`, float
+    reductions may be regrouped and products fused with their sums, which changes their last bits.
     """
 
-    def __init__(self, func: PrimFunc | Mapping[str, PrimFunc]) -> None:
+    def __init__(self, func: PrimFunc | Mapping[str, PrimFunc], fast_math: bool = False) -> None:
         source = func.get("main") if isinstance(func, Mapping) else func
         if not isinstance(source, PrimFunc):
             raise ArgumentTypeError(
                 f"func: got {type(func).__name__}, expected the result of te.create_prim_func, or a Schedule's .mod"
             )
         # Every attribute is replaced and never changed, so a shallow copy of a schedule is independent.
-        self._program = Program(replace(source, scheduled=True))
+        self._program = Program(replace(with_fast_math(source, fast_math), scheduled=True))
         self._layouts: Mapping[Buffer, layout.Layout] = {}
         self._renamed: Mapping[str, str] = {}
         self._trace = Trace(source.scalars)
@@ -216,6 +218,13 @@ class Schedule:
             self._program, init, update = reductions.decompose_reduction(self._program, reduction, self._loop(loop))
         self._renamed = {**self._renamed, reduction.name: update}
         return self._record("decompose_reduction", block, loop, result=BlockHandle(init))
+
+    def rfactor(self, loop: LoopHandle, factor_axis: int) -> BlockHandle:
+        """Keeps a partial result for each iteration of a reducing loop, along a new axis. Gives the block that does."""
+        with _asking("apply rfactor to", loop):
+            position = _integer(factor_axis, "factor_axis")
+            self._program, name = rfactor(self._program, self._loop(loop), position)
+        return self._record("rfactor", loop, position, result=BlockHandle(name))
 
     def transform_layout(self, block: BlockLike, buffer: tuple[str, int] | str, index_map: Callable[..., Any]) -> None:
         """Stores element `i` of a buffer at `index_map(*i)`. On a parameter, this changes the function's signature.

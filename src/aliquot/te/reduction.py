@@ -9,9 +9,9 @@ from typing import Any
 
 from aliquot.errors import ArgumentTypeError, ArgumentValueError
 from aliquot.ir import ops
-from aliquot.ir.combiners import recognise
+from aliquot.ir.combiners import combine, recognise
 from aliquot.ir.dtype import INT64, UINT64, DType
-from aliquot.ir.expr import Combiner, Const, Expr, ExprLike, Reduce, Var
+from aliquot.ir.expr import Binary, Combiner, Const, Expr, ExprLike, Reduce, Var
 from aliquot.ir.visit import substitute, substituter
 from aliquot.te.scalar import as_element, as_name, highest, lowest
 
@@ -82,7 +82,7 @@ class Reducer:
 
         def combined(operands: tuple[Expr, ...]) -> tuple[Expr, ...]:
             result = self.combine(states, operands) if several else self.combine(states[0], operands[0])
-            return _one_each(result, dtypes, "fcombine")
+            return tuple(map(_in_any_order, states, _one_each(result, dtypes, "fcombine")))
 
         updates, combiner = combined(values), self.combiner or recognise(states, combined(terms))
         if where is not None:
@@ -95,6 +95,13 @@ class Reducer:
             extents.append(substitute(axis.extent, positions))
             positions[axis] = counter + substitute(axis.start, positions)
         return Reduce(counters, tuple(extents), states, inits, tuple(map(substituter(positions), updates)), 0, combiner)
+
+
+def _in_any_order(state: Var, update: Expr) -> Expr:
+    """`update`, but a least or greatest float does not depend on which of two zeros came first."""
+    if isinstance(update, Binary) and update.op in ("min", "max") and (update.a is state or update.b is state):
+        return combine(update.op, update.a, update.b)
+    return update
 
 
 def _is_axis_of(operand: Any, expr: Any) -> bool:

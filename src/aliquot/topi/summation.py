@@ -13,7 +13,7 @@ from aliquot import te
 from aliquot.ir.dtype import BOOL, FLOAT64, UINT8, DType
 from aliquot.ir.expr import ONE, TRUE, ZERO, Expr, Reduce, Var
 from aliquot.ir.ops import cast, ceil_div, const, fma, maximum, minimum, product
-from aliquot.ir.regrouping import Regrouping
+from aliquot.ir.regrouping import Narrowing, Regrouping
 from aliquot.ir.visit import substitute, substituter
 from aliquot.te import Tensor
 from aliquot.te.sizes import oracle
@@ -25,6 +25,7 @@ MOST_FLOAT32_TERMS = 64
 _LANES = 16
 _LEAST_RUN = 64
 _ROUNDS = 1024
+_BLOCK_ROUNDS = 4
 _ROWS = 16
 
 Chain: TypeAlias = Callable[[str], Tensor]
@@ -68,9 +69,18 @@ def sum_along(
         return in_order(value)(name)
     wide, before = cast(value, FLOAT64), sum(dim < dims[-1] for dim in kept)
 
+    narrowing = None if value.dtype is FLOAT64 else Narrowing(value.dtype, _BLOCK_ROUNDS)
+
+    def in_blocks(name: str) -> Tensor:
+        def total(at: Sequence[Expr]) -> Expr:
+            whole = fold(at, value)
+            return whole if value.dtype is FLOAT64 else _in_blocks(whole)
+
+        return stage(total, name)
+
     def in_parts(run_axes: int, name: str) -> Tensor:
         def regrouping(at: Sequence[Expr]) -> Regrouping:
-            return Regrouping(fold(at, wide), run_axes, _LANES, _ROUNDS, _ROWS)
+            return Regrouping(fold(at, wide), run_axes, _LANES, _ROUNDS, _ROWS, narrowing)
 
         def part(*at: Expr) -> Expr:
             return regrouping((*at[:before], *at[before + 3 :])).part(*at[before : before + 3])[0]
@@ -83,10 +93,10 @@ def sum_along(
     def by_run(axes: int) -> Chain:
         """A short run takes in the reduced axis before it."""
         run, can_grow = product(shape[dim] for dim in dims[-axes:]), dims[-1] - axes in dims
-        shorter = by_run(axes + 1) if can_grow else in_order(wide)
+        shorter = by_run(axes + 1) if can_grow else in_blocks
         return _pick(run >= (_LEAST_RUN if can_grow else _LANES), lambda name: in_parts(axes, name), shorter)
 
-    long = _pick(product(shape[dims[-1] + 1 :]) < _LANES, by_run(1), in_order(wide))
+    long = _pick(product(shape[dims[-1] + 1 :]) < _LANES, by_run(1), in_blocks)
     return _pick(product(shape[dim] for dim in dims) <= MOST_FLOAT32_TERMS, in_order(value), long)(name)
 
 
@@ -111,10 +121,14 @@ def sum_of_products(factors: Callable[..., tuple[Expr, Expr]], extents: Sequence
         return _fold(axes, extents, a.dtype, lambda total: total + a * b)
     if a.dtype is FLOAT64 or (product(extents) <= MOST_FLOAT32_TERMS) is TRUE:
         return _fold(axes, extents, a.dtype, lambda total: fma(a, b, total))
-    # A block has as many steps of each axis as fit beside those of the axes after it.
+    return _in_blocks(_fold(axes, extents, a.dtype, lambda total: fma(a, b, total)))
+
+
+def _in_blocks(fold: Reduce) -> Expr:
+    """A float32 sum as the float64 sum of blocks, which have as many steps of each axis as fit beside the later."""
     blocks, steps, places = {}, {}, {}
-    for dim, (axis, extent) in enumerate(zip(axes, extents, strict=True)):
-        size, block = maximum(MOST_FLOAT32_TERMS // product(extents[dim + 1 :]), 1), Var("block")
+    for dim, (axis, extent) in enumerate(zip(fold.axes, fold.extents, strict=True)):
+        size, block = maximum(MOST_FLOAT32_TERMS // product(fold.extents[dim + 1 :]), 1), Var("block")
         if size is ONE:
             blocks[axis] = extent
         elif (extent <= size) is TRUE:
@@ -122,13 +136,13 @@ def sum_of_products(factors: Callable[..., tuple[Expr, Expr]], extents: Sequence
         else:
             blocks[block], steps[axis] = ceil_div(extent, size), minimum(extent - block * size, size)
             places[axis] = block * size + axis
-    a, b = map(substituter(places), (a, b))
-    partial = _fold([*steps], [*steps.values()], a.dtype, lambda total: fma(a, b, total)) if steps else a * b
+    updates = tuple(map(substituter(places), fold.updates))
+    partial = fold.replace(axes=tuple(steps), extents=tuple(steps.values()), updates=updates)
     return _fold([*blocks], [*blocks.values()], FLOAT64, lambda total: total + cast(partial, FLOAT64))
 
 
 def _fold(
     axes: Sequence[Var], extents: Sequence[Expr], dtype: DType, step: Callable[[Expr], Expr], combiner: str = "+"
-) -> Expr:
+) -> Reduce:
     total = Var("total", dtype)
     return Reduce(tuple(axes), tuple(extents), (total,), (const(0, dtype),), (step(total),), 0, (combiner,))

@@ -14,7 +14,10 @@ class Arm(InstructionSet):
         return self.b.call(f"llvm.aarch64.neon.{name}", element, lanes, *operands)
 
     def permute(self, windows: Sequence[Value], control: Value) -> Value:
-        return self._call(f"tbl{len(windows)}.v16i8", "i8", 16, *windows, control)
+        picked = self._call(f"tbl{len(windows[:4])}.v16i8", "i8", 16, *windows[:4], control)
+        if len(windows) <= 4:
+            return picked
+        return self.b.op("or", picked, self.permute(windows[4:], self.b.op("sub", control, 64)))
 
     def saturate(self, value: Value, source: DType, dtype: DType) -> Value:
         width = self.target.vector_bytes

@@ -33,6 +33,10 @@ class InstructionSet:
         """
         raise AssertionError("lowering permutes only where the target has a permute unit")
 
+    def extreme(self, function: str, x: Value, y: Value) -> Value:
+        """The "minimum" or "maximum" of floats."""
+        return self.b.intrinsic(function, x, y)
+
     def saturate(self, value: Value, source: DType, dtype: DType) -> Value:
         """A signed integer as a narrower one, limited to its range."""
         low, high = dtype.limits
@@ -58,14 +62,15 @@ class InstructionSet:
         return self.b.shuffle(a, [lane + side for lane in range(a.lanes) for side in (0, a.lanes)], b)
 
     def dot(self, total: Value, data: Value, weights: Value, terms: int) -> Value:
-        """See `ir.vector.Dot`."""
-        bits = 32 // terms
+        """See `ir.vector.Dot`. Lowering sees to it that nothing saturates."""
+        width = 8 * bytes_of(total.element)
+        bits = width // terms
 
         def part(packed: Value, term: int, shift: str) -> Value:
-            return self.b.op(shift, self.b.op("shl", packed, 32 - bits * (term + 1)), 32 - bits)
+            return self.b.op(shift, self.b.op("shl", packed, width - bits * (term + 1)), width - bits)
 
         for term in range(terms):
-            product = self.b.op("mul", part(data, term, "lshr" if terms == 4 else "ashr"), part(weights, term, "ashr"))
+            product = self.b.op("mul", part(data, term, "lshr" if bits == 8 else "ashr"), part(weights, term, "ashr"))
             total = self.b.op("add", total, product)
         return total
 

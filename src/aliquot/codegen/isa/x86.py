@@ -26,7 +26,7 @@ class X86(InstructionSet):
         return self.target.vector_bytes == 64 or self.can_gather(element)
 
     def can_gather(self, element: str) -> bool:
-        return self.target.has("avx2") and bytes_of(element) >= 4
+        return self.target.can_gather(bytes_of(element))
 
     def hide_byte_shuffle(self, value: Value) -> Value:
         """LLVM 22 can loop for ever on a shuffle of 64 bytes that is doubled. Empty assembly hides the shuffle."""
@@ -68,6 +68,15 @@ class X86(InstructionSet):
         assert result is not None
         return result
 
+    def extreme(self, function: str, x: Value, y: Value) -> Value:
+        """minps and maxps give their second operand on a tie or a NaN, so the bits of both orders are joined."""
+        b, bits, wins = self.b, f"i{8 * bytes_of(x.element)}", "olt" if function == "minimum" else "ogt"
+        first, second = (b.convert("bitcast", b.select(b.compare(wins, p, q), p, q), bits) for p, q in ((x, y), (y, x)))
+        if function == "minimum":
+            return b.convert("bitcast", b.op("or", first, second), x.element)
+        any_nan = b.convert("sext", b.compare("uno", x, y), bits)
+        return b.convert("bitcast", b.op("or", b.op("and", first, second), any_nan), x.element)
+
     def saturate(self, value: Value, source: DType, dtype: DType) -> Value:
         width = self.target.vector_bytes
         if source.bits > 32 or value.bytes < 2 * width or (dtype is UINT16 and not self.target.has("sse4.1")):
@@ -94,13 +103,8 @@ class X86(InstructionSet):
         size, width = bytes_of(low.element), self.target.vector_bytes
         if low.bytes < width:
             return super().pair(low, high, granule)
-        count, half = width // granule, CHUNK_BYTES // granule // 2
-        unpacked: list[Value] = []
-        registers = (self.b.split(self.b.regroup(each, f"i{8 * granule}"), width) for each in (low, high))
-        for a, b in zip(*registers, strict=True):
-            for side in (0, 1):
-                taken = (each for part in _chunks(range(count), half)[side::2] for each in part)
-                unpacked.append(self.b.opaque(self.b.shuffle(a, [i + other for i in taken for other in (0, count)], b)))
+        registers = zip(self.b.split(low, width), self.b.split(high, width), strict=True)
+        unpacked = [self.b.unpack(a, b, granule, side) for a, b in registers for side in (0, 1)]
         # One instruction takes the lower half of every chunk, and another the upper.
         halves = [_chunks(each, CHUNK_BYTES // size // 2) for each in _chunks(self._lanes(low), width // size)]
         lanes = [lane for register in halves for side in (0, 1) for part in register[side::2] for lane in part]
@@ -111,11 +115,16 @@ class X86(InstructionSet):
         return value.order or range(value.lanes)
 
     def dot(self, total: Value, data: Value, weights: Value, terms: int) -> Value:
-        if not data.lanes:
+        if not data.lanes or data.bytes < CHUNK_BYTES:
             return super().dot(total, data, weights, terms)
         starts_at_zero = total.text == "0"
 
         def one_register(data: Value, total: Value, weights: Value) -> Value:
+            if total.element == "i16":
+                name = {16: "ssse3.pmadd.ub.sw.128", 32: "avx2.pmadd.ub.sw", 64: "avx512.pmaddubs.w.512"}[data.bytes]
+                return self.b.op(
+                    "add", total, self._call(name, total, *(self.b.regroup(x, "i8") for x in (data, weights)))
+                )
             if (self.target.has("avx512vnni") or self.target.has("avxvnni")) and not (terms == 2 and starts_at_zero):
                 name = f"avx512.vpdp{'busd' if terms == 4 else 'wssd'}.{8 * data.bytes}"
                 return self._call(name, total, total, data, weights)

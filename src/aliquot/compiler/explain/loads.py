@@ -7,29 +7,43 @@ from collections.abc import Container
 from aliquot.arith.access import Kind
 from aliquot.ir.expr import Expr, Load, Var
 from aliquot.ir.stmt import PrimFunc
-from aliquot.ir.vector import Dot, Gather, Permute, Run, Shuffle, VectorLoop
+from aliquot.ir.vector import Column, Dot, Gather, Permute, Run, Shuffle, VectorLoop
 from aliquot.ir.visit import walk, walk_statements
+from aliquot.target import Target
 
-_KINDS: dict[type[Expr], Kind] = {Run: Kind.CONSECUTIVE, Shuffle: Kind.PATTERN, Permute: Kind.WINDOW}
 
-
-def describe_loads(lowered: PrimFunc, names: Container[str]) -> dict[str, list[str]]:
+def describe_loads(lowered: PrimFunc, names: Container[str], target: Target) -> dict[str, list[str]]:
     """For each buffer that vector code writes, by name: a phrase for each of the buffers `names` that it reads.
 
     Where the loop has versions for different sizes or places, the ways are listed with the preferred one first.
     """
     ways: dict[str, dict[str, dict[str, None]]] = {}
     for loop in filter(None, map(VectorLoop.of, walk_statements(lowered.body))):
-        for target in loop.store.targets:
-            own = ways.setdefault(target.buffer.name, {})
+        for place in loop.store.targets:
+            own = ways.setdefault(place.buffer.name, {})
             for node in walk(*loop.store.values):
                 if isinstance(node, Dot):
                     own.setdefault("taps", {})[f"dot products of {node.terms}"] = None
-                elif isinstance(node, Load | Shuffle | Permute | Gather) and node.buffer.name in names:
-                    own.setdefault(node.buffer.name, {})[_way(node, loop.lane)] = None
+                elif isinstance(node, Load | Shuffle | Permute | Gather | Column):
+                    name = node.buffer.name.removesuffix("_dense")
+                    if name in names:
+                        own.setdefault(name, {})[_way(node, loop.lane, target)] = None
+            if not isinstance(place, Run):
+                own.setdefault("and writes", {})["one lane at a time"] = None
     return {written: [f"{name}: {' or '.join(way)}" for name, way in own.items()] for written, own in ways.items()}
 
 
-def _way(node: Expr, lane: Var) -> Kind:
+def _way(node: Expr, lane: Var, target: Target) -> str:
     """The kind of access that lowering made of a load."""
-    return _KINDS.get(type(node), Kind.GATHER if lane in node.variables else Kind.SAME)
+    match node:
+        case _ if lane not in node.variables:
+            return Kind.SAME
+        case Run():
+            return Kind.CONSECUTIVE
+        case Shuffle():
+            return Kind.PATTERN
+        case Permute(_, _, starts):
+            return Kind.WINDOW if any(start.buffers for start in starts) else "table in registers"
+        case Column(_, _, count):
+            return f"{Kind.STRIDE}, {'transposed in registers' if count > 1 else 'one lane at a time'}"
+    return Kind.GATHER if target.can_gather(node.dtype.bytes) else f"emulated {Kind.GATHER}, one lane at a time"

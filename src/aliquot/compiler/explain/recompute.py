@@ -28,12 +28,12 @@ Columns: TypeAlias = dict[Var, Array]
 """Iterations in the order in which they run: each variable's value in each."""
 
 
-def recompute_factors(program: Program, sizes: Mapping[Var, Number]) -> dict[str, float]:
-    """For each block, elements computed over elements needed."""
+def counts_of(program: Program, sizes: Mapping[Var, Number]) -> tuple[dict[str, int], dict[str, float]]:
+    """For each block, the elements computed; and those over the elements needed."""
     tables = _index_tables(program, sizes)
     computed, needed = elements_computed(program, sizes, tables), _needed(program, sizes, tables)
     # Where an index comes from data, all of its axis counts as needed, though a region may be smaller.
-    return {name: max(computed[name] / max(needed[name], 1), 1.0) for name in program.blocks}
+    return computed, {name: max(computed[name] / max(needed[name], 1), 1.0) for name in program.blocks}
 
 
 def elements_computed(program: Program, sizes: Mapping[Var, Number], tables: Mapping[Buffer, Array]) -> dict[str, int]:

@@ -1,4 +1,4 @@
-"""The report on a scheduled function: what each stage stores, how much it recomputes, and how it is vectorized."""
+"""The report on a scheduled function: what each stage costs, stores and recomputes, and how it is vectorized."""
 
 from __future__ import annotations
 
@@ -7,15 +7,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from aliquot.compiler.driver import Forms
+from aliquot.compiler.explain.costs import cycles_per_store, scratch_by_stage
 from aliquot.compiler.explain.loads import describe_loads
-from aliquot.compiler.explain.recompute import recompute_factors
+from aliquot.compiler.explain.recompute import counts_of
 from aliquot.ir.evaluate import evaluate
 from aliquot.ir.expr import Expr, Number, Var
-from aliquot.ir.sizes import concrete_shape
 from aliquot.ir.stmt import Block
 from aliquot.ir.visit import blocks_in
 from aliquot.lower.loops.lower_blocks.storage import is_threaded, plan_storage
 from aliquot.schedule.program import Program
+from aliquot.target import Target
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,10 @@ class StageReport:
     placement: str
     notes: tuple[str, ...]
     """How each load is vectorized, and why a region is loose."""
+    cycles: int
+    """An estimate of what its instructions take in one call, without waiting for memory."""
+    scratch_bytes: int
+    """Its buffer, unless that is a parameter, and the tables that lowering made for it."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -41,27 +46,35 @@ class Report:
     """The sizes that were not given, and the values with which the figures were counted."""
 
     def __repr__(self) -> str:
-        rows = [("stage", "computed", "buffer", "recompute", "vectorized")]
+        rows = [("stage", "computed", "buffer", "recompute", "vectorized", "cycles", "scratch")]
+        total = sum(stage.cycles for stage in self.stages.values())
         for name, stage in self.stages.items():
             figures = str(list(stage.buffer_shape)), f"{stage.recompute:.2f}", "yes" if stage.vectorized else "no"
-            rows.append((name, stage.placement, *figures))
+            rows.append(
+                (name, stage.placement, *figures, f"{stage.cycles / max(total, 1):.0%}", f"{stage.scratch_bytes:,}")
+            )
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
         lines += [f"{name}: {note}" for name, stage in self.stages.items() for note in stage.notes]
         if self.inlined:
             lines.append(f"inlined: {', '.join(self.inlined)}")
+        lines.append(f"cycles: about {float(f'{total:.2g}'):,.0f}, apart from waiting for memory")
         lines.append(f"scratch: {self.scratch_bytes:,} bytes per thread")
         if self.example_sizes:
             lines.append(f"counted with {', '.join(f'{name}={value}' for name, value in self.example_sizes.items())}")
         return "\n".join(lines)
 
 
-def report_on(forms: Forms, given: Mapping[Var, Number], examples: Mapping[Var, Number]) -> Report:
+def report_on(forms: Forms, given: Mapping[Var, Number], examples: Mapping[Var, Number], target: Target) -> Report:
     """The report on one variant. Each of its sizes is either `given` or in `examples`."""
-    original, func, lowered = forms
+    original, func, lowered, _ = forms
     program, sizes = Program(func), {**given, **examples}
-    storage, factors = plan_storage(program), recompute_factors(program, sizes)
-    loads = describe_loads(lowered, {buffer.name for buffer in (*func.params, *func.buffers)})
+    storage, (computed, factors) = plan_storage(program), counts_of(program, sizes)
+    loads = describe_loads(lowered, {buffer.name for buffer in (*func.params, *func.buffers)}, target)
+    rates = cycles_per_store(lowered, sizes, target)
+    owned = scratch_by_stage(
+        lowered, {buffer.name: name for name, block in program.blocks.items() for buffer in block.outputs}, sizes
+    )
     scratch = {buffer.name for buffer in (*lowered.params, *lowered.buffers)}
     stages = {}
     for name, block in program.blocks.items():
@@ -74,10 +87,13 @@ def report_on(forms: Forms, given: Mapping[Var, Number], examples: Mapping[Var, 
             if span.loose
         ]
         placement = _placement(program, block) if buffer.name in scratch else "when compiled"
-        stages[name] = StageReport(shape, factors[name], buffer.name in loads, placement, tuple(notes))
+        steps = math.prod(int(evaluate(axis.extent, sizes)) for axis in block.axes if axis.reduces)
+        cycles = round(computed[name] * steps * rates.get(buffer.name, 0))
+        stages[name] = StageReport(
+            shape, factors[name], buffer.name in loads, placement, tuple(notes), cycles, owned[name]
+        )
     inlined = tuple(block.name for block in blocks_in(original.body) if block.name not in stages)
-    size = sum(math.prod(concrete_shape(buffer, sizes)) * buffer.dtype.bytes for buffer in lowered.buffers)
-    return Report(stages, inlined, size, {var.name: value for var, value in examples.items()})
+    return Report(stages, inlined, owned.total(), {var.name: value for var, value in examples.items()})
 
 
 def _placement(program: Program, block: Block) -> str:

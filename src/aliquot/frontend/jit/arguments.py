@@ -13,6 +13,7 @@ from aliquot.frontend.jit.trees import Branch, flatten, leaf_names
 from aliquot.frontend.resize.options import MOST_IMAGE_CHANNELS
 from aliquot.ir.dtype import INT32, INT64, DType, as_dtype
 from aliquot.runtime.arrays import as_array
+from aliquot.target import MOST_CHANNELS
 
 
 def split_call(args: tuple[Any, ...], keywords: dict[str, Any]) -> tuple[Sequence[Any], Branch | None]:
@@ -70,7 +71,9 @@ def kind_of(leaf: Any, name: str) -> tuple[object, ...]:
     if isinstance(leaf, np.ndarray):
         if not leaf.size:
             raise ArgumentValueError(f"{name}: got the shape {leaf.shape}, expected no empty axis")
-        has_channels = leaf.ndim > 2 and leaf.shape[-1] <= MOST_IMAGE_CHANNELS  # They share vector lanes.
+        has_channels = leaf.ndim > 2 and leaf.shape[-1] <= (
+            MOST_CHANNELS if leaf.shape[-2] > MOST_CHANNELS else MOST_IMAGE_CHANNELS
+        )
         return np.ndarray, leaf.dtype.str, leaf.ndim, leaf.shape[-1] if has_channels else None
     if (dtype := scalar_type(leaf)) is not None:
         return type(leaf), dtype

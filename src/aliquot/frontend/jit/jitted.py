@@ -21,6 +21,7 @@ from aliquot.frontend.jit.program_cache import ProgramCache
 from aliquot.frontend.jit.trees import Branch, unflatten
 from aliquot.ir.stmt import PrimFunc
 from aliquot.runtime.arrays import as_array, is_torch_tensor, require_writable, to_torch
+from aliquot.runtime.kernel import Kernel
 from aliquot.runtime.memo import Memo
 
 if TYPE_CHECKING:
@@ -96,6 +97,14 @@ class Jitted:
 
         plan = self._plan_with_kernel(args, keywords)
         return explain(plan.program.prim_func(), "native", **{var.name: value for var, value in plan.values.items()})
+
+    def _kernel_call(
+        self, args: tuple[Any, ...], keywords: dict[str, Any]
+    ) -> tuple[Kernel, Sequence[Any], dict[str, Any]]:
+        """The kernel that a call would run, with its inputs and its scalars."""
+        plan = self._plan_with_kernel(args, keywords)
+        leaves, _ = read_leaves(split_call(args, {name: value for name, value in keywords.items() if name != "out"})[0])
+        return plan.program.kernel, [leaf for leaf in leaves if type(leaf) is np.ndarray], plan.keywords
 
     def _plan_with_kernel(self, args: tuple[Any, ...], keywords: dict[str, Any]) -> _Plan:
         given, structure = split_call(args, {name: value for name, value in keywords.items() if name != "out"})

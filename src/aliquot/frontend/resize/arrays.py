@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,6 @@ from aliquot.codegen.llvm import COMPILER_LOCK
 from aliquot.errors import ArgumentTypeError, ArgumentValueError
 from aliquot.frontend.resize.geometry import Factor, Span, output_lengths, read_factors, read_spans
 from aliquot.frontend.resize.options import (
-    MOST_IMAGE_CHANNELS,
     Options,
     check_alpha_channels,
     default_layout,
@@ -28,12 +27,23 @@ from aliquot.runtime.arrays import as_array, is_torch_tensor, new_result, requir
 from aliquot.runtime.kernel import Kernel
 from aliquot.runtime.memo import Memo
 from aliquot.runtime.recipes import build_recipe
+from aliquot.target import MOST_CHANNELS
 from aliquot.te.overriding import first_wrapper
 
 _kernels: dict[Hashable, Kernel] = {}
 """One for each algorithm, dtype and count of channels. They are few, and slow to make, so none is dropped."""
-_plans = Memo[tuple[Kernel, tuple[int, ...]]]()
-_PLAIN_TYPES, _INTEGER = frozenset([str, bool, type(None)]), frozenset([int])
+
+
+class _Plan(NamedTuple):
+    kernel: Kernel
+    key: Hashable
+    shape: tuple[int, ...]
+    antialias: object
+    align_corners: object
+
+
+_plans = Memo[_Plan]()
+_INTEGER = frozenset([int])
 
 
 def resize(
@@ -66,9 +76,18 @@ def resize(
     """
     call = None
     if type(x) is np.ndarray and type(size) is tuple and scale is None and box is None:
-        call = _call_key(x, size, method, like, layout, antialias, align_corners, alpha)
-        if known := _plans.get(call):  # On a small image, reading the arguments would take longer than the work.
-            return _run(*known, x, out, {})
+        try:  # On a small image, reading the arguments would take longer than the work.
+            known = _plans.get(call := (x.shape, x.dtype, size, method, like, layout, antialias, align_corners, alpha))
+        except TypeError:
+            known = None
+        # 2.0 and True equal integers, but are refused.
+        if (
+            known
+            and known.antialias is antialias
+            and known.align_corners is align_corners
+            and _INTEGER.issuperset(map(type, size))
+        ):
+            return _run_again(known, x, out)
     if isinstance(x, te.Tensor):
         if out is not None:
             raise ArgumentValueError("out: got an array to fill, but x is a te.Tensor; leave `out` out")
@@ -96,17 +115,19 @@ def resize(
         new_shape[dim] = length
     scalars = _scalar_arguments(options, shape, scale, box) if options.has_scale or options.has_box else {}
     kernel = _kernel(options, source.dtype, _constant_channels(options, shape))
-    if call is not None and source is x:
-        _plans.keep(call, (kernel, tuple(new_shape)))
     result = _run(kernel, tuple(new_shape), source, out, scalars)
+    if call is not None and source is x:
+        key = source.dtype, shape, source.dtype, tuple(new_shape)
+        _plans.keep(call, _Plan(kernel, key, tuple(new_shape), antialias, align_corners))
     return to_torch(result) if out is None and source is not x and is_torch_tensor(x) else result
 
 
-def _call_key(x: Array, size: tuple[Any, ...], *options: Any) -> Hashable:
-    """None unless the arguments are plain: 2.0 and True equal integers, and a list cannot be hashed."""
-    if _PLAIN_TYPES.issuperset(map(type, options)) and _INTEGER.issuperset(map(type, size)):
-        return x.shape, x.dtype, size, options
-    return None
+def _run_again(plan: _Plan, x: Array, out: Any) -> Any:
+    kernel, key, shape, _, _ = plan
+    target = new_result(shape, x.dtype, "size") if out is None else out
+    if type(target) is np.ndarray and target.dtype is x.dtype and kernel._repeat(key, x, target):
+        return target
+    return _run(kernel, shape, x, out, {})
 
 
 def _run(kernel: Kernel, shape: tuple[int, ...], source: Array, out: Any, scalars: dict[str, float]) -> Any:
@@ -148,7 +169,7 @@ def _constant_channels(options: Options, shape: tuple[int, ...]) -> tuple[int, i
         assert options.channel_dim is not None
         return options.channel_dim, shape[options.channel_dim]
     last = len(shape) - 1
-    return (last, shape[last]) if shape[last] <= MOST_IMAGE_CHANNELS and last != options.dims[-1] else None
+    return (last, shape[last]) if shape[last] <= 2 * MOST_CHANNELS and last != options.dims[-1] else None
 
 
 def _kernel(options: Options, dtype: np.dtype[Any], channels: tuple[int, int] | None) -> Kernel:

@@ -1,1 +1,1 @@
-"""The passes over scalar loops. Each module is named after the one pass that it offers."""
+"""The passes over scalar loops. Each module is named after its pass, but for `limits`, which they share."""

@@ -23,6 +23,8 @@ from aliquot.ir.stmt import PrimFunc
 from aliquot.ir.visit import map_expressions, rewriter
 from aliquot.target import Target
 
+_INSTRUCTIONS = ("fma", "minimum", "maximum")
+
 
 def expand_floats(func: PrimFunc, target: Target) -> PrimFunc:
     rules = [_expand_call, _compute_in_float32]
@@ -36,7 +38,7 @@ def expand_floats(func: PrimFunc, target: Target) -> PrimFunc:
 
 
 def _expand_call(expr: Expr) -> Expr | None:
-    if isinstance(expr, Call) and expr.function != "fma" and not expr.function.startswith("libm."):
+    if isinstance(expr, Call) and expr.function not in _INSTRUCTIONS and not expr.function.startswith("libm."):
         return rewriter(_expand_call)(expand_elementary(expr))
     return None
 

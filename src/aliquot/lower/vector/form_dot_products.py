@@ -4,6 +4,9 @@
 whole group with zero weights. A weight too wide for the instruction is split into signed digits,
 `w = d0 + (d1 << 8) + (d2 << 16)`, each summed on its own. Integers wrap, so all of this is exact.
 
+A top digit of one byte is summed in 16 bits, by an instruction that would saturate on two large weights in a row. Such
+a loop runs only if its table has none, and a result that is shifted by 16 bits or more is then finished in words.
+
 Before:
     for k in range(4):
       total = total + cast(int32, x[k, i]) * cast(int32, w[k])
@@ -18,17 +21,23 @@ After:
 
 from __future__ import annotations
 
+import functools
+import math
+import operator
 from dataclasses import dataclass
 
-from aliquot.arith.access import Access, first_varying_dimension
+from aliquot.arith.access import Access, Kind, dimension_of, first_varying_dimension, step_of
+from aliquot.arith.dot_forms import DotForm, dot_form
 from aliquot.arith.polynomial import linear_in
-from aliquot.ir.dtype import INT16, INT32, UINT8, UINT32, DType
-from aliquot.ir.expr import Binary, Cast, Expr, Load, Reduce, Var
-from aliquot.ir.ops import cast, ceil_div, const, constant_value, minimum, reinterpret, select
-from aliquot.ir.stmt import PrimFunc, Stmt
-from aliquot.ir.vector import Dot, Packed, VectorLoop
+from aliquot.ir.dtype import BOOL, INT8, INT16, INT32, UINT8, UINT16, UINT32, DType
+from aliquot.ir.evaluate import evaluate
+from aliquot.ir.expr import Binary, Cast, Const, Expr, Load, Reduce, Var
+from aliquot.ir.ops import all_of, cast, ceil_div, const, constant_value, maximum, minimum, product, reinterpret, select
+from aliquot.ir.stmt import PrimFunc, Stmt, branch
+from aliquot.ir.vector import OVERREAD, Dot, Packed, Saturated, VectorLoop
 from aliquot.ir.visit import loads_in, rewriter, substitute
 from aliquot.lower.vector.scope import VectorScope, rewrite_vector_loops
+from aliquot.lower.vector.tables import Domain, fold_over
 from aliquot.target import Target
 
 _MAX_PADDED_STEP = 32
@@ -39,26 +48,11 @@ def form_dot_products(func: PrimFunc, target: Target) -> PrimFunc:
     def rewrite(loop: VectorLoop, scope: VectorScope) -> Stmt:
         if loop.width % 4:
             return loop.statement()
-        return loop.map_values(rewriter(_Rewriter(loop, scope, target))).statement()
+        rule = _Rewriter(loop, scope, target)
+        formed = loop.map_values(rewriter(rule)).statement()
+        return branch(all_of(rule.conditions), formed, loop.statement())
 
     return rewrite_vector_loops(func, rewrite)
-
-
-@dataclass(frozen=True)
-class _Form:
-    """One dot instruction sums `terms` products; a weight takes `digits` of them."""
-
-    terms: int
-    digits: int
-
-    @property
-    def bits(self) -> int:
-        return 32 // self.terms
-
-    def holds(self, low: float, high: float) -> bool:
-        unit = sum(1 << self.bits * digit for digit in range(self.digits))
-        half = 1 << self.bits - 1
-        return self.bits * self.digits == 32 or (-half * unit <= low and high <= (half - 1) * unit)
 
 
 @dataclass(frozen=True)
@@ -73,8 +67,16 @@ class _Rewriter:
         self.lane, self.scope, self.target, self.facts = loop.lane, scope, target, scope.inside(loop)
         self.width = loop.width
         self.results: dict[Reduce, list[Expr] | None] = {}
+        self.conditions: dict[Expr, None] = {}
+        """What the tables must meet."""
+        self._high_words: dict[Expr, Expr] = {}
 
     def __call__(self, expr: Expr) -> Expr | None:
+        match expr:
+            case Binary(">>", total, Const(count)) if total in self._high_words and 16 <= count < 32:
+                return cast(self._high_words[total] >> const(count - 16, INT16), INT32)
+            case Saturated(dtype, Cast(_, value)) if value.dtype is INT16:
+                return value if dtype is INT16 else Saturated(dtype, value) if dtype.bits < 16 else None
         if not isinstance(expr, Reduce) or len(expr.axes) != 1 or self.lane not in expr.variables:
             return None
         if (whole := expr.picking(0)) not in self.results:
@@ -98,11 +100,19 @@ class _Rewriter:
                 inits.append(const(0, INT32) if digit else init)
                 weights = self._pack_weights(product.weight, tap, taps, group, form, digit)
                 updates.append(Dot(accumulators[-1], data, weights, form.terms))
+            if form.has_top_byte:
+                accumulators.append(Var("top", INT16))
+                inits.append(const(0, INT16))
+                weights = self._pack_weights(product.weight, tap, taps, group, form, form.digits)
+                updates.append(Dot(accumulators[-1], Packed(data.parts[::2]), weights, form.terms))
         loop = Reduce((group,), (groups,), tuple(accumulators), tuple(inits), tuple(updates), 0)
         sums: list[Expr] = []
-        for first in range(0, len(accumulators), form.digits):
-            digits = (loop.picking(first + digit) << const(form.bits * digit, INT32) for digit in range(form.digits))
-            sums.append(sum(digits, const(0, INT32)))
+        for first in range(0, len(accumulators), form.digits + form.has_top_byte):
+            digits = [loop.picking(first + digit) for digit in range(form.digits + form.has_top_byte)]
+            shifted = (cast(digit, INT32) << const(form.bits * number, INT32) for number, digit in enumerate(digits))
+            sums.append(sum(shifted, const(0, INT32)))
+            if form.has_top_byte:
+                self._high_words[sums[-1]] = Saturated(INT16, digits[0] >> const(16, INT32)) + digits[1]
         return sums
 
     def _match(self, accumulator: Var, update: Expr, total: Reduce) -> _Product | None:
@@ -129,41 +139,39 @@ class _Rewriter:
         using_tap = [index for index in weight.indices if tap in index.variables]
         return weight.buffer not in self.scope.unfinished and len(using_tap) == 1 and using_tap[0] is tap
 
-    def _forms(self, products: list[_Product]) -> list[_Form]:
-        """The first wins a tie."""
-        are_bytes = all(product.data.dtype is UINT8 for product in products)
-        forms = [_Form(4, digits) for digits in (1, 2, 3, 4) if are_bytes and self.target.has_byte_dot]
-        if self.target.has_word_dot:
-            return [*forms, _Form(2, 1), _Form(2, 2)]
-        if all(self.lane in product.weight.variables for product in products):
-            # These pay only where a permute picks the data, since it then widens them too. Whole rows are left to
-            # the plain multiply-adds.
-            return [*forms, _Form(2, 1), *[_Form(1, 1)] * are_bytes]
-        return forms
-
-    def _choose(self, products: list[_Product], taps: Expr) -> _Form | None:
-        forms = self._forms(products)
-        ranges = [self.facts.range(product.weight) for product in products]
-        count = constant_value(taps) or 8
-
-        def instructions(form: _Form) -> int:
-            """A group also needs two to arrange its data, and a further digit two to be added in."""
-            return -(-count // form.terms) * (form.digits + 2) + 2 * (form.digits - 1)
-
-        return min(
-            (form for form in forms if all(form.holds(*each) for each in ranges)), key=instructions, default=None
+    def _choose(self, products: list[_Product], taps: Expr) -> DotForm | None:
+        return dot_form(
+            self.target,
+            [self.facts.range(product.weight) for product in products],
+            constant_value(taps) or 8,
+            are_bytes=all(product.data.dtype is UINT8 for product in products),
+            are_picked=all(self.lane in product.weight.variables for product in products),
         )
 
-    def _pack_data(self, data: Expr, tap: Var, taps: Expr, group: Var, form: _Form) -> Packed:
+    def _pack_data(self, data: Expr, tap: Var, taps: Expr, group: Var, form: DotForm) -> Packed:
         facts = self.facts.within(group, ceil_div(taps, form.terms))
         parts: list[Expr] = []
         for term in range(form.terms):
             position = group * form.terms + term
-            if term and not self._may_overread(data, tap):
+            if term and not (self._may_overread(data, tap) or self._is_padded(data, tap)):
                 position = minimum(position, taps - 1)
             parts.append(substitute(data, {tap: facts.simplify(position)}))
             parts += [const(0, data.dtype)] * (form.bits // data.dtype.bits - 1)
         return Packed(tuple(parts))
+
+    def _is_padded(self, data: Expr, tap: Var) -> bool:
+        """Whether a padding tap is safe to read for lying in a ring, or just past the end of a scratch buffer."""
+        if not isinstance(data, Load) or data.buffer in self.scope.params:
+            return False
+        if (dim := dimension_of(tap, data)) is None or dim >= first_varying_dimension(data, self.lane):
+            return False
+        index, after = data.indices[dim], data.buffer.shape[dim + 1 :]
+        step = (step_of(tap, index) or math.inf) * (constant_value(product(after)) or math.inf) * data.dtype.bytes
+        is_alone = not any(tap in each.variables for each in data.indices[dim + 1 :])
+        is_in_ring = (
+            isinstance(index, Binary) and index.op == "&" and self.facts.proves(index.b < data.buffer.shape[dim])
+        )
+        return is_alone and (is_in_ring or 0 < 4 * step <= OVERREAD // 2)
 
     def _may_overread(self, data: Expr, tap: Var) -> bool:
         """Whether the taps step evenly along the row of the lanes, so that padding taps lie just past the window."""
@@ -174,27 +182,43 @@ class _Rewriter:
         if any(tap in index.variables for index in data.indices[: first_varying_dimension(data, self.lane)]):
             return False
         access = Access.of(data, self.lane, self.width, self.facts)
+        if access.kind is Kind.CONSECUTIVE:  # Its taps are loaded one by one, and interleaved.
+            return False
         line = None if tap in access.varying.variables else linear_in(access.uniform, tap)
         return line is not None and 0 < (constant_value(line[0]) or 0) <= _MAX_PADDED_STEP
 
-    def _pack_weights(self, weight: Load, tap: Var, taps: Expr, group: Var, form: _Form, digit: int) -> Expr:
+    def _pack_weights(self, weight: Load, tap: Var, taps: Expr, group: Var, form: DotForm, digit: int) -> Expr:
         """One digit of a group of weights, from a repacked copy of their table."""
         own_group, *own = (Var("i") for _ in range(len(weight.indices) + 1))
-        # Adding half of each digit's range makes the digits plain bit fields, less that half.
-        halves = sum(1 << form.bits * (each + 1) - 1 for each in range(form.digits))
-        packed: Expr = const(0, UINT32)
+        is_top = digit == form.digits
+        bits, dtype, bias = 8 if is_top else form.bits, UINT16 if is_top else UINT32, const(form.bias, UINT32)
+        fields = []
         for term in range(form.terms):
             position = own_group * form.terms + term
             place = tuple(
                 minimum(position, taps - 1) if i is tap else v for i, v in zip(weight.indices, own, strict=True)
             )
             value = reinterpret(select(position < taps, cast(Load(weight.buffer, place), INT32), 0), UINT32)
-            field = ((value + const(halves, UINT32)) ^ const(halves, UINT32)) >> const(form.bits * digit, UINT32)
-            packed |= (field & const((1 << form.bits) - 1, UINT32)) << const(form.bits * term, UINT32)
+            fields.append(((value + bias) ^ bias) >> const(form.bits * digit, UINT32) & const((1 << bits) - 1, UINT32))
+        packed = functools.reduce(
+            operator.or_, (field << const(bits * term, UINT32) for term, field in enumerate(fields))
+        )
         kept = [(v, n, i) for v, n, i in zip(own, weight.buffer.shape, weight.indices, strict=True) if i is not tap]
         domain = [*((var, extent) for var, extent, _ in kept), (own_group, ceil_div(taps, form.terms))]
-        lookup = self.scope.tables.lookup(f"{weight.buffer.name}_digit{digit}", domain, packed)
+        name = f"{weight.buffer.name}_digit{digit}"
+        lookup = self.scope.tables.lookup(name, domain, cast(packed, dtype))
+        if is_top:
+            self.conditions[self._is_unsaturated(name, domain, lookup)] = None
         return substitute(lookup, {own_group: group} | {var: index for var, _, index in kept})
+
+    def _is_unsaturated(self, name: str, domain: Domain, pairs: Expr) -> Expr:
+        """Whether no two bytes of a table, each times up to 255, add up to more than a word holds."""
+        first, second = (abs(cast(cast(each, INT8), INT32)) for each in (pairs, pairs >> const(8, UINT16)))
+        is_small = self.scope.tables.lookup(
+            f"{name}_fits", (), fold_over(maximum, const(0, INT32), domain, first + second) <= 128
+        )
+        is_known = all(table.data is not None for table in is_small.buffers)
+        return const(bool(evaluate(is_small, {})), BOOL) if is_known else is_small
 
 
 def _unwidened(expr: Expr) -> Expr:

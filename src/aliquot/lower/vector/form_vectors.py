@@ -17,26 +17,28 @@ After:
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
-from aliquot.arith.access import Access, distances_from_first
+from aliquot.arith.access import dimension_of
 from aliquot.arith.facts import Facts
-from aliquot.arith.polynomial import linear_in
 from aliquot.arith.statements import Scope, facts_inside
 from aliquot.ir.dtype import INDEX
-from aliquot.ir.expr import ONE, ZERO, Compare, Const, Expr, Reduce, Var
-from aliquot.ir.ops import all_of, ceil_div, conjuncts, constant_value, minimum
+from aliquot.ir.expr import ONE, Const, Expr, Load, Reduce, Var
+from aliquot.ir.ops import all_of, as_index, ceil_div, constant_value, minimum
 from aliquot.ir.stmt import For, If, LoopKind, PrimFunc, Seq, Stmt, Store, sequence
 from aliquot.ir.vector import VectorLoop
 from aliquot.ir.visit import (
     buffers_read,
     buffers_written,
     expressions_in,
+    loads_in,
     map_expressions,
     map_store,
     substituter,
     walk,
 )
+from aliquot.lower.loops.limits import guarded, least, split_condition
 from aliquot.target import MAX_LANES, Target
 
 
@@ -70,15 +72,15 @@ def _sink(loop: For, body: Stmt, limits: list[Expr], facts: Facts) -> Stmt:
         case Seq(statements):
             return sequence(_sink(loop, each, limits, facts) for each in statements)
         case If(condition, inner, None):
-            uniform, more = _split_condition(condition, lane, facts)
+            uniform, more = split_condition(condition, lane, facts)
             if not any(lane in each.variables for each in uniform):
-                return _guarded(uniform, _sink(loop, inner, limits + more, facts), facts)
+                return guarded(uniform, _sink(loop, inner, limits + more, facts), facts)
         case For(kind="unrolled") if jammed := _jam(loop, body, limits, facts):
             return jammed
         case For() if lane not in body.extent.variables:
             kind: LoopKind = "unrolled" if body.kind == "unrolled" else "serial"
             return replace(body, kind=kind, body=_sink(loop, body.body, limits, facts_inside(body, facts)))
-    return For(lane, loop.extent, _guarded([lane < limit for limit in limits], body, Facts()))
+    return For(lane, loop.extent, guarded([lane < limit for limit in limits], body, Facts()))
 
 
 def _has_ragged_loop(store: Store, lane: Var) -> bool:
@@ -86,36 +88,9 @@ def _has_ragged_loop(store: Store, lane: Var) -> bool:
     return any(lane in extent.variables for extent in extents)
 
 
-def _split_condition(condition: Expr, var: Var, facts: Facts) -> tuple[list[Expr], list[Expr]]:
-    """`condition` as conjuncts of any other form, and limits that `var` must stay below."""
-    others, limits = [], []
-    for conjunct in conjuncts(condition):
-        if isinstance(conjunct, Compare) and conjunct.op in ("<", "<=") and conjunct.a.dtype is INDEX:
-            line = linear_in(conjunct.a - conjunct.b - int(conjunct.op == "<="), var)
-            if line and (constant_value(line[0]) or 0) > 0:
-                limits.append(facts.simplify(ceil_div(ZERO - line[1], line[0])))
-                continue
-        others.append(conjunct)
-    return others, limits
-
-
-def _least(limits: list[Expr], extent: Expr, facts: Facts) -> Expr:
-    """The least of `limits`, or `extent` if they do not cut it."""
-    cutting = [limit for limit in limits if not facts.proves(extent <= limit)] or [extent]
-    least = cutting[0]
-    for limit in cutting[1:]:
-        least = minimum(least, limit)
-    return facts.simplify(least)
-
-
-def _guarded(conditions: list[Expr], body: Stmt, facts: Facts) -> Stmt:
-    open_conditions = [condition for condition in conditions if not facts.proves(condition)]
-    return If(all_of(open_conditions), body) if open_conditions else body
-
-
 def _vector_store(loop: For, store: Store, limits: list[Expr], facts: Facts) -> Stmt:
-    count = _least(limits, loop.extent, facts)
-    return _guarded([count >= ONE], VectorLoop(loop.var, int(loop.extent), count, store).statement(), facts)
+    count = least(limits, loop.extent, facts)
+    return guarded([count >= ONE], VectorLoop(loop.var, int(loop.extent), count, store).statement(), facts)
 
 
 def _jam(loop: For, unrolled: For, limits: list[Expr], facts: Facts) -> Stmt | None:
@@ -123,52 +98,58 @@ def _jam(loop: For, unrolled: For, limits: list[Expr], facts: Facts) -> Stmt | N
     while isinstance(body, If) and body.otherwise is None:
         conditions.append(body.condition)
         body = body.body
-    if not isinstance(body, Store) or buffers_read(body) & buffers_written(body) or _has_ragged_loop(body, loop.var):
+    store = _as_one_store(body)
+    if store is None or buffers_read(store) & buffers_written(store) or _has_ragged_loop(store, loop.var):
         return None
-    rest, lane_limits = _split_condition(all_of(conditions), loop.var, facts)
-    uniform, copy_limits = _split_condition(all_of(rest), unrolled.var, facts)
+    rest, lane_limits = split_condition(all_of(conditions), loop.var, facts)
+    uniform, copy_limits = split_condition(all_of(rest), unrolled.var, facts)
     if any(not each.variables.isdisjoint((loop.var, unrolled.var)) for each in uniform + lane_limits + copy_limits):
         return None
-    limits, copies = limits + lane_limits, _least(copy_limits, unrolled.extent, facts)
-    lanes = facts.within(loop.var, loop.extent)
+    limits, copies = limits + lane_limits, least(copy_limits, unrolled.extent, facts)
 
-    def jammed(positions: list[Expr]) -> Store:
-        assert isinstance(body, Store)
-        stores = [map_store(body, substituter({unrolled.var: position})) for position in positions]
-        targets = tuple(target for each in stores for target in each.targets)
-        return Store(targets, _share_loops([value for each in stores for value in each.values]))
+    def jammed(positions: list[Expr]) -> Stmt:
+        whole = _side_by_side(store, unrolled.var, positions)
+        return _vector_store(loop, Store(whole.targets, _share_loops(whole.values)), limits, facts)
 
-    numbers: list[Expr] = [Const(number, INDEX) for number in range(int(unrolled.extent))]
-    whole = jammed(numbers)
-    result = _vector_store(loop, whole, limits, facts)
-    if copies is not unrolled.extent:
-        if distances_from_first(
-            [Access.of(target, loop.var, int(loop.extent), lanes) for target in whole.targets], lanes
-        ):
-            # Neighbouring elements are stored together, which only a whole group can do.
-            one_by_one = For(unrolled.var, minimum(copies, unrolled.extent), _sink(loop, body, limits, facts))
-            result = If(unrolled.extent <= copies, result, one_by_one)
-        else:
-            # A short group repeats its last copy: storing the same values twice does no harm.
-            repeating = jammed([minimum(number, copies - 1) if int(number) else number for number in numbers])
-            result = _guarded([copies >= ONE], _vector_store(loop, repeating, limits, facts), facts)
-    return _guarded(uniform, result, facts)
+    numbers = list(map(as_index, range(int(unrolled.extent))))
+    if copies is unrolled.extent:
+        result = jammed(numbers)
+    elif any(_is_within_row(each, unrolled.var, loop.var) for each in loads_in(*store.targets, *store.values)):
+        # Neighbouring elements are loaded or stored together, which only a whole group can do.
+        one_by_one = For(unrolled.var, minimum(copies, unrolled.extent), _sink(loop, body, limits, facts))
+        result = If(unrolled.extent <= copies, jammed(numbers), one_by_one)
+    else:  # A short group repeats its last copy: storing the same values twice does no harm.
+        result = guarded([copies >= ONE], jammed([numbers[0], *(minimum(n, copies - 1) for n in numbers[1:])]), facts)
+    return guarded(uniform, result, facts)
 
 
-def _share_loops(values: list[Expr]) -> tuple[Expr, ...]:
-    """Merges the outermost reductions that run over the same axes into one with all their accumulators."""
-    nested = {
-        inner.picking(0)
-        for outer in walk(*values)
-        if isinstance(outer, Reduce)
-        for inner in walk(*outer.children())
-        if isinstance(inner, Reduce)
-    }
+def _as_one_store(stmt: Stmt) -> Store | None:
+    """A store, or a nest of unrolled loops around one, as a parallel assignment."""
+    if isinstance(stmt, For) and stmt.kind == "unrolled" and (inner := _as_one_store(stmt.body)):
+        return _side_by_side(inner, stmt.var, list(map(as_index, range(int(stmt.extent)))))
+    return stmt if isinstance(stmt, Store) else None
+
+
+def _side_by_side(store: Store, var: Var, positions: list[Expr]) -> Store:
+    copies = [map_store(store, substituter({var: position})) for position in positions]
+    targets = tuple(target for each in copies for target in each.targets)
+    return Store(targets, tuple(value for each in copies for value in each.values))
+
+
+def _is_within_row(load: Load, copy: Var, lane: Var) -> bool:
+    """Whether the copies take elements that lie closer together than those of two lanes."""
+    along_copies, along_lanes = dimension_of(copy, load), dimension_of(lane, load)
+    return along_copies is not None and along_lanes is not None and along_copies >= along_lanes
+
+
+def _share_loops(values: Sequence[Expr]) -> tuple[Expr, ...]:
+    """Merges the reductions that run over the same axes into one with all their totals, from the outermost in."""
+    folds = [node for node in walk(*values) if isinstance(node, Reduce)]
+    nested = {inner.picking(0) for outer in folds for inner in walk(*outer.children()) if isinstance(inner, Reduce)}
     groups: dict[tuple[int, ...], dict[Reduce, None]] = {}
-    for node in walk(*values):
-        if isinstance(node, Reduce) and node.picking(0) not in nested:
+    for node in folds:
+        if node.picking(0) not in nested:
             groups.setdefault(tuple(each.serial for each in node.axes + node.extents), {})[node.picking(0)] = None
-
     merged: dict[Expr, Expr] = {}
     for members in map(list, groups.values()):
         accumulators: list[Var] = []
@@ -177,8 +158,8 @@ def _share_loops(values: list[Expr]) -> tuple[Expr, ...]:
             own = {each: Var(each.name, each.dtype) for each in member.accumulators}
             accumulators += own.values()
             updates += map(substituter(own), member.updates)
-        inits = tuple(init for member in members for init in member.inits)
-        whole = Reduce(members[0].axes, members[0].extents, tuple(accumulators), inits, tuple(updates), 0)
+        inits = _share_loops([init for member in members for init in member.inits])
+        whole = Reduce(members[0].axes, members[0].extents, tuple(accumulators), inits, _share_loops(updates), 0)
         picks = [member.picking(pick) for member in members for pick in range(len(member.accumulators))]
         merged.update((old, whole.picking(pick)) for pick, old in enumerate(picks))
 
@@ -187,4 +168,4 @@ def _share_loops(values: list[Expr]) -> tuple[Expr, ...]:
             merged[expr] = expr.map_children(visit)
         return merged[expr]
 
-    return tuple(map(visit, values))
+    return tuple(map(visit, values)) if folds else tuple(values)

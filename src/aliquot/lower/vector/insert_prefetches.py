@@ -1,44 +1,59 @@
 """Asks for memory ahead of time where a CPU's own prefetcher follows badly.
 
-A reduction down the rows asks for each row a little further on. Jammed rows ask for the next group of rows. A
-stage that takes turns with others asks for its output, which then arrives while they run.
+A reduction down the rows asks for each row a little further on, or for a row below if they are many. Jammed rows ask
+for the next group of rows, and the rows of a transposed tile take turns. A stage that takes turns with others asks for
+its output, which then arrives while they run.
 
 Before:
     total = total + run(x[k, 0])
 
 After:
-    total = total + prefetching(run(x[k, 0]), x[k, 128], bytes=32)
+    total = total + prefetching(run(x[k, 0]), x[k, 64], bytes=32)
 """
 
 from __future__ import annotations
 
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 from aliquot.ir.expr import ZERO, Buffer, Expr, Reduce, Var
+from aliquot.ir.ops import constant_value
 from aliquot.ir.stmt import PrimFunc, Stmt, Store
-from aliquot.ir.vector import Permute, Prefetching, Run, VectorLoop
+from aliquot.ir.vector import Column, Permute, Prefetching, Run, VectorLoop
 from aliquot.ir.visit import rewriter, substituter, walk
 from aliquot.lower.vector.scope import VectorScope, rewrite_vector_loops
 from aliquot.target import LINE_BYTES, Target
 
-_INPUT_BYTES_AHEAD = 512
+_INPUT_BYTES_AHEAD = 256
+_ROWS_AHEAD, _MOST_ROWS = 8, 64
 _OUTPUT_BYTES_AHEAD = 8192
 
 
 def insert_prefetches(func: PrimFunc, target: Target) -> PrimFunc:
     def rewrite(loop: VectorLoop, scope: VectorScope) -> Stmt:
         inputs, nodes = set(func.params) - scope.outputs, walk(*loop.store.values)
-        steps = {axis for node in nodes if isinstance(node, Reduce) for axis in node.axes}
+        steps = _steps(loop)
 
         def further_on(node: Expr) -> Expr | None:
             if not (isinstance(node, Run) and node.buffer in inputs and _uses(node.indices[:-1], steps)):
                 return None
-            return _ahead(node, node, loop, _INPUT_BYTES_AHEAD)
+            rows = [axis for axis in steps if axis in node.indices[-2].variables]
+            if _is_tall([steps[axis] for axis in rows]) and not _uses(node.indices[-1:], steps):
+                below = (*node.indices[:-2], node.indices[-2] + _ROWS_AHEAD, node.indices[-1])
+                return Prefetching(node, node.buffer, below, loop.width * node.dtype.bytes)
+            return None if _uses(node.indices[-1:], steps) else _ahead(node, node, loop, _INPUT_BYTES_AHEAD)
 
         first, *others = map(rewriter(further_on), loop.store.values)
         if others:  # Its rows are jammed.
             for (buffer, row), (start, size) in _windows(nodes, inputs, steps).items():
                 first = Prefetching(first, buffer, (*row[:-1], row[-1] + len(loop.store.targets), start), size)
+        for tile in dict.fromkeys(each.replace(place=0) for each in nodes if isinstance(each, Column)):
+            if (
+                tile.buffer in inputs
+                and scope.around.loops
+                and scope.around.loops[-1].var in tile.indices[-1].variables
+            ):
+                first = _one_row_ahead(first, tile, loop)
         if scope.unfinished - scope.outputs:  # It takes turns with other stages.
             for each in loop.store.targets:
                 if isinstance(each, Run) and each.buffer in scope.outputs:
@@ -46,6 +61,33 @@ def insert_prefetches(func: PrimFunc, target: Target) -> PrimFunc:
         return replace(loop, store=Store(loop.store.targets, (first, *others))).statement()
 
     return rewrite_vector_loops(func, rewrite)
+
+
+def _one_row_ahead(value: Expr, tile: Column, loop: VectorLoop) -> Expr:
+    """The rows of a tile take turns, and each then asks for what it will need until its next turn."""
+    *row, offset = tile.indices
+    if loop.lane in offset.variables or tile.count == 1 or not offset.variables.isdisjoint(_steps(loop)):
+        return value
+    turn, size = substituter({loop.lane: offset // tile.count % loop.width}), tile.dtype.bytes
+
+    return Prefetching(
+        value,
+        tile.buffer,
+        (*map(turn, row), offset + _INPUT_BYTES_AHEAD // size),
+        loop.width * tile.count * size,
+    )
+
+
+def _steps(loop: VectorLoop) -> dict[Var, Expr]:
+    folds = (node for node in walk(*loop.store.values) if isinstance(node, Reduce))
+    return {axis: extent for fold in folds for axis, extent in zip(fold.axes, fold.extents, strict=True)}
+
+
+def _is_tall(extents: list[Expr]) -> bool:
+    """Whether there are too many rows to keep a piece of each in the cache. A formula is mostly a filter's taps."""
+    return len(extents) > 1 or any(
+        isinstance(each, Var) or (constant_value(each) or 0) > _MOST_ROWS for each in extents
+    )
 
 
 def _ahead(value: Expr, run: Run, loop: VectorLoop, distance: int) -> Expr:
@@ -56,12 +98,12 @@ def _ahead(value: Expr, run: Run, loop: VectorLoop, distance: int) -> Expr:
     return Prefetching(value, run.buffer, (*row, offset + distance // run.dtype.bytes), size)
 
 
-def _uses(indices: tuple[Expr, ...], variables: set[Var]) -> bool:
-    return any(not variables.isdisjoint(index.variables) for index in indices)
+def _uses(indices: tuple[Expr, ...], variables: Iterable[Var]) -> bool:
+    return any(not index.variables.isdisjoint(variables) for index in indices)
 
 
 def _windows(
-    nodes: list[Expr], inputs: set[Buffer], steps: set[Var]
+    nodes: list[Expr], inputs: set[Buffer], steps: Collection[Var]
 ) -> dict[tuple[Buffer, tuple[Expr, ...]], tuple[Expr, int]]:
     """For each row of an input that is permuted: where the first window starts, and how far the next one can be."""
     at_first_step, found = substituter(dict.fromkeys(steps, ZERO)), {}

@@ -24,6 +24,7 @@ class VectorScope:
     """The tables that are filled just before the current loop nest."""
     unfinished: frozenset[Buffer]
     """What the current nest writes. Every other buffer is complete when it starts."""
+    params: frozenset[Buffer]
     outputs: frozenset[Buffer]
     """Nothing may be read past the end of these, as they have neither padding nor a copy."""
 
@@ -37,7 +38,11 @@ def rewrite_vector_loops(func: PrimFunc, rewrite: Callable[[VectorLoop, VectorSc
 
     def rule(tables: Tables, unfinished: frozenset[Buffer], stmt: Stmt, scope: Scope) -> Stmt | None:
         loop = VectorLoop.of(stmt)
-        return None if loop is None else rewrite(loop, VectorScope(scope, tables, unfinished, outputs))
+        return (
+            None
+            if loop is None
+            else rewrite(loop, VectorScope(scope, tables, unfinished, frozenset(func.params), outputs))
+        )
 
     nests, buffers, outputs = [], func.buffers, frozenset(outputs_of(func))
     for nest in statements_of(func.body):

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from aliquot.ir.dtype import INDEX, INT64
 from aliquot.ir.evaluate import Array, evaluate
-from aliquot.ir.expr import TRUE, Buffer, Const, Expr, Load, Var
+from aliquot.ir.expr import TRUE, Buffer, Const, Expr, Load, Reduce, Var
 from aliquot.ir.ops import cast
 from aliquot.ir.stmt import If, Stmt, Store, loop_nest
 from aliquot.ir.visit import substituter
@@ -32,6 +32,13 @@ def fold(domain: Domain, value: Expr) -> Array | None:
         return None
     grid = dict(zip(axes, np.indices(shape, sparse=True), strict=True))
     return np.broadcast_to(evaluate(value, grid), shape).copy()
+
+
+def fold_over(combine: Callable[[Expr, Expr], Expr], init: Expr, domain: Domain, value: Expr) -> Expr:
+    """A reduction of `value` over `domain`, with variables of its own."""
+    own = {var: Var(var.name) for var, _ in domain}
+    total, extents = Var("total", init.dtype), tuple(extent for _, extent in domain)
+    return Reduce(tuple(own.values()), extents, (total,), (init,), (combine(total, substituter(own)(value)),), 0)
 
 
 @dataclass(frozen=True, eq=False)

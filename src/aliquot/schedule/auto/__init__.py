@@ -1,67 +1,56 @@
-"""The automatic scheduler: a few rules, carried out with the same checked primitives that a user has.
+"""The automatic scheduler. It lists the ways to compute each stage, and takes the one of the fewest cycles.
 
-`inlining` removes the stages that need no buffer, `vectors` and `long_steps` pick each remaining stage's lanes,
-`placement` puts producers inside their consumers' loops, and `loops` rewrites the loops to match.
+First it reshapes the graph of stages: `normal_forms`, `inlining` and `padding`. Then `planning` weighs for each stage
+its rewrites (`regrouping`, `strips`), its `tilings` and its `placement`, by the estimates of `work` and `cost`.
+`loops` carries the plans out with the checked primitives that a user has.
 """
 
 from __future__ import annotations
 
-import contextlib
+from typing import NamedTuple
 
-from aliquot.errors import ScheduleError
-from aliquot.ir.expr import TRUE, Expr
-from aliquot.ir.stmt import Block, PrimFunc
+from aliquot.ir.stmt import PrimFunc
 from aliquot.ir.visit import blocks_in
-from aliquot.schedule.auto.inlining import should_inline
-from aliquot.schedule.auto.long_steps import LongSteps
-from aliquot.schedule.auto.loops import arrange_stages, arrange_table
-from aliquot.schedule.auto.placement import place
-from aliquot.schedule.auto.stages import Holds, Stage, consumers_of, stages_of
-from aliquot.schedule.schedule import Schedule
+from aliquot.schedule.auto.choices import Choices
+from aliquot.schedule.auto.inlining import inline_stages
+from aliquot.schedule.auto.loops import AutoSchedule, arrange_stages, arrange_table
+from aliquot.schedule.auto.normal_forms import (
+    copy_outputs_that_are_read,
+    follow_memory_order,
+    merge_equal_stages,
+    split_reshaped_axes,
+)
+from aliquot.schedule.auto.padding import pad_clamped_taps
+from aliquot.schedule.auto.planning import Planner
+from aliquot.schedule.auto.stages import Graph
+from aliquot.schedule.program import Program
+from aliquot.schedule.reductions import fold_reduction
 from aliquot.target import Target
 
 
-class _TightSchedule(Schedule):
-    """Refuses a compute_at of which a user would be warned."""
-
-    def _report_loose(self, message: str) -> None:
-        raise ScheduleError("cannot keep the region tight", message, "leave the stage where it is")
-
-    def block_named(self, name: str) -> Block:
-        return self._block(name)
+class Scheduled(NamedTuple):
+    reshaped: PrimFunc
+    """The stages that are left, each still in loops of its own."""
+    schedule: AutoSchedule
+    """Of `reshaped`."""
 
 
-def auto_schedule(func: PrimFunc, target: Target, holds: Holds | None = None) -> Schedule:
-    sch = _TightSchedule(func)
+def auto_schedule(func: PrimFunc, target: Target, choices: Choices | None = None) -> Scheduled:
+    choices, program = choices or Choices(), Program(func)
     for block in blocks_in(func.body):
         if any(axis.reduces for axis in block.axes):
-            sch.fold_reduction(block.name)
-    _inline(sch)
-    holds = holds or _assume_nothing
-    long_steps = LongSteps(sch, target, holds)
-    for stage in stages_of(sch.mod["main"]):
-        long_steps.consider(stage)
-    stages = stages_of(sch.mod["main"])
-    for stage in stages:
+            program = fold_reduction(program, block)
+    graph = Graph(program.func)
+    merge_equal_stages(graph)
+    copy_outputs_that_are_read(graph)
+    follow_memory_order(graph)
+    inline_stages(graph, target, choices)
+    pad_clamped_taps(graph)
+    split_reshaped_axes(graph)
+    plans = Planner(graph, target, choices).plans
+    sch = AutoSchedule(reshaped := graph.function())
+    for stage in graph.stages:
         if stage.is_table:
             arrange_table(sch, stage, target)
-    arrange_stages(sch, place([stage for stage in stages if not stage.is_table], long_steps.vectors, target, holds))
-    long_steps.lay_out_strips()
-    return sch
-
-
-def _assume_nothing(condition: Expr) -> bool:
-    return condition is TRUE
-
-
-def _inline(sch: _TightSchedule) -> None:
-    """From the outputs backwards, so that each stage is judged by how it is read in the end."""
-    later: dict[str, Stage] = {}
-    for stage in reversed(stages_of(sch.mod["main"])):
-        consumers = consumers_of(stage, list(reversed(later.values())))
-        if should_inline(stage, consumers):
-            with contextlib.suppress(ScheduleError):
-                sch.compute_inline(stage.name)
-                later |= {each.name: each.having_absorbed(stage, sch.block_named(each.name)) for each in consumers}
-                continue
-        later[stage.name] = stage
+    arrange_stages(sch, list(plans.values()), graph.sizes)
+    return Scheduled(reshaped, sch)

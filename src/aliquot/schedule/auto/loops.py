@@ -3,20 +3,44 @@
 from __future__ import annotations
 
 import contextlib
+import math
+from dataclasses import replace
+from typing import TypeAlias
 
-from aliquot.arith.access import dimension_of
 from aliquot.errors import ScheduleError
 from aliquot.ir.expr import Call, Const
-from aliquot.ir.ops import constant_value
-from aliquot.schedule.auto.placement import Plan
+from aliquot.ir.ops import constant_value, product
+from aliquot.schedule import loops as primitives
+from aliquot.schedule.auto.placement import Move, Plan
+from aliquot.schedule.auto.sizes import Sizes
 from aliquot.schedule.auto.stages import Stage
 from aliquot.schedule.schedule import Schedule
 from aliquot.schedule.views import LoopHandle
 from aliquot.target import Target
 
-_COLUMNS_SIDE_BY_SIDE = 4
-_MAX_UNROLLED_NODES = 128
-"""A short row of a simple stage is unrolled, as its loop would cost more than its work."""
+Loop: TypeAlias = tuple[int, int]
+"""An axis, and how many of the iterations along it one of this loop takes."""
+
+_CYCLES_OF_A_SHARE = 4000
+"""Threads share a single row in pieces of about this much work."""
+
+
+class AutoSchedule(Schedule):
+    """Has two primitives more than a user's, and refuses a compute_at of which a user would be warned."""
+
+    def _report_loose(self, message: str) -> None:
+        raise ScheduleError("cannot keep the region tight", message, "leave the stage where it is")
+
+    def vectorize_by(self, loop: LoopHandle, width: int) -> None:
+        """Runs a loop of any extent as vectors. Its block must not read what it writes, since vectors may overlap."""
+        found = self._loop(loop)
+        self._program = self._program.replacing(found, replace(found, kind="vectorized", width=width))
+        self._record("vectorize_by", loop, width, result=None)
+
+    def merge(self, loop: LoopHandle, other: LoopHandle) -> None:
+        """Runs the body of `other` in `loop`. They have one extent, and neither reads what the other writes."""
+        self._program = primitives.merge(self._program, self._loop(loop), self._loop(other))
+        self._record("merge", loop, other, result=None)
 
 
 def arrange_table(sch: Schedule, table: Stage, target: Target) -> None:
@@ -31,68 +55,97 @@ def arrange_table(sch: Schedule, table: Stage, target: Target) -> None:
         sch.vectorize(sch.split(loops[-1], [None, lanes])[1])
 
 
-def arrange_stages(sch: Schedule, plans: list[Plan]) -> None:
-    loops: dict[Plan, dict[int, LoopHandle]] = {}
+def arrange_stages(sch: AutoSchedule, plans: list[Plan], sizes: Sizes) -> None:
+    """`plans` has consumers before producers."""
+    loops: dict[Plan, dict[Loop, LoopHandle]] = {}
+    roots = []
     for plan in plans:
-        hosted = plan.host is not None and _move(sch, plan, plan.host, loops[plan.host][plan.host_axis])
-        loops[plan] = _arrange(sch, plan, is_root=not hosted)
+        is_hosted = bool(plan.place) and _move(sch, plan, loops[plan.place[-1].host][_loop_of(plan.place[-1])])
+        loops[plan] = _with_blocks(sch, plan, _arrange(sch, plan, 0 if is_hosted else _share(plan, sizes)))
+        for move in plan.beside:
+            sch.merge(loops[move.host][move.loop, 1], loops[plan].pop((move.axis, 1)))
+        if not is_hosted and not plan.beside:
+            roots.append(plan)
+    for plan in roots:
+        levels = [_loop_of(guest.place[-1]) for guest in plan.guests] + [
+            _loop_of(each.beside[-1]) for each in plans if each.beside and each.beside[0].host is plan
+        ]
+        axes = list(loops[plan])
+        if shared := axes[: min(map(axes.index, levels), default=len(axes)) + 1]:
+            sch.parallel(_fuse(sch, [loops[plan][axis] for axis in shared]))
 
 
-def _move(sch: Schedule, plan: Plan, host: Plan, loop: LoopHandle) -> bool:
+def _loop_of(move: Move) -> Loop:
+    return move.loop, move.block
+
+
+def _with_blocks(sch: Schedule, plan: Plan, loops: dict[int, LoopHandle]) -> dict[Loop, LoopHandle]:
+    """Splits the loops whose iterations a guest serves a block at a time."""
+    blocks = {move.loop: move.block for guest in plan.guests for move in guest.place[-1:] if move.block > 1}
+    found: dict[Loop, LoopHandle] = {}
+    for axis, loop in loops.items():
+        if axis in blocks:
+            found[axis, blocks[axis]], loop = sch.split(loop, [None, blocks[axis]])
+        found[axis, 1] = loop
+    return found
+
+
+def _share(plan: Plan, sizes: Sizes) -> int:
+    """For a stage that is one long row, how many positions of it a thread takes at a time; else 0."""
+    tiling = plan.tiling
+    if tiling.rows or not tiling.lanes:
+        return 0
+    length = product(map(plan.stage.extent, tiling.lanes))
+    vectors = -(-sizes(length) // tiling.width)
+    share = math.ceil(_CYCLES_OF_A_SHARE * vectors / max(plan.cycles, 1))
+    return share * tiling.width if share < vectors or length.variables else 0
+
+
+def _move(sch: Schedule, plan: Plan, loop: LoopHandle) -> bool:
     """Whether the primitives allowed it. If not, the stage stays on its own."""
-    rows = {dimension_of(host.stage.var(plan.host_axis), read) for read in host.stage.reads_of(plan.stage)}
-    in_groups = plan.jammed is not None and plan.jammed in rows
-    align = {plan.jammed: plan.vectors.rows} if plan.jammed is not None and in_groups else {}
+    axis = plan.place[-1].axis
+    align = {each: int(plan.stage.extent(each)) for move in plan.place for each in move.whole}
+    align |= {axis: group} if (group := plan.tiling.group(axis)) > 1 else {}
     try:
         sch.compute_at(plan.stage.name, loop, preserve_unit_loops=True, align=align)
     except ScheduleError:
         return False
-    if plan.rolls or (in_groups and (host.jammed != plan.host_axis or host.vectors.rows < plan.vectors.rows)):
-        with contextlib.suppress(ScheduleError):
-            sch.rolling_buffer(plan.stage.name, 0)
+    if plan.rolls:
+        sch.rolling_buffer(plan.stage.name, 0, axis=axis)
     return True
 
 
-def _arrange(sch: Schedule, plan: Plan, *, is_root: bool) -> dict[int, LoopHandle]:
-    """Orders the stage's loops as rows, vectors, lanes, and what is side by side. Gives the loop of each row axis."""
-    stage, vectors = plan.stage, plan.vectors
-    if not vectors.axes:
+def _arrange(sch: AutoSchedule, plan: Plan, share: int) -> dict[int, LoopHandle]:
+    """Orders the stage's loops as its tiling says. Gives the serial ones by their axes, outermost first."""
+    stage, tiling = plan.stage, plan.tiling
+    if not stage.axes:
         return {}
     own = sch.get_loops(stage.name)[-len(stage.block.axes) :]
-    rows = {axis: own[axis] for axis in plan.order}
     units = [loop for axis, loop in enumerate(own) if axis not in stage.axes]
-    sch.reorder(*units, *rows.values(), *(own[axis] for axis in vectors.covered))
-
-    side_by_side = [] if vectors.channel is None else [own[vectors.channel]]
-    if plan.jammed is not None:
-        rows[plan.jammed], member = sch.split(rows[plan.jammed], [None, vectors.rows])
-        side_by_side.append(member)
-    along, *short = (own[axis] for axis in vectors.axes)
-    if vectors.lanes_are == "channels":
-        lanes = _fuse(sch, short)
-    elif vectors.lanes_are == "rows":
-        lanes = side_by_side.pop()
-        along, together = (along, _fuse(sch, short)) if short else sch.split(along, [None, _COLUMNS_SIDE_BY_SIDE])
-        side_by_side.append(together)
+    inner = [*tiling.lanes, *(axis for axis, _ in tiling.jams if axis not in tiling.order)]
+    sch.reorder(*units, *(own[axis] for axis in tiling.order if axis not in inner), *(own[axis] for axis in inner))
+    loops, jammed = {axis: own[axis] for axis in tiling.order}, []
+    for axis, count in tiling.jams:
+        if axis in loops:
+            loops[axis], own[axis] = sch.split(own[axis], [None, count])
+        jammed.append(own[axis])
+    if not tiling.lanes:
+        return loops
+    along, lanes = tiling.lanes[0], _fuse(sch, [own[axis] for axis in tiling.lanes])
+    is_split = tiling.order[-1] != along or any(guest.place[-1].loop == along for guest in plan.guests)
+    if is_split or share:
+        loops[along], lanes = sch.split(lanes, [None, tiling.width if is_split else share])
     else:
-        along, lanes = sch.split(_fuse(sch, [along, *short]), [None, vectors.lanes])
-    sch.reorder(along, lanes, *side_by_side)
-    for loop in side_by_side:
+        del loops[along]
+    sch.reorder(*loops.values(), lanes, *jammed)
+    for loop in jammed:
         with contextlib.suppress(ScheduleError):  # Under a host, its extent may have come to vary.
             sch.unroll(loop)
-    sch.vectorize(lanes)
-    count = constant_value(sch.get(along).extent) or 0
-    if rows and not stage.reductions and 0 < count * len(stage.nodes) <= _MAX_UNROLLED_NODES:
-        sch.unroll(along)
-
-    if is_root and not rows:
-        sch.parallel(along)
-    elif is_root:
-        hosting = [plan.order.index(guest.host_axis) for guest in plan.guests]
-        shared = plan.order[: min(hosting, default=len(plan.order)) + 1]
-        rows[shared[-1]] = _fuse(sch, [rows[axis] for axis in shared])
-        sch.parallel(rows[shared[-1]])
-    return rows
+    if tiling.jams and constant_value(sch.get(lanes).extent) == tiling.width and not is_split:
+        sch.vectorize(lanes)  # One vector has no interior to peel its borders from.
+    else:
+        sch.vectorize_by(lanes, tiling.width)
+    return loops
 
 
 def _fuse(sch: Schedule, loops: list[LoopHandle]) -> LoopHandle:

@@ -2,9 +2,11 @@
 
     consecutive                     Run
     a constant pattern              Shuffle
+    a long stride                   Column, of a tile that is transposed in registers
     the same in every row           hoisted into a table, then a Run
     inside a short window           Permute, by an index vector from a table
-    anything else                   Gather
+    inside a small table            Permute, by the index itself
+    anything else                   Gather, of which neighbouring bytes share one
 
 How short a window is may depend on run-time sizes. The loop is then compiled for each length, and the length
 that the tables measured picks one.
@@ -23,22 +25,29 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from aliquot.arith.access import Access, Kind, distances_from_first
-from aliquot.ir.dtype import UINT32, DType
+from aliquot.arith.polynomial import polynomial_of
+from aliquot.ir.dtype import BOOL, UINT32, DType, integer_type
 from aliquot.ir.evaluate import evaluate
-from aliquot.ir.expr import Binary, Call, Compare, Const, Expr, Load, Reduce
-from aliquot.ir.ops import cast, const, maximum
-from aliquot.ir.stmt import If, PrimFunc, Stmt, Store
-from aliquot.ir.vector import OVERREAD, Gather, Interleaved, Packed, Permute, Run, Shuffle, VectorLoop
+from aliquot.ir.expr import ZERO, Binary, Call, Compare, Const, Expr, Load, Reduce, Var
+from aliquot.ir.ops import as_index, cast, clamp, const, maximum, reinterpret
+from aliquot.ir.stmt import For, If, PrimFunc, Stmt, Store
+from aliquot.ir.vector import OVERREAD, Column, Gather, Interleaved, Packed, Permute, Run, Shuffle, VectorLoop
 from aliquot.ir.visit import rewriter, walk
 from aliquot.lower.vector.scope import VectorScope, rewrite_vector_loops
 from aliquot.lower.vector.select_loads.hoisting import Hoister
-from aliquot.lower.vector.select_loads.windows import Windows, tabulate_windows
-from aliquot.target import MAX_WINDOWS, Target
+from aliquot.lower.vector.select_loads.neighbours import Neighbour, find_neighbours
+from aliquot.lower.vector.select_loads.windows import Windows, picks_from, tabulate_windows
+from aliquot.target import CHUNK_BYTES, MAX_WINDOWS, Target
 
 
 def select_loads(func: PrimFunc, target: Target) -> PrimFunc:
     def rewrite(loop: VectorLoop, scope: VectorScope) -> Stmt:
         planner = _Planner(loop, scope, target)
+        if planner.columns and not loop.is_full:  # Each lane of a Column is loaded, so a short vector runs in scalars.
+            is_full = loop.count >= loop.width
+            whole = replace(scope, around=scope.around.inside(If(is_full, loop.store)))
+            scalars = For(loop.lane, loop.count, loop.store)
+            return If(is_full, rewrite(replace(loop, count=as_index(loop.width)), whole), scalars)
         hoister = Hoister.of(loop, scope)
         store = planner.plan_store(
             loop.store.targets, tuple(planner.plan(value, hoister) for value in loop.store.values)
@@ -68,18 +77,49 @@ class _Planner:
         self._gathers: dict[Expr, Expr] = {}
         self._windows: dict[tuple[object, ...], Windows] = {}
         self._planned: dict[Expr, Expr] = {}
+        self._accesses: dict[Load, Access] = {}
+        self._tables, self._unfinished = scope.tables, scope.unfinished
+        nodes = walk(*loop.store.values)
+        packed = {part for node in nodes if isinstance(node, Packed) for part in node.parts}
+        loads = [each for each in nodes if isinstance(each, Load) and self._varies(each) and each not in packed]
+        self._apart = [each for each in loads if each.buffer not in self.outputs and self._access(each).is_far_apart]
+
+    @functools.cached_property
+    def columns(self) -> dict[Load, Neighbour]:
+        strided = [load for load in self._apart if self._access(load).kind is Kind.STRIDE and self._is_plain(load)]
+        return find_neighbours(strided, self.lane, CHUNK_BYTES, self.facts)
+
+    def _is_plain(self, load: Load) -> bool:
+        """Whether a scalar formula gives the place of each lane."""
+        return (
+            not any(index.buffers and self.lane in index.variables for index in load.indices)
+            or not self._access(load).varying.buffers
+        )
+
+    @functools.cached_property
+    def _words(self) -> dict[Load, Neighbour]:
+        narrow = [load for load in self._apart if load.dtype.bytes < UINT32.bytes]
+        return find_neighbours(narrow, self.lane, UINT32.bytes, self.facts)
 
     def plan_store(self, targets: tuple[Load, ...], values: tuple[Expr, ...]) -> Store:
-        accesses = [self._access(target) for target in targets]
-        runs = [Run(each.buffer, (*each.row, each.uniform), self.lane) for each in accesses]
-        side_by_side = len(targets) > 1 and distances_from_first(accesses, self.facts) == list(range(len(targets)))
-        if side_by_side:
-            is_run = accesses[0].varying is self.facts.simplify(self.lane * len(targets))
-            return Store((runs[0] if is_run else targets[0],), (Interleaved(values, self.lane),))
-        choices = zip(accesses, runs, targets, strict=True)
-        return Store(
-            tuple(run if access.kind is Kind.CONSECUTIVE else target for access, run, target in choices), values
-        )
+        """Targets that lie side by side within each lane become one, whose value is Interleaved."""
+        order = list(dict.fromkeys(target.buffer for target in targets))
+        pending = sorted(zip(targets, values, strict=True), key=lambda pair: order.index(pair[0].buffer))
+        places: list[Load] = []
+        results: list[Expr] = []
+        while pending:
+            first, count = self._access(pending[0][0]), 1
+            while count < len(pending) and self._follows(self._access(pending[count][0]), first, count):
+                count += 1
+            is_run = first.varying is self.facts.simplify(self.lane * count)
+            places.append(Run(first.buffer, (*first.row, first.uniform), self.lane) if is_run else pending[0][0])
+            parts, pending = tuple(value for _, value in pending[:count]), pending[count:]
+            results.append(Interleaved(parts, self.lane) if count > 1 else parts[0])
+        return Store(tuple(places), tuple(results))
+
+    def _follows(self, access: Access, first: Access, distance: int) -> bool:
+        is_next_lane = first.stride is as_index(distance)
+        return distances_from_first([first, access], self.facts) == [0, distance] and not is_next_lane
 
     def plan(self, expr: Expr, hoister: Hoister | None) -> Expr:
         if self.lane not in expr.variables:
@@ -99,9 +139,17 @@ class _Planner:
 
     def _access(self, load: Expr) -> Access:
         assert isinstance(load, Load)
-        return Access.of(load, self.lane, self.loop.width, self.facts)
+        if load not in self._accesses:
+            self._accesses[load] = Access.of(load, self.lane, self.loop.width, self.facts)
+        return self._accesses[load]
 
     def _plan(self, expr: Expr, hoister: Hoister | None) -> Expr:
+        if (
+            isinstance(expr, Load)
+            and (column := self.columns.get(expr))
+            and (column.count > 1 or not hoister or not hoister.can_hoist(expr))
+        ):
+            return Column(expr.buffer, column.indices, column.count, column.place)
         if hoister and hoister.can_hoist(expr) and self._is_worth_a_table(expr):
             name = min((buffer.name for buffer in expr.buffers), default="index")
             return self.plan(hoister.hoist(f"{name}_by_lane", expr), None)
@@ -111,12 +159,49 @@ class _Planner:
                 if access.kind is Kind.CONSECUTIVE:
                     return Run(expr.buffer, (*access.row, access.uniform), self.lane)
                 picked = self._pick(access, [0], expr.dtype, hoister)
-                return expr.map_children(lambda index: self.plan(index, hoister)) if picked is None else picked
+                return self._plan_lookup(expr, access, hoister) if picked is None else picked
             case Packed():
                 return self._plan_packed(expr, hoister)
             case Reduce() if hoister:
                 hoister = hoister.inside(expr)
         return expr.map_children(lambda child: self.plan(child, hoister))
+
+    def _plan_lookup(self, load: Load, access: Access, hoister: Hoister | None) -> Expr:
+        """A read at an index that no table can foresee."""
+        if load.buffer not in self.outputs and (permute := self._in_registers(load, access)) is not None:
+            return permute.replace(control=self.plan(permute.control, hoister))
+        if (word := self._words.get(load)) is None or not self.target.can_gather(UINT32.bytes):
+            return load.map_children(lambda index: self.plan(index, hoister))
+        bits = Gather(load.buffer, tuple(self.plan(index, hoister) for index in word.indices), UINT32)
+        field = cast(
+            bits >> const(word.place * load.dtype.bytes * 8, UINT32), integer_type(load.dtype.bytes * 8, signed=False)
+        )
+        return cast(field, BOOL) if load.dtype is BOOL else reinterpret(field, load.dtype)
+
+    def _in_registers(self, load: Load, access: Access) -> Permute | None:
+        """A Permute of the whole table that `load` reads, if that is small."""
+        unit, atoms = self.target.permute_unit(load.dtype.bytes), polynomial_of(access.varying).atoms
+        if unit is None or len(atoms) != 1 or load.dtype is BOOL:
+            return None
+        (key,), (low, high) = atoms, self.facts.range(atoms[0])
+        if low < 0 or (high + 1) * load.dtype.bytes > self.target.table_bytes(load.dtype.bytes):
+            return None
+        buffer, row, start, length = load.buffer, access.row, access.uniform, int(high) + 1
+        if key is not access.varying or not self.facts.proves(start >= 0):  # It needs a dense copy.
+            position = Var("position")
+            indices = map(rewriter(lambda node: position if node is key else None), load.indices)
+            element = buffer[tuple(clamp(index, 0, n - 1) for index, n in zip(indices, buffer.shape, strict=True))]
+            is_fixed = all(var is position or var.kind != "local" for var in element.variables)
+            if not is_fixed or not element.buffers.isdisjoint(self._unfinished):
+                return None
+            (buffer,) = self._tables.lookup(f"{buffer.name}_dense", [(position, as_index(length))], element).buffers
+            row, start = (), ZERO
+        pieces, windows = (
+            -(-self.loop.width * load.dtype.bytes // unit.bytes),
+            -(-length * load.dtype.bytes // unit.bytes),
+        )
+        control = picks_from(key, [0], load.dtype, unit)
+        return Permute(buffer, row, (start,) * pieces, windows, control, load.dtype, unit, self.lane)
 
     def _is_worth_a_table(self, expr: Expr) -> bool:
         if isinstance(expr, Compare) and expr.a.dtype.is_float:
@@ -134,10 +219,10 @@ class _Planner:
         if all(map(self._varies, loads)):
             accesses = [self._access(load) for load in loads]
             distances = distances_from_first(accesses, self.facts)
-            if distances and min(distances) == 0:
+            if distances and min(distances) == 0 and accesses[0].kind is not Kind.CONSECUTIVE:
                 following = iter(distances)
                 picks = [None if isinstance(part, Const) else next(following) for part in packed.parts]
-                if (picked := self._pick(accesses[0], picks, UINT32, hoister)) is not None:
+                if (picked := self._pick(accesses[0], picks, packed.dtype, hoister)) is not None:
                     return picked
         parts = [self.plan(part, hoister) for part in packed.parts]
         pairs = zip(packed.parts, parts, strict=True)

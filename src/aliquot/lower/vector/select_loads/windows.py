@@ -10,11 +10,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from aliquot.ir.dtype import INDEX, DType, integer_type
-from aliquot.ir.expr import ZERO, Const, Expr, Reduce, Var
+from aliquot.ir.expr import ZERO, Const, Expr, Var
 from aliquot.ir.ops import cast, ceil_div, const, maximum, minimum, select
 from aliquot.ir.visit import substitute
 from aliquot.lower.vector.select_loads.hoisting import Hoister
-from aliquot.lower.vector.tables import Domain
+from aliquot.lower.vector.tables import fold_over
 from aliquot.target import PermuteUnit
 
 
@@ -47,21 +47,14 @@ def tabulate_windows(
 
     def over_piece(combine: Callable[[Expr, Expr], Expr]) -> Expr:
         members = [(member, Const(piece_lanes, INDEX))]
-        return _fold(combine, offset_of(piece * piece_lanes), members, offset_of(piece * piece_lanes + member))
+        return fold_over(combine, offset_of(piece * piece_lanes), members, offset_of(piece * piece_lanes + member))
 
     start = tables.lookup(f"{name}_starts", (*domain, pieces), over_piece(minimum), hoister.reached)
     span = tables.lookup(f"{name}_spans", (*domain, pieces), over_piece(maximum) - start, hoister.reached)
-    longest = _fold(maximum, ZERO, (*domain, pieces), select(hoister.reached, span, 0))
+    longest = fold_over(maximum, ZERO, (*domain, pieces), select(hoister.reached, span, 0))
     needed = ceil_div((longest + max(distances) + 1) * element.bytes, unit.bytes)
 
-    granules = element.bytes // unit.granule
-    fields = [distance * granules + granule for distance in distances for granule in range(granules)]
-    if unit.clears:
-        fields = [0x80 if picks[number // granules] is None else field for number, field in enumerate(fields)]
-    places = [1 << 8 * unit.granule * number for number in range(len(fields))]
-    dtype = integer_type(8 * lane_bytes, signed=False)
-    first = cast((offsets - substitute(start, {piece: loop.lane // piece_lanes})) * granules, dtype)
-    control = first * const(sum(places), dtype) + const(sum(map(int.__mul__, fields, places)), dtype)
+    control = picks_from(offsets - substitute(start, {piece: loop.lane // piece_lanes}), picks, element, unit)
     return Windows(
         offsets,
         tuple(substitute(start, {piece: Const(number, INDEX)}) for number in range(int(pieces[1]))),
@@ -70,8 +63,13 @@ def tabulate_windows(
     )
 
 
-def _fold(combine: Callable[[Expr, Expr], Expr], init: Expr, domain: Domain, value: Expr) -> Expr:
-    own = {var: Var(var.name) for var, _ in domain}
-    best = Var("best")
-    extents = tuple(extent for _, extent in domain)
-    return Reduce(tuple(own.values()), extents, (best,), (init,), (combine(best, substitute(value, own)),), 0)
+def picks_from(offset: Expr, picks: Sequence[int | None], element: DType, unit: PermuteUnit) -> Expr:
+    """The control of a Permute whose lanes take the elements at `offset` plus `picks` in their windows."""
+    granules = element.bytes // unit.granule
+    fields = [(pick or 0) * granules + granule for pick in picks for granule in range(granules)]
+    if unit.clears:
+        fields = [0x80 if picks[number // granules] is None else field for number, field in enumerate(fields)]
+    places = [1 << 8 * unit.granule * number for number in range(len(fields))]
+    dtype = integer_type(8 * len(picks) * element.bytes, signed=False)
+    first = cast(offset * granules, dtype)
+    return first * const(sum(places), dtype) + const(sum(map(int.__mul__, fields, places)), dtype)
