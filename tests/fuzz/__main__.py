@@ -12,7 +12,7 @@ from collections import Counter
 from fuzz.cases import KINDS
 from fuzz.runner import Runner
 
-_SHARES = {"expressions": 0.3, "network": 0.5, "images": 2}
+_SHARES = {"expressions": 0.3, "network": 0.5, "images": 2, "pipeline": 3}
 """Of the time, where it is not 1."""
 
 

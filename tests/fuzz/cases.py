@@ -11,7 +11,9 @@ from arith import test_index_soundness, test_value_soundness
 from support.fenced_scratch import fenced_scratch
 from support.fences import fenced
 from support.machines import ICE_LAKE, RUNNABLE
+from support.other_choices import other_choices
 from support.passes import check_every_step, first_wrong_step, steps_of, work_of
+from support.random_pipelines import random_pipeline
 from support.random_programs import RandomNetwork, RandomProgram
 from support.random_schedules import Pipeline, Scheduler
 from support.tensors import as_list, assert_same, like, noise
@@ -20,9 +22,9 @@ import aliquot as aq
 from aliquot import te
 from aliquot.frontend.resize import arrays as resize_module
 from aliquot.ir.interpreter import interpret
-from aliquot.ir.sizes import concrete_shape
+from aliquot.ir.sizes import concrete_shape, solve_sizes
 from aliquot.ir.visit import outputs_of
-from aliquot.runtime import threads
+from aliquot.runtime import layouts, threads
 from aliquot.runtime.memo import Memo
 from aliquot.target import GENERIC_TARGETS
 from fuzz.random_images import DTYPES, RandomImagePipeline, random_options, random_placement, random_sides
@@ -53,8 +55,19 @@ def images(seed):
 
 
 def stages(seed):
-    pipeline = Pipeline(seed)
-    _check_function(pipeline.func, pipeline.inputs, pipeline.sizes, seed, by_hand=seed % 3 != 0)
+    case = Pipeline(seed)
+    _check_function(case.func, case.inputs, case.sizes, seed, by_hand=seed % 3 != 0)
+
+
+def pipeline(seed):
+    case = random_pipeline(seed)
+    print(case.source)
+    jitted = aq.jit(case.load())
+    for (x,) in case.calls[: 1 + seed % 2]:  # The second call makes the sizes symbolic.
+        if isinstance(func := _refusal_or(lambda: jitted.prim_func(x)), type):  # noqa: B023
+            return
+    sizes = solve_sizes(func, {func.params[0]: x.shape}, {})
+    _check_function(func, [x], {var.name: n for var, n in sizes.items()}, seed, by_hand=False)
 
 
 def resize(seed):
@@ -66,6 +79,7 @@ def resize(seed):
     kind = chance.choice(["size"] * 3 + ["box", "scale"])
     with (
         fenced_scratch(arrangement) as heap,
+        _strategies(chance),
         mock.patch.dict(os.environ, {} if target == "native" else {"ALIQUOT_TARGET": target}),
         mock.patch.multiple(resize_module, _kernels={}, _plans=Memo()),
     ):
@@ -90,13 +104,25 @@ def resize(seed):
                 )
 
 
-KINDS = {kind.__name__: kind for kind in (expressions, program, network, images, stages, resize)}
+KINDS = {kind.__name__: kind for kind in (expressions, program, network, images, stages, pipeline, resize)}
 
 
 def _setting(chance):
     target, arrangement = chance.choice(RUNNABLE), chance.choice(["apart", "apart", "together", "plain"])
     print(f"Target {target}, scratch buffers {arrangement}")
     return target, arrangement
+
+
+@contextlib.contextmanager
+def _strategies(chance):
+    """Those that small arrays would not get: other candidates than the cheapest, and inputs read in any order."""
+    is_overruled, is_in_place = chance.random() < 0.6, chance.random() < 0.3
+    print(f"Other candidates: {is_overruled}; any order in place: {is_in_place}")
+    with (
+        other_choices(chance.random()) if is_overruled else contextlib.nullcontext(),
+        mock.patch.object(layouts, "LEAST_BYTES", 1 if is_in_place else layouts.LEAST_BYTES),
+    ):
+        yield
 
 
 def _check_tensors(case, seed, *, by_hand):
@@ -112,7 +138,7 @@ def _check_function(func, inputs, sizes, seed, *, by_hand):
     print(source.trace if by_hand else "Scheduled automatically")
     outputs, kernel = outputs_of(func), None
     values = {var: sizes[var.name] for var in func.scalars}
-    with fenced_scratch(arrangement) as heap:
+    with fenced_scratch(arrangement) as heap, _strategies(chance):
         for attempt in range(4 if values else 1):
             if attempt:
                 values = {var: _other_length(chance, sizes[var.name]) for var in values}
@@ -165,7 +191,7 @@ def _refusal_or(action):
 
 def _check_call(call, heap, inputs, expected, chance, **sizes):
     threads.set_least_nanoseconds(0)
-    for side in ("start", "end"):
+    for side in ("start", "end", chance.choice(["start", "end"])):  # The third call finds its tables kept.
         heap.prepare(side)
         threads.set_num_threads(chance.choice([1, 2, 3, 7]))
         outputs = [fenced(np.full_like(each, 111), side) for each in expected]
@@ -175,8 +201,9 @@ def _check_call(call, heap, inputs, expected, chance, **sizes):
 
 
 def _laid_out(array, side, chance):
-    """A fenced copy, some of the time with one of its outer axes backwards in memory."""
-    if array.ndim < 2 or chance.random() < 0.8:
+    """A fenced copy, some of the time with its axes in another order in memory, or with one of them backwards."""
+    if array.ndim < 2 or chance.random() < 0.7:
         return fenced(array, side)
-    axis = chance.randrange(array.ndim - 1)
-    return np.flip(fenced(np.flip(array, axis), side), axis)
+    order = chance.choice([range(array.ndim), chance.sample(range(array.ndim), array.ndim)])
+    axes = chance.choice([(), (chance.randrange(array.ndim),)])
+    return np.flip(fenced(np.flip(array, axes).transpose(order), side).transpose(np.argsort(order)), axes)

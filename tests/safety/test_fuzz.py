@@ -9,8 +9,12 @@ from support.suites import quick_only
 @pytest.mark.parametrize(
     ("kind", "seed"),
     quick_only(
-        {0, 6},
-        [(kind, seed) for kind, count in {"images": 6, "stages": 4, "resize": 1}.items() for seed in range(count)],
+        {0, 6, 10, 11},
+        [
+            (kind, seed)
+            for kind, count in {"images": 6, "stages": 4, "pipeline": 12, "resize": 1}.items()
+            for seed in range(count)
+        ],
     ),
 )
 def test_a_random_case(kind, seed):

@@ -40,7 +40,9 @@ def interpret(func: PrimFunc, /, *inputs: Any, **scalars: object) -> Any:
     for check in func.checks:
         if not _holds(check.condition, values, memory):
             raise BoundsError(check.message)
-    shapes |= {buffer: concrete_shape(buffer, values) for buffer in func.buffers}
+    for buffer in func.buffers:  # The table for a loop that does not run is empty.
+        is_empty = not blocks and any(evaluate(length, values) == 0 for length in buffer.shape)
+        shapes[buffer] = (0,) * len(buffer.shape) if is_empty else concrete_shape(buffer, values)
     memory |= {buffer: _allocate(buffer, shape, zeroed=buffer in func.zeroed) for buffer, shape in shapes.items()}
     if func.scheduled or not blocks:
         step(func.body, values, memory)

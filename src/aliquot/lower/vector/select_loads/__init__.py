@@ -46,8 +46,14 @@ def select_loads(func: PrimFunc, target: Target) -> PrimFunc:
         if planner.columns and not loop.is_full:  # Each lane of a Column is loaded, so a short vector runs in scalars.
             is_full = loop.count >= loop.width
             whole = replace(scope, around=scope.around.inside(If(is_full, loop.store)))
-            scalars = For(loop.lane, loop.count, loop.store)
-            return If(is_full, rewrite(replace(loop, count=as_index(loop.width)), whole), scalars)
+            short: Stmt = For(loop.lane, loop.count, loop.store)
+            if any(isinstance(node, Packed) for node in walk(*loop.store.values)):  # Scalars may not pass a row's end.
+                planner.columns = {}
+                short = planned_by(planner, loop, scope)
+            return If(is_full, rewrite(replace(loop, count=as_index(loop.width)), whole), short)
+        return planned_by(planner, loop, scope)
+
+    def planned_by(planner: _Planner, loop: VectorLoop, scope: VectorScope) -> Stmt:
         hoister = Hoister.of(loop, scope)
         store = planner.plan_store(
             loop.store.targets, tuple(planner.plan(value, hoister) for value in loop.store.values)
