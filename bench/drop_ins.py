@@ -18,7 +18,9 @@ SHORT_SECONDS = 20e-6
 """A call that takes the library less is counted apart."""
 
 OPENCV, PILLOW, LARGE, NEAREST, TORCH = "OpenCV", "Pillow, to 2 MP", "Pillow, from 12 MP", "Pillow, nearest", "torch"
-FLOORS = {OPENCV: 1.0, PILLOW: 4.0, LARGE: 2.5, NEAREST: 0.8, TORCH: 0.95}
+PERMUTED = "torch, permuted from HWC"
+"""Such a tensor does not count as channels last, so the result is planes."""
+FLOORS = {PERMUTED: 0.95, OPENCV: 1.0, PILLOW: 4.0, LARGE: 2.5, NEAREST: 0.8, TORCH: 0.95}
 
 Size = tuple[int, int]
 Sizes = tuple[tuple[Size, Size], ...]
@@ -61,6 +63,7 @@ CALLS = [
     *_calls(TORCH, "nearest bilinear bicubic", "float32x3 uint8x3", DOWN, UP),
     *_calls(TORCH, "antialiased", "float32x3 uint8x3", DOWN, FAR_DOWN),
     *_calls(TORCH, "nearest bilinear", "float32x21 float32x64 float32x256", MAPS),
+    *_calls(PERMUTED, "nearest bilinear antialiased", "float32x3 uint8x3", DOWN),
 ]
 
 
@@ -75,7 +78,7 @@ def trials(names: Sequence[str] | None, *, held_out: bool) -> list[Trial]:
 
 
 def make_case(call: Call, source: Size, size: Size) -> Case:
-    prepare = {OPENCV: _opencv, TORCH: _torch}.get(call.kind, _pillow)
+    prepare = {OPENCV: _opencv, TORCH: _torch, PERMUTED: _torch}.get(call.kind, _pillow)
     theirs = partial(prepare, call, source, size, False)
     contenders = [
         Contender(OURS, "ours", partial(prepare, call, source, size, True)),
@@ -129,7 +132,8 @@ def _torch(call: Call, source: Size, size: Size, is_ours: bool) -> Runner:
     import aliquot.compat.torch
 
     torch.set_num_threads(thread_count())
-    tensor = torch.from_numpy(_image(call.pixels, source)[None]).movedim(-1, 1)
+    tensor = torch.from_numpy(_image(call.pixels, source))
+    tensor = tensor.movedim(-1, 0)[None] if call.kind == PERMUTED else tensor[None].movedim(-1, 1)
     interpolate: Any = aliquot.compat.torch.interpolate if is_ours else torch.nn.functional.interpolate
     is_antialiased = call.method == "antialiased"
     mode = "bilinear" if is_antialiased else call.method

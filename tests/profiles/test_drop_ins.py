@@ -14,6 +14,7 @@ from support.suites import quick_every, quick_first
 import aliquot as aq
 from aliquot.compat import cv2 as our_cv2
 from aliquot.compat.pillow import resize as our_pillow_resize
+from aliquot.models.pillow_memory import view
 
 pytestmark = pytest.mark.usefixtures("interpreted")
 
@@ -161,3 +162,29 @@ def test_what_opencv_refuses_is_refused_by_name(arguments, message):
 def test_the_drop_ins_for_pillow_and_opencv_import_neither_opencv_nor_torch():
     code = "import sys, aliquot.compat.cv2, aliquot.compat.pillow; sys.exit(bool({'cv2', 'torch'} & set(sys.modules)))"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.fixture
+def small_blocks():
+    """Images then lie in several blocks, as those of over 16 MB do."""
+    before = Image.core.get_block_size()
+    Image.core.set_block_size(8192)
+    yield
+    Image.core.set_block_size(before)
+
+
+@pytest.mark.usefixtures("small_blocks")
+@pytest.mark.parametrize("mode", ["RGB", "L", "RGBA", "LA", "P", "F", "I", "I;16", "I;16B", "CMYK"])
+def test_an_image_in_several_blocks(mode):
+    image = Image.frombytes("RGBA", (130, 170), np.random.default_rng(0).bytes(130 * 170 * 4))
+    image = image.convert("I" if mode.startswith("I;") else mode).convert(mode)
+    assert view(image) is None
+    for arguments in [
+        ((40, 50), 3),
+        ((90, 170), 2),
+        ((129, 9), 2),
+        ((150, 200), 2),
+        ((33, 20), 0),
+        ((9, 9), 2, (3, 4, 99, 99)),
+    ]:
+        assert_same_image(our_pillow_resize(image, *arguments), image.resize(*arguments))

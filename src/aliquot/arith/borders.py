@@ -25,6 +25,12 @@ class Border:
 
 
 def borders_of(node: Expr, var: Var) -> list[Border]:
+    """Those whose places take no load to find."""
+    found = _borders(node, var)
+    return [] if any(each.place.buffers for each in found) else found
+
+
+def _borders(node: Expr, var: Var) -> list[Border]:
     """For a remainder: where it starts and where it stops being its dividend. Any other node has one border at most."""
     match node:
         case Compare("<" | "<=" as op, a, b) if a.dtype is INDEX:
@@ -52,7 +58,7 @@ def _by_sign(value: Expr, var: Var, if_negative: Expr, otherwise: Expr) -> list[
         case _:
             return []
     slope, rest = polynomial_of(value).factor_out(atom)
-    if not slope.value or rest.expr.buffers or shift.buffers:
+    if not slope.value:
         return []
     if slope.value > 0:
         return [Border(ceil_div(ZERO - rest.expr, slope.value) * divisor - shift, if_negative, otherwise)]
@@ -90,7 +96,7 @@ def interior(expr: Expr, var: Var) -> Expr:
     def rule(node: Expr) -> Expr | None:
         if is_digit(node, nodes):
             return None
-        sides = (side for border in borders_of(node, var) for side in (border.before, border.after))
+        sides = (side for border in _borders(node, var) for side in (border.before, border.after))
         return next((side for side in sides if side is not node and var in side.variables), None)
 
     return rewriter(rule)(expr) if var in expr.variables else expr

@@ -32,7 +32,19 @@ from aliquot.ir.expr import (
     Var,
 )
 from aliquot.ir.ops import constant_value
-from aliquot.ir.vector import Column, Dot, Gather, Interleaved, Packed, Permute, Prefetching, Run, Saturated, Shuffle
+from aliquot.ir.vector import (
+    Column,
+    Dot,
+    Gather,
+    Interleaved,
+    LaneLoads,
+    Packed,
+    Permute,
+    Prefetching,
+    Run,
+    Saturated,
+    Shuffle,
+)
 from aliquot.ir.visit import walk
 from aliquot.target import CHUNK_BYTES, LINE_BYTES
 
@@ -136,26 +148,37 @@ class Emitter:
             case Permute(buffer, row, starts, windows, control) if lanes:
                 pointers = [self.address(buffer, (*row, start), overreads=True) for start in starts]
                 return self.b.regroup(lanes.permute(view, pointers, windows, self(control), expr.unit), element)
+            case LaneLoads() if lanes:
+                address = self._address_by_lane(expr, overreads=True)
+                return self.b.collect(
+                    [self.b.load(address(lane), element, tag=view.tag) for lane in range(lanes.width)]
+                )
         assert isinstance(expr, Load | Gather)
         pointer = self.address(expr.buffer, expr.indices, overreads=isinstance(expr, Gather))
         if lanes and pointer.lanes:
             return lanes.gather(replace(view, element=element), pointer)
         return self.b.load(pointer, element, tag=view.tag)
 
+    def _address_by_lane(self, expr: Column | LaneLoads, *, overreads: bool) -> Callable[[int], Value]:
+        assert self.lanes
+        var = self.lanes.var
+        for node in walk(*expr.indices):  # What the lanes share is computed once.
+            for child in node.children() if var in node.variables else ():
+                if var not in child.variables:
+                    self(child)
+        shared = {node: value for node, value in self.known.items() if var not in node.variables}
+
+        def address(lane: int) -> Value:
+            emit = replace(self, known={**shared, var: literal(lane)}, lanes=None)
+            return emit.address(expr.buffer, expr.indices, overreads=overreads)
+
+        return address
+
     def _column(self, expr: Column) -> Value:
         if (first := expr.replace(place=0)) not in self._tiles:
             lanes, overreads = self.lanes, 1 < expr.count < CHUNK_BYTES // expr.dtype.bytes
             assert lanes and lanes.is_full
-            for node in walk(*expr.indices):  # What the lanes share is computed once.
-                for child in node.children() if lanes.var in node.variables else ():
-                    if lanes.var not in child.variables:
-                        self(child)
-            shared = {node: value for node, value in self.known.items() if lanes.var not in node.variables}
-
-            def address(lane: int) -> Value:
-                emit = replace(self, known={**shared, lanes.var: literal(lane)}, lanes=None)
-                return emit.address(expr.buffer, expr.indices, overreads=overreads)
-
+            address = self._address_by_lane(expr, overreads=overreads)
             pointers = [address(0)]
             if not (overreads and self.views[expr.buffer].tail) and all(
                 linear_in(each, lanes.var) for each in expr.indices

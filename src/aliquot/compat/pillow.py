@@ -14,8 +14,9 @@ from PIL import Image
 
 from aliquot.errors import ArgumentTypeError, ArgumentValueError
 from aliquot.frontend.resize.arrays import resize as resize_array
-from aliquot.models.pillow_memory import store_pixels, stored_pixels, view
+from aliquot.models.pillow_memory import map_bands, store_pixels, stored_pixels, view
 from aliquot.resample.arguments import as_items
+from aliquot.resample.pillow.profile import is_width_first
 
 __all__ = ["resize"]
 
@@ -52,19 +53,27 @@ def resize(
         raise ArgumentValueError(f"size: got {size!r}, expected a width and a height of at least 1")
     _refuse_reducing(reducing_gap, method, edges, width, height)
 
+    profile, has_alpha = _profile_for(PIL.__version__), image.mode in ("LA", "RGBA") and method != "nearest"
+
     def resized(pixels: NDArray[Any], out: NDArray[Any] | None = None) -> Any:
         return resize_array(
             pixels,
-            (height, width),
+            (height, width) if out is None else out.shape[:2],
             method,
-            like=_profile_for(PIL.__version__),
+            like=profile,
             layout="HWC"[: pixels.ndim],
             box=None if is_whole else ((top, bottom), (left, right)),
-            alpha="straight" if image.mode in ("LA", "RGBA") and method != "nearest" else None,
+            alpha="straight" if has_alpha else None,
             out=out,
         )
 
-    source, result = stored_pixels(image), _blank_like(image, (width, height))
+    result = _blank_like(image, (width, height))
+    if (source := view(image)) is None:
+        # The pass along the rows can read each band as it comes, if it is Pillow's first.
+        by_bands = (
+            is_whole and not has_alpha and width < image.width and is_width_first(profile, image.size, (width, height))
+        )
+        source = map_bands(image, width, resized) if by_bands else stored_pixels(image)
     if source is None:
         _fill(result, resized(_pixels_of(image)))
     elif (target := view(result, writable=True)) is None or not source.dtype.isnative:

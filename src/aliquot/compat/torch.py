@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -11,6 +12,7 @@ import torch
 from aliquot.errors import ArgumentTypeError, ArgumentValueError
 from aliquot.frontend.resize.arrays import resize
 from aliquot.resample.arguments import as_items, as_scale, checked_scaled_length, is_sequence, one_of
+from aliquot.runtime.arrays import as_array
 
 __all__ = ["interpolate"]
 
@@ -54,16 +56,18 @@ def interpolate(
     if input.shape[0] == 0:
         return input.new_empty((*input.shape[:2], *lengths))
 
-    # Which nearest kernel torch runs, and so which pixel it reads, depends on the tensor being packed that way.
-    memory_format = _CHANNELS_LAST[input.ndim] if _has_channels_last(input) else torch.contiguous_format
+    # NumPy has no bfloat16, and a copy needs only the bits.
     is_nearest = mode.startswith("nearest")
-    is_channels_last = memory_format != torch.contiguous_format
-    interleaved = is_channels_last and (not is_nearest or input.is_contiguous(memory_format=memory_format))
-    pixels, letters = input.detach(), "DHW"[-len(spatial) :]
-    if is_nearest and pixels.dtype is torch.bfloat16:  # NumPy has no such type, and a copy needs only the bits.
-        pixels = pixels.view(torch.int16)
-    resized: torch.Tensor = resize(
-        pixels.movedim(1, -1) if interleaved else pixels,
+    is_bits = is_nearest and input.dtype is torch.bfloat16
+    tensor = input.detach() if input.requires_grad else input
+    pixels = as_array(tensor.view(torch.int16) if is_bits else tensor, "input")
+    is_channels_last = _has_channels_last(pixels.shape, input.stride()) and not pixels.flags.c_contiguous
+    moved = pixels.transpose(0, *range(2, pixels.ndim), 1) if is_channels_last else pixels
+    # Which nearest kernel torch runs, and so which pixel it reads, depends on the tensor being packed that way.
+    interleaved = is_channels_last and (not is_nearest or moved.flags.c_contiguous)
+    letters = "DHW"[-len(spatial) :]
+    resized = resize(
+        moved if interleaved else pixels,
         None if scale else lengths,
         method,
         scale=scale,
@@ -72,14 +76,16 @@ def interpolate(
         antialias=bool(antialias),
         align_corners=bool(align_corners),
     )
-    resized = resized.view(input.dtype)
-    return resized.movedim(-1, 1) if interleaved else resized.contiguous(memory_format=memory_format)
+    result = torch.from_numpy(resized.transpose(0, -1, *range(1, pixels.ndim - 1)) if interleaved else resized)
+    if is_channels_last and not interleaved:
+        result = result.contiguous(memory_format=_CHANNELS_LAST[pixels.ndim])
+    return result.view(input.dtype) if is_bits else result
 
 
 def _check_tensor(input: object) -> None:
     if not isinstance(input, torch.Tensor):
         raise ArgumentTypeError(f"input: got {type(input).__name__}, expected a torch tensor")
-    if input.device.type != "cpu":
+    if not input.is_cpu:
         raise ArgumentTypeError(f"input: got a tensor on {input.device}, expected one on the CPU")
     if input.requires_grad and torch.is_grad_enabled():
         raise ArgumentValueError(
@@ -105,6 +111,8 @@ def _method(input: torch.Tensor, mode: str, align_corners: bool | None) -> str:
 
 
 def _one_each(value: object, count: int, argument: str) -> tuple[Any, ...]:
+    if type(value) is tuple and len(value) == count:
+        return value
     if not is_sequence(value):
         return (value,) * count
     return as_items(value, count, argument, f"one number, or {count}: one for each axis after the channels")
@@ -115,13 +123,14 @@ def _scaled(length: int, factor: float) -> int:
     return checked_scaled_length(math.floor(length * float(factor)), length, factor, "scale_factor")
 
 
-def _has_channels_last(tensor: torch.Tensor) -> bool:
+@functools.lru_cache(maxsize=256)
+def _has_channels_last(shape: tuple[int, ...], strides: tuple[int, ...]) -> bool:
     """Whether the strides grow from the channels through the innermost axis to the batch, as they do in a crop too."""
-    if tensor.ndim not in _CHANNELS_LAST or tensor.is_contiguous() or tensor.stride(1) == 0:
+    if len(shape) not in _CHANNELS_LAST or strides[1] == 0:
         return False
     extent = 0
-    for dim in (1, *range(tensor.ndim - 1, 1, -1), 0):
-        if tensor.stride(dim) < extent:
+    for dim in (1, *range(len(shape) - 1, 1, -1), 0):
+        if strides[dim] < extent:
             return False
-        extent = tensor.stride(dim) * tensor.shape[dim]
+        extent = strides[dim] * shape[dim]
     return True

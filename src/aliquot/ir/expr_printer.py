@@ -24,7 +24,7 @@ from aliquot.ir.expr import (
 )
 from aliquot.ir.names import claim_name
 from aliquot.ir.text import to_text
-from aliquot.ir.vector import Column, Dot, Gather, Interleaved, Packed, Permute, Prefetching, Run, Shuffle
+from aliquot.ir.vector import Column, Dot, Gather, Interleaved, LaneLoads, Packed, Permute, Prefetching, Run, Shuffle
 from aliquot.ir.visit import walk
 
 # Python's order, loosest first.
@@ -120,7 +120,8 @@ class Formula:
             case Run(buffer, indices):
                 return f"run({self(buffer)}{self(indices)})", ATOM
             case Gather(buffer, indices):
-                return f"gather({self(buffer)}{self(indices)}, {expr.dtype})", ATOM
+                name = "lane_loads" if isinstance(expr, LaneLoads) else "gather"
+                return f"{name}({self(buffer)}{self(indices)}, {expr.dtype})", ATOM
             case Column(buffer, indices, count, place):
                 return f"column({self(buffer)}{self(indices)}, {place} of {count})", ATOM
             case Shuffle(buffer, indices, pattern):

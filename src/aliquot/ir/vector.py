@@ -114,6 +114,14 @@ class Gather(Node):
         return self.type
 
 
+class LaneLoads(Gather):
+    """A Gather whose indices stay scalar formulas. They are valid in every lane, even past the loop's count."""
+
+    buffer: Buffer
+    indices: tuple[Expr, ...]
+    type: DType
+
+
 class Column(Node):
     """For each lane, element `place` of the `count` that follow `indices`. They fit in CHUNK_BYTES.
 

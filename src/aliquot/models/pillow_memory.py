@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import ctypes
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from PIL import Image
@@ -28,8 +28,8 @@ _SINGLE_BANDS = {"1": "|u1", "L": "|u1", "P": "|u1", "I": "=i4", "F": "=f4"}
 _SINGLE_BANDS |= {"I;16": "<u2", "I;16L": "<u2", "I;16B": ">u2", "I;16N": "=u2"}
 """A pixel of any other mode has four bytes. With two bands they are the first and the last."""
 
-_BAND_BYTES = 1 << 18
-"""A band is still in the cache when it is copied on."""
+_BAND_ROWS = 32
+"""A band is still in the cache when it is read, and has a row for each lane of a strip."""
 
 
 class _Loan:
@@ -41,14 +41,18 @@ class _Loan:
 
 def stored_pixels(image: Image.Image) -> Array | None:
     """The pixels as Pillow stores them: a view, or else a copy. None if this Pillow does not show them."""
-    if (whole := view(image)) is not None:
-        return whole
+    whole = view(image)
+    return map_bands(image, image.width, lambda band, out: np.copyto(out, band)) if whole is None else whole
+
+
+def map_bands(image: Image.Image, width: int, fill: Callable[[Array, Array], object]) -> Array | None:
+    """An array of `width` columns, of which `fill(band, out)` makes each band of rows from the image's."""
     pixels = None
     for top, bottom in _bands(image):
         if (band := view(image.crop((0, top, image.width, bottom)))) is None:
             return None
-        pixels = np.empty((image.height, *band.shape[1:]), band.dtype) if pixels is None else pixels
-        pixels[top:bottom] = band
+        pixels = np.empty((image.height, width, *band.shape[2:]), band.dtype) if pixels is None else pixels
+        fill(band, pixels[top:bottom])
     return pixels
 
 
@@ -63,7 +67,8 @@ def store_pixels(image: Image.Image, pixels: Array) -> None:
 
 
 def _bands(image: Image.Image) -> Iterator[tuple[int, int]]:
-    rows = max(min(_BAND_BYTES, Image.core.get_block_size()) // max(4 * image.width, 1), 1)  # type: ignore[attr-defined]
+    most = Image.core.get_block_size() // max(4 * image.width, 1)  # type: ignore[attr-defined]
+    rows = max(min(_BAND_ROWS, most), 1)
     return ((top, min(top + rows, image.height)) for top in range(0, image.height, rows))
 
 

@@ -28,7 +28,7 @@ class Layout(NamedTuple):
     @staticmethod
     def of(array: Array) -> Layout | None:
         """None for an array that a kernel reads as it is, or that no order of its dimensions makes readable."""
-        if array.nbytes < LEAST_BYTES or array.flags.c_contiguous or 0 in array.strides:
+        if array.nbytes < LEAST_BYTES or array.flags.c_contiguous:
             return None
         long = [dim for dim, length in enumerate(array.shape) if length > 1]
         by_stride = sorted(long, key=lambda dim: -abs(array.strides[dim]))

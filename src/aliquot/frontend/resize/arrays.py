@@ -38,12 +38,13 @@ class _Plan(NamedTuple):
     kernel: Kernel
     key: Hashable
     shape: tuple[int, ...]
+    scalars: dict[str, float]
     antialias: object
     align_corners: object
 
 
 _plans = Memo[_Plan]()
-_INTEGER = frozenset([int])
+_INTEGER, _NUMBER = frozenset([int]), frozenset([int, float])
 
 
 def resize(
@@ -75,18 +76,13 @@ def resize(
     out: An array of the result's shape and dtype, to fill and return.
     """
     call = None
-    if type(x) is np.ndarray and type(size) is tuple and scale is None and box is None:
+    if type(x) is np.ndarray and box is None and _is_plain(size, scale):
         try:  # On a small image, reading the arguments would take longer than the work.
-            known = _plans.get(call := (x.shape, x.dtype, size, method, like, layout, antialias, align_corners, alpha))
+            call = x.shape, x.dtype, size, scale, method, like, layout, antialias, align_corners, alpha
+            known = _plans.get(call)
         except TypeError:
-            known = None
-        # 2.0 and True equal integers, but are refused.
-        if (
-            known
-            and known.antialias is antialias
-            and known.align_corners is align_corners
-            and _INTEGER.issuperset(map(type, size))
-        ):
+            call = known = None
+        if known and known.antialias is antialias and known.align_corners is align_corners:
             return _run_again(known, x, out)
     if isinstance(x, te.Tensor):
         if out is not None:
@@ -118,16 +114,24 @@ def resize(
     result = _run(kernel, tuple(new_shape), source, out, scalars)
     if call is not None and source is x:
         key = source.dtype, shape, source.dtype, tuple(new_shape)
-        _plans.keep(call, _Plan(kernel, key, tuple(new_shape), antialias, align_corners))
+        _plans.keep(call, _Plan(kernel, key, tuple(new_shape), scalars, antialias, align_corners))
     return to_torch(result) if out is None and source is not x and is_torch_tensor(x) else result
 
 
+def _is_plain(size: object, scale: object) -> bool:
+    """Whether equal arguments surely mean the same. A size of 2.0 or of True equals an integer, but is refused."""
+    if scale is None:
+        return type(size) is tuple and _INTEGER.issuperset(map(type, size))
+    return size is None and _NUMBER.issuperset(map(type, scale if type(scale) is tuple else (scale,)))
+
+
 def _run_again(plan: _Plan, x: Array, out: Any) -> Any:
-    kernel, key, shape, _, _ = plan
-    target = new_result(shape, x.dtype, "size") if out is None else out
-    if type(target) is np.ndarray and target.dtype is x.dtype and kernel._repeat(key, x, target):
-        return target
-    return _run(kernel, shape, x, out, {})
+    kernel, key, shape, scalars, _, _ = plan
+    if not scalars:
+        target = new_result(shape, x.dtype, "size") if out is None else out
+        if type(target) is np.ndarray and target.dtype is x.dtype and kernel._repeat(key, x, target):
+            return target
+    return _run(kernel, shape, x, out, scalars)
 
 
 def _run(kernel: Kernel, shape: tuple[int, ...], source: Array, out: Any, scalars: dict[str, float]) -> Any:

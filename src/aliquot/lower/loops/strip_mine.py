@@ -42,7 +42,7 @@ def strip_mine(func: PrimFunc, target: Target) -> PrimFunc:
     return replace(func, body=Scope.of(func).rewrite(func.body, rule))
 
 
-def _strips(loop: For, facts: Facts) -> Stmt:
+def _strips(loop: For, facts: Facts, *, is_long: bool = False) -> Stmt:
     lane, extent, step = loop.var, loop.extent, loop.width
     nodes, length = walk(*expressions_in(loop.body)), constant_value(extent)
     while length and step > length and step > _LEAST_WIDTH:
@@ -51,6 +51,9 @@ def _strips(loop: For, facts: Facts) -> Stmt:
     if length is not None and length <= width:
         return replace(loop, width=0)
     period = math.lcm(*(divisor for node in nodes if (divisor := _divisor(node, lane)) and step % divisor == 0))
+    if step > width and not is_long and not facts.proves(extent >= step):  # Only whole pieces have patterns.
+        scalars = replace(loop, kind="serial", width=0)
+        return If(extent >= step, _strips(loop, facts.assuming(extent >= step), is_long=True), scalars)
     vector, piece = Var(f"{lane.name}_vector"), Var(f"{lane.name}_piece")
     vectors = facts.simplify(ceil_div(extent, step))
     start, count = vector * step, extent - vector * step

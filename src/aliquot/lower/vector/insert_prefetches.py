@@ -48,11 +48,7 @@ def insert_prefetches(func: PrimFunc, target: Target) -> PrimFunc:
             for (buffer, row), (start, size) in _windows(nodes, inputs, steps).items():
                 first = Prefetching(first, buffer, (*row[:-1], row[-1] + len(loop.store.targets), start), size)
         for tile in dict.fromkeys(each.replace(place=0) for each in nodes if isinstance(each, Column)):
-            if (
-                tile.buffer in inputs
-                and scope.around.loops
-                and scope.around.loops[-1].var in tile.indices[-1].variables
-            ):
+            if tile.buffer in inputs and _uses(tile.indices[-1:], [each.var for each in scope.around.loops[-2:]]):
                 first = _one_row_ahead(first, tile, loop)
         if scope.unfinished - scope.outputs:  # It takes turns with other stages.
             for each in loop.store.targets:

@@ -36,6 +36,25 @@ def halving_ties_up(image: Image) -> Expr:
     return any_of(image.channels.equal(count) for count in (1, 3, 4))
 
 
+def halved(image: Image, name: str) -> Tensor:
+    """The mean of each 2x2 block, for axes that are exactly twice as long as their results."""
+    dtype = image.pixels.dtype
+
+    def mean(*indices: Expr) -> Expr:
+        def pixel(*offsets: int) -> Expr:
+            source = list(indices)
+            for axis, offset in zip(image.axes, offsets, strict=True):
+                source[axis.dim] = minimum(indices[axis.dim] * 2 + offset, axis.n - 1)
+            return cast(image.pixels[source], dtype if dtype.is_float else INT32)
+
+        total = (pixel(0, 0) + pixel(0, 1)) + (pixel(1, 0) + pixel(1, 1))
+        if dtype.is_float:
+            return total * 0.25
+        return cast((total + select(halving_ties_up(image), 2, 1 + (total >> 2 & 1))) >> 2, dtype)
+
+    return te.compute(image.output_shape, mean, name)
+
+
 def block_means(image: Image, name: str) -> Tensor:
     """The mean of each block of pixels, for whole steps. Only a scale can leave blocks that the edge cuts."""
     dtype = image.pixels.dtype

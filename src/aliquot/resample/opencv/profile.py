@@ -68,32 +68,18 @@ def _filter(image: Image, method: str, name: str) -> Tensor:
         return filters.cubic(image, name)
     if method == "lanczos":
         return filters.lanczos(image, name)
-    block_means = partial(area.block_means, image)
+    block_means, halves = partial(area.block_means, image), area.halves(image)
+    is_exact = method == "bilinear-exact" and image.pixels.dtype.is_integer
+    usual = partial(filters.linear_exact if is_exact else filters.linear, image)
     if method == "area":
         shrinks = all_of(axis.m <= axis.n if axis.scale is None else factor(axis) <= 1 for axis in image.axes)
         shrunk = partial(choose, area.has_whole_steps(image), block_means, partial(area.overlaps, image))
-        if image.pixels.dtype is UINT8 and all(axis.scale is None for axis in image.axes):
-            # Halving bytes, the linear filter gives the very means of the blocks, and sooner.
-            as_linear = area.halves(image) & area.halving_ties_up(image)
-            shrunk = partial(choose, as_linear, partial(filters.linear, image), shrunk)
-        return choose(shrinks, shrunk, partial(filters.enlarging_area, image), name)
-    is_exact = method == "bilinear-exact" and image.pixels.dtype.is_integer
-    linear = partial(filters.linear_exact if is_exact else filters.linear, image)
-    return choose(_halves_unlike_linear(image, is_exact=is_exact), block_means, linear, name)
-
-
-def _halves_unlike_linear(image: Image, *, is_exact: bool) -> Expr:
-    """Whether the image is halved, and the means of its blocks may differ from the linear filter's results.
-
-    OpenCV halves an image by those means. That needs a variant only where ties then round otherwise.
-    """
-    if image.pixels.dtype.is_float:
-        return FALSE
-    halves = area.halves(image) & (~image.channels.equal(2) if is_exact else True)
-    if any(axis.scale is not None for axis in image.axes):  # The edge may cut blocks.
-        return halves
-    blocks_tie_up = area.halving_ties_up(image)
-    return halves & (~blocks_tie_up if is_exact or image.pixels.dtype is UINT8 else blocks_tie_up)
+        usual = partial(choose, shrinks, shrunk, partial(filters.enlarging_area, image))
+    # OpenCV halves an image by the means of its blocks, whatever the filter.
+    halves &= ~image.channels.equal(2) if is_exact else True
+    if all(axis.scale is None for axis in image.axes):
+        return choose(halves, partial(area.halved, image), usual, name)
+    return choose(halves & (method != "area" and image.pixels.dtype.is_integer), block_means, usual, name)
 
 
 OPENCV_5 = Profile(

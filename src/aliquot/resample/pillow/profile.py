@@ -11,7 +11,7 @@ from aliquot import te
 from aliquot.errors import ArgumentTypeError
 from aliquot.ir.dtype import FLOAT32, INT32, UINT8, UINT16, DType
 from aliquot.ir.expr import FALSE, Expr
-from aliquot.ir.ops import all_of, cast, clamp, minimum, rounded, select
+from aliquot.ir.ops import all_of, as_index, cast, clamp, minimum, rounded, select
 from aliquot.resample.emulation import double, require_at_most_two_axes, require_dtype, round_half_away, single, slack
 from aliquot.resample.pillow import widened
 from aliquot.resample.pillow.widened import WidenedFilter
@@ -174,10 +174,24 @@ def _filter_premultiplied(x: Tensor, request: Request, passes: Callable[[Tensor,
     return te.compute(blended.shape, divide, name)
 
 
-def _profile(name: str, height_first: PassOrder) -> Profile:
-    return Profile(name, functools.partial(_resize, height_first), ("nearest", *_KERNELS), frozenset({"box", "alpha"}))
+_ORDERS: dict[str, PassOrder] = {
+    "pillow-13": lambda h, w: (h.m < h.n) & (h.n - h.m > 2 * (w.n - w.m)),
+    "pillow-12.2": lambda h, w: (h.m < h.n) & (h.n > 100 * w.n),
+    "pillow-12.1": lambda h, w: FALSE,
+}
 
 
-PILLOW_13 = _profile("pillow", lambda h, w: (h.m < h.n) & (h.n - h.m > 2 * (w.n - w.m)))
-PILLOW_12_2 = _profile("pillow-12.2", lambda h, w: (h.m < h.n) & (h.n > 100 * w.n))
-PILLOW_12_1 = _profile("pillow-12.1", lambda h, w: FALSE)
+def is_width_first(like: str, old: tuple[int, int], new: tuple[int, int]) -> bool:
+    """For sizes as (width, height)."""
+    width, height = (Axis(0, "", as_index(n), as_index(m)) for n, m in zip(old, new, strict=True))
+    return _ORDERS[like](height, width) is FALSE
+
+
+def _profile(name: str, like: str) -> Profile:
+    resize = functools.partial(_resize, _ORDERS[like])
+    return Profile(name, resize, ("nearest", *_KERNELS), frozenset({"box", "alpha"}))
+
+
+PILLOW_13 = _profile("pillow", "pillow-13")
+PILLOW_12_2 = _profile("pillow-12.2", "pillow-12.2")
+PILLOW_12_1 = _profile("pillow-12.1", "pillow-12.1")

@@ -19,6 +19,7 @@ from aliquot.schedule.auto.normal_forms import (
     follow_memory_order,
     merge_equal_stages,
     split_reshaped_axes,
+    use_equal_sizes,
 )
 from aliquot.schedule.auto.padding import pad_clamped_taps
 from aliquot.schedule.auto.planning import Planner
@@ -41,6 +42,7 @@ def auto_schedule(func: PrimFunc, target: Target, choices: Choices | None = None
         if any(axis.reduces for axis in block.axes):
             program = fold_reduction(program, block)
     graph = Graph(program.func)
+    use_equal_sizes(graph)
     merge_equal_stages(graph)
     copy_outputs_that_are_read(graph)
     follow_memory_order(graph)

@@ -7,6 +7,7 @@ import math
 from dataclasses import replace
 from typing import TypeAlias
 
+from aliquot.arith.polynomial import linear_in
 from aliquot.errors import ScheduleError
 from aliquot.ir.expr import Call, Const
 from aliquot.ir.ops import constant_value, product
@@ -21,6 +22,7 @@ from aliquot.target import Target
 Loop: TypeAlias = tuple[int, int]
 """An axis, and how many of the iterations along it one of this loop takes."""
 
+_ROWS_FOR_ALL_THREADS = 64
 _CYCLES_OF_A_SHARE = 4000
 """Threads share a single row in pieces of about this much work."""
 
@@ -71,8 +73,16 @@ def arrange_stages(sch: AutoSchedule, plans: list[Plan], sizes: Sizes) -> None:
             _loop_of(each.beside[-1]) for each in plans if each.beside and each.beside[0].host is plan
         ]
         axes = list(loops[plan])
+        levels += [each for each in axes if _ends_shared_loops(plan.stage, each[0], sizes)]
         if shared := axes[: min(map(axes.index, levels), default=len(axes)) + 1]:
             sch.parallel(_fuse(sch, [loops[plan][axis] for axis in shared]))
+
+
+def _ends_shared_loops(stage: Stage, axis: int, sizes: Sizes) -> bool:
+    """Whether it has rows enough for all threads, and indices that a longer fused loop would keep computing."""
+    var = stage.var(axis)
+    indices = (index for read in stage.data_reads for index in read.indices if var in index.variables)
+    return sizes(stage.extent(axis)) >= _ROWS_FOR_ALL_THREADS and not all(linear_in(index, var) for index in indices)
 
 
 def _loop_of(move: Move) -> Loop:

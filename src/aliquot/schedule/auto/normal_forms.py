@@ -9,8 +9,8 @@ from dataclasses import replace
 
 from aliquot.arith.access import dimension_of
 from aliquot.ir.dtype import DType
-from aliquot.ir.expr import ZERO, Binary, Buffer, Const, Expr, Var
-from aliquot.ir.ops import as_index, constant_value
+from aliquot.ir.expr import ZERO, Binary, Buffer, Compare, Const, Expr, Var
+from aliquot.ir.ops import as_index, conjuncts, constant_value
 from aliquot.ir.stmt import Axis, Store
 from aliquot.ir.visit import map_store, rewriter, substituter, walk
 from aliquot.schedule.auto.stages import Graph, Stage
@@ -31,6 +31,15 @@ def merge_equal_stages(graph: Graph) -> None:
         if (same := earlier.setdefault(key, stage)) is not stage and not stage.is_output:
             _redirect(graph, stage, same.block.outputs)
             graph.replace(stage, [])
+
+
+def use_equal_sizes(graph: Graph) -> None:
+    """A size that this variant knows to be a formula in others becomes it, and clamps that this makes idle go."""
+    equations = (each for known in graph.assumptions for each in conjuncts(known) if isinstance(each, Compare))
+    sizes = {each.a: each.b for each in equations if each.op == "==" and isinstance(each.a, Var)}
+    for stage in _as_they_become(graph) if sizes else ():
+        values = map(substituter(sizes), stage.values)
+        graph.replace(stage, [stage.with_values(map(graph.facts_in(stage.block.axes).simplify, values))])
 
 
 def _as_they_become(graph: Graph) -> Iterator[Stage]:

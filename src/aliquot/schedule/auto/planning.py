@@ -172,8 +172,11 @@ class Planner:
             cycles *= self._share_read(stage, plan.place[-1].axis, consumers[0].stage)
         # The stages before it can be computed a part at a time only if it is.
         largest = max(self._upstream(stage), key=lambda each: _bytes(each, sizes))
-        footprint = _bytes(largest, sizes) / parts * (2 if plan.rolls else 1)
-        traffic = self._spill(largest, sizes, footprint) + footprint * costs.second_cache_byte
+        footprints = (
+            (stage, _bytes(stage, sizes) / parts * (2 if plan.rolls else 1)),
+            (largest, _bytes(largest, sizes) / (parts if largest is stage else turns)),
+        )
+        traffic = max(self._spill(each, sizes, size) + size * costs.second_cache_byte for each, size in footprints)
         turn = costs.ring if plan.rolls else costs.iteration
         if plan.place and plan.place[-1].block > 1 and stage.extent(plan.place[-1].axis).variables:
             turn *= _SYMBOLIC_BLOCK
@@ -236,7 +239,8 @@ def _may_run(tiling: Tiling, place: tuple[Move, ...]) -> bool:
     """Only along the last axis that it moves along may it take several positions at once, and never as lanes."""
     moving = {move.axis for move in place}
     jammed = (axis for axis, _ in tiling.jams if axis in moving)
-    return moving.isdisjoint(tiling.lanes) and all(axis == place[-1].axis and axis in tiling.order for axis in jammed)
+    inner = (*tiling.lanes, *tiling.order[tiling.order.index(tiling.lanes[0]) :]) if tiling.lanes else ()
+    return moving.isdisjoint(inner) and all(axis == place[-1].axis and axis in tiling.order for axis in jammed)
 
 
 def _shortlist(costs: list[tuple[float, Tiling]]) -> list[tuple[float, Tiling]]:

@@ -53,12 +53,18 @@ def tilings(work: Work, target: Target) -> Iterator[Tiling]:
         rows = tuple(axis for axis in in_order if axis not in (*lanes, *channels))
         whole = tuple((axis, int(stage.extent(axis))) for axis in channels)
         orders = [(*rows, lanes[0])]
-        if rows and any(read.steps and work.is_reused_along(read, rows[-1], lanes) for read in work.reads):
+        if rows and _only_rereads(work, rows[-1], lanes):
             orders.append((*rows[:-1], lanes[0], rows[-1]))
         jams = [(), *((jam,) for jam in _jams(work, rows, lanes))]
         for order, width, jam in itertools.product(orders, _widths(work, lanes, target), jams):
             if len(lanes) == 1 or work.length(lanes[1:]) % width:  # Else the last axes alone are as good.
                 yield Tiling(order, lanes, width, jam + whole)
+
+
+def _only_rereads(work: Work, axis: int, lanes: tuple[int, ...]) -> bool:
+    """Whether the rows along `axis` all load the same vectors in their reductions, as in a product."""
+    vectors = [read for read in work.reads if read.steps and not read.axes.isdisjoint(lanes)]
+    return bool(vectors) and all(work.is_reused_along(read, axis, lanes) for read in vectors)
 
 
 def _memory_order(work: Work) -> tuple[int, ...]:

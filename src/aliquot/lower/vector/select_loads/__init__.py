@@ -6,6 +6,7 @@
     the same in every row           hoisted into a table, then a Run
     inside a short window           Permute, by an index vector from a table
     inside a small table            Permute, by the index itself
+    at places from a table          LaneLoads, one scalar load for each lane
     anything else                   Gather, of which neighbouring bytes share one
 
 How short a window is may depend on run-time sizes. The loop is then compiled for each length, and the length
@@ -31,13 +32,24 @@ from aliquot.ir.evaluate import evaluate
 from aliquot.ir.expr import ZERO, Binary, Call, Compare, Const, Expr, Load, Reduce, Var
 from aliquot.ir.ops import as_index, cast, clamp, const, maximum, reinterpret
 from aliquot.ir.stmt import For, If, PrimFunc, Stmt, Store
-from aliquot.ir.vector import OVERREAD, Column, Gather, Interleaved, Packed, Permute, Run, Shuffle, VectorLoop
+from aliquot.ir.vector import (
+    OVERREAD,
+    Column,
+    Gather,
+    Interleaved,
+    LaneLoads,
+    Packed,
+    Permute,
+    Run,
+    Shuffle,
+    VectorLoop,
+)
 from aliquot.ir.visit import rewriter, walk
 from aliquot.lower.vector.scope import VectorScope, rewrite_vector_loops
 from aliquot.lower.vector.select_loads.hoisting import Hoister
 from aliquot.lower.vector.select_loads.neighbours import Neighbour, find_neighbours
 from aliquot.lower.vector.select_loads.windows import Windows, picks_from, tabulate_windows
-from aliquot.target import CHUNK_BYTES, MAX_WINDOWS, Target
+from aliquot.target import CHUNK_BYTES, LINE_BYTES, MAX_WINDOWS, Target
 
 
 def select_loads(func: PrimFunc, target: Target) -> PrimFunc:
@@ -97,10 +109,7 @@ class _Planner:
 
     def _is_plain(self, load: Load) -> bool:
         """Whether a scalar formula gives the place of each lane."""
-        return (
-            not any(index.buffers and self.lane in index.variables for index in load.indices)
-            or not self._access(load).varying.buffers
-        )
+        return not any(map(self._varies, walk(*load.indices)))
 
     @functools.cached_property
     def _words(self) -> dict[Load, Neighbour]:
@@ -257,14 +266,16 @@ class _Planner:
                 places = tuple(offset - least + distance for offset in pattern for distance in distances)
                 return cleared(Shuffle(buffer, (*access.row, access.uniform + least), places, dtype, self.lane))
         unit = self.target.permute_unit(buffer.dtype.bytes)
-        if unit is None or hoister is None or not hoister.can_hoist(access.varying):
+        if hoister is None or not hoister.can_hoist(access.varying):
             return None
+        if unit is None:
+            return self._from_table(access, hoister.hoist(f"{buffer.name}_offsets", access.varying), picks, dtype)
         if (key := (access.varying.serial, buffer.dtype, *picks)) not in self._windows:
             self._windows[key] = tabulate_windows(access.varying, picks, buffer.dtype, unit, hoister, buffer.name)
         windows = self._windows[key]
         is_known = all(table.data is not None for table in windows.needed.buffers)
         count = int(evaluate(windows.needed, {})) if is_known else 0
-        gathered = _gathered(access, access.uniform + self.plan(windows.offsets, None), picks, dtype)
+        gathered = self._from_table(access, windows.offsets, picks, dtype)
         if count > MAX_WINDOWS:
             return gathered
         starts = tuple(access.uniform + start for start in windows.starts)
@@ -273,16 +284,15 @@ class _Planner:
             self.needed[windows.needed], self._gathers[permute] = None, gathered
         return permute if unit.clears else cleared(permute)
 
-
-def _gathered(access: Access, offset: Expr, picks: Sequence[int | None], dtype: DType) -> Expr:
-    """The elements at the distances `picks` from `offset`, side by side. No target gathers less than 32 bits."""
-
-    def gather(distance: int, dtype: DType) -> Expr:
-        return Gather(access.buffer, (*access.row, offset + distance), dtype)
-
-    if list(picks) == list(range(len(picks))):
-        return gather(0, dtype)
-    return Packed(tuple(cast(0 if pick is None else gather(pick, UINT32), access.buffer.dtype) for pick in picks))
+    def _from_table(self, access: Access, offsets: Expr, picks: Sequence[int | None], dtype: DType) -> Expr:
+        """The elements at the distances `picks` from tabulated offsets, side by side."""
+        buffer, place = access.buffer, access.uniform + offsets
+        if dtype.bytes >= UINT32.bytes and self.target.vector_bytes == LINE_BYTES and picks == [*range(len(picks))]:
+            return Gather(buffer, (*access.row, self.plan(place, None)), dtype)
+        if picks == [*range(len(picks))]:
+            return LaneLoads(buffer, (*access.row, place), dtype)
+        parts = (0 if pick is None else LaneLoads(buffer, (*access.row, place + pick), buffer.dtype) for pick in picks)
+        return Packed(tuple(cast(part, buffer.dtype) for part in parts))
 
 
 def _is_slow(node: Expr) -> bool:

@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 
 from aliquot.ir.dtype import INDEX
 from aliquot.ir.expr import ONE, TRUE, Const, Expr, Reduce, Var
-from aliquot.ir.ops import all_of, conjuncts
+from aliquot.ir.ops import all_of, conjuncts, minimum
 from aliquot.ir.vector import VectorLoop
+from aliquot.ir.visit import substitute
 from aliquot.lower.vector.scope import VectorScope
 from aliquot.lower.vector.tables import Domain
 
@@ -69,6 +70,7 @@ class Hoister:
         return self.loop.lane, Const(self.loop.width, INDEX)
 
     def hoist(self, name: str, expr: Expr) -> Expr:
-        """`expr`, as a read of consecutive elements."""
-        valid = self.reached if self.loop.is_full else self.reached & (self.loop.lane < self.loop.count)
-        return self.scope.tables.lookup(name, (*self.domain(expr), self.lanes), expr, valid)
+        """`expr`, as a read of consecutive elements. Lanes past the count repeat the last."""
+        lane = self.loop.lane
+        value = expr if self.loop.is_full else substitute(expr, {lane: minimum(lane, self.loop.count - 1)})
+        return self.scope.tables.lookup(name, (*self.domain(expr), self.lanes), value, self.reached)
