@@ -36,6 +36,8 @@ class Cycles:
     """From one step of a float reduction to the next."""
     load: float = 0.5
     store: float = 1.0
+    partial_store: float = 10.0
+    """Of some lanes only, without AVX-512."""
     shuffle: float = 0.5
     lane: float = 1.0
     """Loading or storing one lane by itself, in a gather or otherwise."""

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Container
 from dataclasses import dataclass
 
 from aliquot.arith.polynomial import linear_in, polynomial_of
 from aliquot.ir.dtype import INDEX
+from aliquot.ir.evaluate import evaluate
 from aliquot.ir.expr import FALSE, TRUE, ZERO, Binary, Compare, Const, Expr, Select, Var
 from aliquot.ir.ops import as_index, ceil_div, constant_value, operate, select
 from aliquot.ir.visit import rewriter, walk
@@ -40,9 +42,15 @@ def _borders(node: Expr, var: Var) -> list[Border]:
         case Binary("%", a, b) if (
             a.dtype is INDEX and b.is_static and (constant_value(b) or _MAX_DIVISOR + 1) > _MAX_DIVISOR
         ):
+            if 2 * _at_start(a, var) > (constant_value(b) or math.inf):  # The simplifier has added a period.
+                a = (polynomial_of(a) - polynomial_of(b)).expr
             ends = _by_sign(a, var, node, a) + _by_sign(a - b, var, a, node)
             return ends if not ends or ends[0].after is a else ends[::-1]
     return []
+
+
+def _at_start(value: Expr, var: Var) -> int:
+    return int(evaluate(value, {var: 0})) if value.variables == {var} and not value.buffers else 0
 
 
 def _by_sign(value: Expr, var: Var, if_negative: Expr, otherwise: Expr) -> list[Border]:

@@ -71,7 +71,11 @@ def resize(
     if (source := view(image)) is None:
         # The pass along the rows can read each band as it comes, if it is Pillow's first.
         by_bands = (
-            is_whole and not has_alpha and width < image.width and is_width_first(profile, image.size, (width, height))
+            is_whole
+            and not has_alpha
+            and ";" not in image.mode
+            and width < image.width
+            and is_width_first(profile, image.size, (width, height))
         )
         source = map_bands(image, width, resized) if by_bands else stored_pixels(image)
     if source is None:

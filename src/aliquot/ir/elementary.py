@@ -92,30 +92,52 @@ def _log10(x: Expr) -> Expr:
 
 def _logarithm(x: Expr, precision: DType, combine: Callable[[Expr, Expr, Expr], Expr]) -> Expr:
     """`combine(e, f, rest)`, where x = 2^e * (1 + f) and ln(1 + f) = 2*atanh(f / (2 + f)) = f + rest."""
-    layout = np.finfo(x.dtype.numpy)
-    is_tiny = x < float(layout.smallest_normal)  # A subnormal number has no exponent to read.
-    bits = _bits(select(is_tiny, x * 2.0**layout.nmant, x))
-    exponent = (bits - _bits(const(math.sqrt(0.5), x.dtype))) >> layout.nmant
-    f = reinterpret(bits - (exponent << layout.nmant), x.dtype) - 1
+    e, f = _exponent_and_fraction(x)
     s, half_square = f / (f + 2), f * f * 0.5
     terms = 10 if precision is FLOAT64 else 4 if x.dtype is FLOAT32 else 6
     series = _horner(s * s, [Fraction(2, 2 * k + 3) for k in range(terms)])
-    e = cast(cast(exponent, INT32), x.dtype) - select(is_tiny, const(layout.nmant, x.dtype), 0)
     value = combine(e, f, fma(s, fma(s * s, series, half_square), -half_square))
     special = select(x.equal(0), -math.inf, select(x < 0, math.nan, x))
     return select((x > 0) & (x < math.inf), value, special)
 
 
-def _pow(base: Expr, exponent: Expr) -> Expr:
+def _exponent_and_fraction(x: Expr) -> tuple[Expr, Expr]:
+    """e and f, where x = 2^e * (1 + f), and 1 + f is within a factor of sqrt(2) of 1."""
+    layout = np.finfo(x.dtype.numpy)
+    is_tiny = x < float(layout.smallest_normal)  # A subnormal number has no exponent to read.
+    bits = _bits(select(is_tiny, x * 2.0**layout.nmant, x))
+    exponent = (bits - _bits(const(math.sqrt(0.5), x.dtype))) >> layout.nmant
+    e = cast(cast(exponent, INT32), x.dtype) - select(is_tiny, const(layout.nmant, x.dtype), 0)
+    return e, reinterpret(bits - (exponent << layout.nmant), x.dtype) - 1
+
+
+def _pow(x: Expr, y: Expr) -> Expr:
     """exp(y * ln|x|) in float64, as the product magnifies the logarithm's error."""
-    x, y = cast(base, FLOAT64), cast(exponent, FLOAT64)
-    logarithm = _logarithm(abs(x), base.dtype, lambda e, f, rest: fma(e, float(_LN2), f + rest))
-    magnitude = select(abs(x).equal(1), 1, _exp(y * logarithm))
+    if x.dtype is FLOAT32:
+        power = _narrow_power(abs(x), y)
+    else:
+        power = _exp(y * _logarithm(abs(x), x.dtype, lambda e, f, rest: fma(e, float(_LN2), f + rest)))
+    magnitude = select(abs(x).equal(1), 1, power)
     is_whole = rounded("floor", y).equal(y)
     is_odd = is_whole & rounded("floor", y * 0.5).not_equal(y * 0.5)
     signed = select(is_odd, _flip_sign(magnitude, _bits(x)), magnitude)
     result = select((x < 0) & (x > -math.inf) & ~is_whole, math.nan, signed)
-    return cast(select(y.equal(0), 1, result), base.dtype)
+    return select(y.equal(0), 1, result)
+
+
+def _narrow_power(x: Expr, y: Expr) -> Expr:
+    """2^(y * log2(x)) for float32, with no more than its two series in float64, where a register has half the lanes."""
+    e, f = _exponent_and_fraction(x)
+    special = select(x.equal(0), -math.inf, x)
+    e, f = cast(select((x > 0) & (x < math.inf), e, special), FLOAT64), cast(f, FLOAT64)
+    s = f / (f + 2)
+    exponent = cast(y, FLOAT64) * fma(s, _estrin(s * s, [2 / _LN2 / (2 * k + 1) for k in range(7)]), e)
+    n = rounded("round", exponent)
+    r = cast(_estrin(exponent - n, [_LN2**k / math.factorial(k) for k in range(9)]), FLOAT32)
+    whole = cast(n, FLOAT32)
+    twos = cast(clamp(whole, -200, 200), INT32)
+    scaled = r * _power_of_two(twos >> 1, FLOAT32) * _power_of_two(twos - (twos >> 1), FLOAT32)
+    return select(whole < -200, 0, select(whole > 200, math.inf, scaled))
 
 
 def _erf(x: Expr) -> Expr:
@@ -178,6 +200,15 @@ def _horner(x: Expr, coefficients: Sequence[Fraction]) -> Expr:
     for coefficient in reversed(coefficients[:-1]):
         total = fma(total, x, float(coefficient))
     return total
+
+
+def _estrin(x: Expr, coefficients: Sequence[Fraction]) -> Expr:
+    """The same as a tree, whose branches need not wait for each other."""
+    terms: list[Expr] = [const(float(each), x.dtype) for each in coefficients]
+    while len(terms) > 1:
+        pairs = (terms[first : first + 2] for first in range(0, len(terms), 2))
+        terms, x = [fma(pair[1], x, pair[0]) if pair[1:] else pair[0] for pair in pairs], x * x
+    return terms[0]
 
 
 def _reduce_range(x: Expr, period: Fraction, parts: int, ahead: float = 0) -> tuple[Expr, Expr]:

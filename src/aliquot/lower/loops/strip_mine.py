@@ -32,7 +32,7 @@ from aliquot.target import Target
 _MAX_UNROLLED_NODES = 128
 """A short row of a simple stage is unrolled, as its loop would cost more than its work."""
 
-_LEAST_WIDTH = 4
+_LEAST_WIDTH, _LEAST_ROW = 4, 8
 
 
 def strip_mine(func: PrimFunc, target: Target) -> PrimFunc:
@@ -47,10 +47,13 @@ def _strips(loop: For, facts: Facts, *, is_long: bool = False) -> Stmt:
     nodes, length = walk(*expressions_in(loop.body)), constant_value(extent)
     while length and step > length and step > _LEAST_WIDTH:
         step = step // 2 if step % (2 * _LEAST_WIDTH) == 0 else step & -step if step.bit_count() > 1 else _LEAST_WIDTH
-    width = step & -step
-    if length is not None and length <= width:
+    if length is not None and length <= step & -step:
         return replace(loop, width=0)
-    period = math.lcm(*(divisor for node in nodes if (divisor := _divisor(node, lane)) and step % divisor == 0))
+    divisors = {divisor for node in nodes if (divisor := _divisor(node, lane)) and step % divisor == 0}
+    period, row = math.lcm(*divisors), min(divisors, default=1)
+    is_in_ring = any(isinstance(node, Binary) and node.op == "&" and _moves(node, lane) for node in nodes)
+    # Two rows of a ring need not follow each other, so a vector stays in one.
+    width = row if is_in_ring and row >= _LEAST_ROW and row.bit_count() == 1 else step & -step
     if step > width and not is_long and not facts.proves(extent >= step):  # Only whole pieces have patterns.
         scalars = replace(loop, kind="serial", width=0)
         return If(extent >= step, _strips(loop, facts.assuming(extent >= step), is_long=True), scalars)
@@ -75,9 +78,14 @@ def _strips(loop: For, facts: Facts, *, is_long: bool = False) -> Stmt:
     return simplify_statement(strips, facts) if period > 1 else strips
 
 
+def _moves(node: Expr, lane: Var) -> bool:
+    return node.dtype is INDEX and lane in node.variables
+
+
 def _divisor(node: Expr, lane: Var) -> int | None:
-    is_division = isinstance(node, Binary) and node.op in ("//", "%") and node.dtype is INDEX
-    return constant_value(node.b) if isinstance(node, Binary) and is_division and lane in node.variables else None
+    return (
+        constant_value(node.b) if isinstance(node, Binary) and node.op in ("//", "%") and _moves(node, lane) else None
+    )
 
 
 def _around_store(stmt: Stmt, piece: Var, pieces: int) -> Stmt:

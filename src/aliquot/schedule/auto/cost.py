@@ -137,9 +137,7 @@ class _Estimate:
         rounds = 0.0 if channels == 1 else math.log2(channels) + 1 if channels.bit_count() == 1 else channels + 1
         length = self.lengths[self.lanes[0]] if self.lanes else 1
         is_masked = length < self.width and self.target.vector_bytes < LINE_BYTES
-        return copies * (
-            registers * (cycles.store + rounds * cycles.shuffle) + is_masked * cycles.store * length.bit_count()
-        )
+        return copies * (registers * (cycles.store + rounds * cycles.shuffle) + is_masked * cycles.partial_store)
 
     def _read(self, read: Read) -> float:
         cycles, fetch = self.cycles, self.work.fetch(read, self.lanes, self.width)

@@ -30,8 +30,8 @@ _WORTH_A_VARIANT = 1.2
 _SHORTLIST = 6
 _FEW_ROWS = 0.4
 
-_SYMBOLIC_BLOCK = 10
-"""How much dearer a block is whose ends take divisions, and whose ring has no constant length."""
+_SYMBOLIC_RING = 10
+"""How much dearer a ring along a row is whose ends take divisions, and whose length is no constant."""
 
 
 class Planner:
@@ -178,8 +178,8 @@ class Planner:
         )
         traffic = max(self._spill(each, sizes, size) + size * costs.second_cache_byte for each, size in footprints)
         turn = costs.ring if plan.rolls else costs.iteration
-        if plan.place and plan.place[-1].block > 1 and stage.extent(plan.place[-1].axis).variables:
-            turn *= _SYMBOLIC_BLOCK
+        if plan.rolls and len(latest) > 1 and stage.extent(plan.place[-1].axis).variables:
+            turn *= _SYMBOLIC_RING
         return cycles + turns * turn + traffic
 
     def _upstream(self, stage: Stage) -> list[Stage]:

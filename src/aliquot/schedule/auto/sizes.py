@@ -44,6 +44,10 @@ class Sizes:
 
     def with_ratio(self, n: Expr, m: Expr, ratio: float) -> Sizes:
         """These sizes, but with `n` that many times `m`."""
+        if n.variables and m.variables:  # The longer of the two is about as long as a photo's row.
+            longer = _TYPICAL_SIZE * 2
+            lengths = {n: round(longer * min(ratio, 1)), m: round(longer / max(ratio, 1))}
+            return Sizes({**self._supposed, **lengths})
         if n.variables:
             return Sizes({**self._supposed, n: max(round(self(m) * ratio), 1)})
         return Sizes({**self._supposed, m: max(round(self(n) / ratio), 1)})

@@ -123,18 +123,22 @@ class _Planner:
         places: list[Load] = []
         results: list[Expr] = []
         while pending:
-            first, count = self._access(pending[0][0]), 1
-            while count < len(pending) and self._follows(self._access(pending[count][0]), first, count):
-                count += 1
+            group = [pending.pop(0)]
+            first = self._access(group[0][0])
+            while (number := self._next_in_lane(first, len(group), [target for target, _ in pending])) is not None:
+                group.append(pending.pop(number))
+            count, parts = len(group), tuple(value for _, value in group)
             is_run = first.varying is self.facts.simplify(self.lane * count)
-            places.append(Run(first.buffer, (*first.row, first.uniform), self.lane) if is_run else pending[0][0])
-            parts, pending = tuple(value for _, value in pending[:count]), pending[count:]
+            places.append(Run(first.buffer, (*first.row, first.uniform), self.lane) if is_run else group[0][0])
             results.append(Interleaved(parts, self.lane) if count > 1 else parts[0])
         return Store(tuple(places), tuple(results))
 
-    def _follows(self, access: Access, first: Access, distance: int) -> bool:
-        is_next_lane = first.stride is as_index(distance)
-        return distances_from_first([first, access], self.facts) == [0, distance] and not is_next_lane
+    def _next_in_lane(self, first: Access, distance: int, targets: list[Load]) -> int | None:
+        """Which of `targets` lies at `distance` from `first`, unless the next lane does."""
+        if first.stride is as_index(distance):
+            return None
+        found = (distances_from_first([first, self._access(each)], self.facts) == [0, distance] for each in targets)
+        return next((number for number, is_next in enumerate(found) if is_next), None)
 
     def plan(self, expr: Expr, hoister: Hoister | None) -> Expr:
         if self.lane not in expr.variables:
