@@ -87,8 +87,12 @@ class _Estimate:
         return sum(sizes) * self.cycles.per_byte(sum(sizes))
 
     def _scattered_stores(self) -> float:
-        """The stalls of writing an output in short pieces of several rows at once."""
+        """The stalls of writing an output in short pieces of several rows at once, and of reading an array so too."""
         stage, rows = self.work.stage, self._copies(axis for axis in self.tiling.order if axis not in self.lanes)
+        if stage.is_output and rows == 2:
+            streams = (read for read in self.work.reads if len(read.axes) == len(stage.axes) and not read.steps)
+            is_paired = any(read.load.buffer in self.work.graph.params for read in streams)
+            return is_paired * self._passing_over_arrays() / 4
         if not stage.is_output or not 3 <= rows <= 4:
             return 0
         buffer = stage.block.outputs[0]
