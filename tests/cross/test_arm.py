@@ -7,6 +7,7 @@ from support import filters
 from support.c_programs import Toolchain, check_the_example, in_c, run
 from support.random_programs import RandomNetwork
 from support.spread import KERNELS
+from support.strategies import STRATEGIES
 from support.tensors import as_list, assert_same, noise
 
 import aliquot as aq
@@ -69,6 +70,13 @@ def test_a_users_filter_at_any_size(cpu, axis, weight_bits, tmp_path):
     program = in_c(func, tmp_path, CPUS[cpu])
     for h, n, m, taps in [(1, 1, 1, 1), (5, 7, 19, 2), (9, 33, 17, 5), (21, 130, 11, 13), (13, 90, 5, 3)]:
         check(program, func, [noise((h, n, 3), "uint8")], h=h, n=n, m=m, taps=taps)
+
+
+@pytest.mark.parametrize("name", STRATEGIES)
+def test_the_schedulers_strategies(name, tmp_path):
+    func = STRATEGIES[name](45, 203)
+    x = noise([int(length) for length in func.params[0].shape], func.params[0].dtype.numpy)
+    check(in_c(func, tmp_path, CPUS["neon"]), func, [x])
 
 
 @pytest.mark.parametrize("seed", range(6))

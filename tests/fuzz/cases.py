@@ -8,9 +8,10 @@ from unittest import mock
 
 import numpy as np
 from arith import test_index_soundness, test_value_soundness
+from support.avx512 import avx512_anywhere
 from support.fenced_scratch import fenced_scratch
 from support.fences import fenced
-from support.machines import ICE_LAKE, RUNNABLE
+from support.machines import AVX512, ICE_LAKE, RUNNABLE
 from support.other_choices import other_choices
 from support.passes import check_every_step, first_wrong_step, steps_of, work_of
 from support.random_pipelines import random_pipeline
@@ -108,7 +109,7 @@ KINDS = {kind.__name__: kind for kind in (expressions, program, network, images,
 
 
 def _setting(chance):
-    target, arrangement = chance.choice(RUNNABLE), chance.choice(["apart", "apart", "together", "plain"])
+    target, arrangement = chance.choice([*RUNNABLE, *AVX512]), chance.choice(["apart", "apart", "together", "plain"])
     print(f"Target {target}, scratch buffers {arrangement}")
     return target, arrangement
 
@@ -119,6 +120,7 @@ def _strategies(chance):
     is_overruled, is_in_place = chance.random() < 0.6, chance.random() < 0.3
     print(f"Other candidates: {is_overruled}; any order in place: {is_in_place}")
     with (
+        avx512_anywhere(),
         other_choices(chance.random()) if is_overruled else contextlib.nullcontext(),
         mock.patch.object(layouts, "LEAST_BYTES", 1 if is_in_place else layouts.LEAST_BYTES),
     ):

@@ -7,6 +7,7 @@ from support import filters
 from support.machines import ICE_LAKE
 from support.passes import check_every_step, first_wrong_step, steps_of
 from support.random_programs import RandomNetwork, RandomProgram
+from support.strategies import STRATEGIES
 from support.tensors import like, noise
 
 import aliquot as aq
@@ -36,6 +37,8 @@ PROGRAMS = {
     "far apart": lambda: (filters.weighted(1), [noise((1, 200, 3), "uint8")], {"m": 7, "taps": 3}),
     "down the rows": lambda: (filters.weighted(0), [noise((9, 25, 3), "uint8")], {"m": 3, "taps": 5}),
     "pillow": lambda: resized("uint8", (3, 13), "bicubic", "pillow"),
+    "turned": lambda: (filters.transposed("int32"), [noise((19, 21), "int32")], {}),
+    "palette": lambda: (STRATEGIES["neighbours in one load"](3, 40), [noise((3, 40), "uint8")], {}),
     "floats": lambda: resized("float32", (6, 27), "bilinear"),
 }
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from bench import sweep
+from bench import drop_ins, everyday, ratios, sweep
 from bench.floor import with_torch
 from bench.measure import Effort, measure
 from bench.model import EXACT, OURS, Trial
@@ -93,3 +93,20 @@ def test_torchs_floor_reads_every_input_and_writes_the_whole_output(position):
     with_torch([(inputs, output)]).run()
 
     assert (output == 9).all()
+
+
+@pytest.mark.parametrize("name", [name for name, each in everyday.PROGRAMS.items() if each.kind != "cliffs"][::6])
+def test_a_sample_of_the_everyday_programs_equals_numpy(name):
+    (trial,) = everyday.trials([name], held_out=True)
+
+    result = checked(trial, {OURS, "NumPy", "OpenCV", "torch"})
+
+    assert result.failures == {} and ratios.ratio_of(result) > 0
+    assert f"({name}, " in ratios.report("Everyday programs", [result])
+
+
+@pytest.mark.parametrize("method", ["INTER_NEAREST", "NEAREST", "nearest"])
+def test_a_drop_in_is_checked_against_its_library(method):
+    result = checked(drop_ins.trials([method], held_out=True)[0], INSTALLED)
+
+    assert result.failures == {} and len(result.seconds) == 2

@@ -20,6 +20,9 @@ TARGETS = [skipped_unless_runnable(name) for name in _NAMES]
 RUNNABLE = [name for name in _NAMES if not why_not_runnable(resolve_target(name))]
 """Plain names, for the fuzzer to pick from."""
 
+AVX512 = ["x86-64-v4", "icelake-server"] if "x86-64" in RUNNABLE else []
+"""With `avx512_anywhere`, any x86 CPU runs these."""
+
 _V4 = resolve_target("x86-64-v4")
 ICE_LAKE = Target("x86_64", "icelake-server", _V4.features | {"avx512vbmi", "avx512vnni"})
 """For reading assembly on any machine."""

@@ -48,7 +48,7 @@ def _inline_where(graph: Graph, should: Callable[[Stage, list[Stage]], bool]) ->
 
 
 def _is_free(stage: Stage, consumers: list[Stage]) -> bool:
-    if _is_view(stage):
+    if not consumers or _is_view(stage):
         return True
     return len(consumers) == 1 and _fits(stage, consumers) and _is_element_for_element(stage, consumers[0])
 
