@@ -65,7 +65,9 @@ def _step(choose, names, scope):
             f"{a} * 3 + {b}",
             f"np.tanh({floats})",
             f"({a} > 1).astype('uint8') + 7",
-            f"np.take(TABLE, {a})" if scope[a].dtype == np.uint8 else f"np.clip({a}, 0, 100).astype('uint8')",
+            f"np.asarray(TABLE, like={a})[{a}]"
+            if scope[a].dtype == np.uint8
+            else f"np.clip({a}, 0, 100).astype('uint8')",
             f"{a}.transpose({tuple(choose.sample(range(rank), rank))})",
             f"np.rot90({a}, {choose.choice([1, 3])})",
             f"np.flip({a}, {axis})",
