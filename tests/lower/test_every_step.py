@@ -38,7 +38,7 @@ PROGRAMS = {
     "down the rows": lambda: (filters.weighted(0), [noise((9, 25, 3), "uint8")], {"m": 3, "taps": 5}),
     "pillow": lambda: resized("uint8", (3, 13), "bicubic", "pillow"),
     "turned": lambda: (filters.transposed("int32"), [noise((19, 21), "int32")], {}),
-    "palette": lambda: (STRATEGIES["neighbours in one load"](3, 40), [noise((3, 40), "uint8")], {}),
+    "palette": lambda: (STRATEGIES["neighbours in one load"](3, 40), [noise((3, 40), "uint16")], {}),
     "floats": lambda: resized("float32", (6, 27), "bilinear"),
 }
 

@@ -50,8 +50,9 @@ def expand_floats():
 
 
 def fuse_multiply_adds():
-    x = te.placeholder([4], "float32", "x")
-    return tir.Schedule(te.create_prim_func([x, te.compute([4], lambda i: x[i] * x[i] + 1, "y")]), fast_math=True)
+    x, k = te.placeholder([4, 9], "float32", "x"), te.reduce_axis((0, 9), "k")
+    y = te.compute([4], lambda i: te.sum(x[i, k] * x[i, k], axis=k), "y")
+    return tir.Schedule(te.create_prim_func([x, y]), fast_math=True)
 
 
 def along_the_row(tensors):

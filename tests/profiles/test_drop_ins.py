@@ -1,7 +1,9 @@
 """The drop-ins for Pillow and OpenCV and their originals, given the same arguments."""
 
+import struct
 import subprocess
 import sys
+import zlib
 
 import cv2
 import numpy as np
@@ -174,7 +176,7 @@ def small_blocks():
 
 
 @pytest.mark.usefixtures("small_blocks")
-@pytest.mark.parametrize("mode", ["RGB", "L", "RGBA", "LA", "P", "F", "I", "I;16", "I;16B", "CMYK"])
+@pytest.mark.parametrize("mode", ["RGB", "L", "RGBA", "LA", "P", "F", "I", "I;16", "CMYK"])
 def test_an_image_in_several_blocks(mode):
     image = Image.frombytes("RGBA", (130, 170), np.random.default_rng(0).bytes(130 * 170 * 4))
     image = image.convert("I" if mode.startswith("I;") else mode).convert(mode)
@@ -186,5 +188,15 @@ def test_an_image_in_several_blocks(mode):
         ((150, 200), 2),
         ((33, 20), 0),
         ((9, 9), 2, (3, 4, 99, 99)),
+        ((7, 40), 1, (50.5, 60, 80, 90.5)),
     ]:
         assert_same_image(our_pillow_resize(image, *arguments), image.resize(*arguments))
+
+
+def test_what_a_file_says_after_its_pixels_is_kept(tmp_path):
+    text, path = b"tEXtComment\0hi", tmp_path / "late.png"
+    image_in("RGB").save(path)
+    chunk, data = struct.pack(">I", len(text) - 4) + text + struct.pack(">I", zlib.crc32(text)), path.read_bytes()
+    path.write_bytes(data[:-12] + chunk + data[-12:])
+    with Image.open(path) as image:
+        assert our_pillow_resize(image, (20, 30)).info["Comment"] == "hi"

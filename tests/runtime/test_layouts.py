@@ -39,3 +39,10 @@ def test_a_resize_equals_that_of_a_dense_copy_in_any_order_of_calls(name):
     for result in results:
         assert_same(result, results[1])
     assert results[0].flags.c_contiguous
+
+
+def test_the_report_and_the_source_are_those_of_the_kernel_that_runs():
+    x, function = VIEWS["fortran"](), aq.jit(lambda x: x + 1)
+    assert "transposed in registers" in str(function.explain(x))
+    assert "transposed in registers" not in str(function.explain(x.copy()))
+    assert "column(" in aq.build(function.prim_func(x)).get_source("tir", x)

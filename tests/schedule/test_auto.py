@@ -55,24 +55,39 @@ def test_padding_is_a_fill_and_the_inside_a_plain_load():
 @pytest.mark.slow
 @pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize(
-    ("dtype", "channels", "method", "like", "has_strip"),
+    ("dtype", "channels", "method", "like"),
     [
-        ("float32", (3,), "bilinear", None, True),
-        ("float32", (), "bicubic", "pillow", True),
-        ("uint8", (4,), "area", None, True),
-        ("uint8", (3,), "nearest", None, False),
-        ("uint8", (), "nearest", None, False),
-        ("uint16", (3,), "bilinear", "opencv", False),
+        ("float32", (3,), "bilinear", None),
+        ("float32", (), "bicubic", "pillow"),
+        ("uint8", (4,), "area", None),
+        ("uint8", (3,), "nearest", None),
+        ("uint8", (), "nearest", None),
+        ("uint16", (3,), "bilinear", "opencv"),
     ],
 )
-def test_long_steps_along_the_rows(dtype, channels, method, like, has_strip, target):
+def test_long_steps_along_the_rows(dtype, channels, method, like, target):
     x = te.placeholder([te.var("h"), te.var("w"), *channels], dtype, "x")
     func = te.create_prim_func([x, resize_tensor(x, (te.var("oh"), te.var("ow")), method, like=like)])
     kernel = aq.build(func, target)
     for h, w, oh, ow in [(50, 190, 37, 21), (33, 75, 16, 9), (40, 703, 9, 35)]:
         image = noise((h, w, *channels), dtype)
         check_kernel(kernel, func, image, oh=oh, ow=ow)
-    assert ("x_strip" in kernel.get_source("tir", image, oh=oh, ow=ow)) == has_strip
+
+
+@pytest.mark.parametrize(
+    ("dtype", "method", "like", "has_strip"),
+    [
+        ("float32", "bicubic", "pillow", True),
+        ("uint8", "area", None, True),
+        ("uint8", "nearest", None, False),
+        ("uint16", "bilinear", "opencv", False),
+    ],
+)
+def test_only_a_filter_that_reads_all_of_its_long_steps_takes_a_strip(dtype, method, like, has_strip):
+    x = te.placeholder([te.var("h"), te.var("w"), 3], dtype, "x")
+    func = te.create_prim_func([x, resize_tensor(x, (te.var("oh"), te.var("ow")), method, like=like)])
+    report = aq.explain(func, "x86-64-v3", h=400, w=2000, oh=300, ow=100)
+    assert ("x_strip" in report.stages) == has_strip
 
 
 def test_the_trace_replays_the_schedule():

@@ -55,3 +55,15 @@ def test_rfactor_refuses_a_loop_that_does_not_reduce():
     sch = tir.Schedule(sum_of_squares("int32"))
     with pytest.raises(tir.ScheduleError, match="does not reduce"):
         sch.rfactor(sch.get_loops("total")[0], 0)
+
+
+def test_a_coordinate_is_the_same_in_an_index_and_in_its_weight():
+    x = te.placeholder([800], name="x")
+
+    def blend(i):
+        place = i.astype("float32") * 0.7 + 0.3
+        left = te.min(te.max(te.floor(place).astype("int32"), 0), 798)
+        return x[left] + (x[left + 1] - x[left]) * (place - te.floor(place))
+
+    func, stripes = te.create_prim_func([x, te.compute([1000], blend)]), np.float32([0, 255] * 400)
+    np.testing.assert_allclose(aq.build(func, fast_math=True)(stripes), aq.build(func)(stripes), atol=0.1)

@@ -55,7 +55,7 @@ def test_two_results_of_one_resize_share_its_rows():
     [
         ("lanes along the reduced axis", "reads x: contiguous"),
         ("transposed bytes", "reads x: fixed stride, transposed in registers"),
-        ("a table in registers", "permute"),
+        ("a table in registers", "constant: table in registers"),
         ("neighbours in one load", "gather"),
         ("lanes one by one", "emulated gather, one lane at a time"),
     ],

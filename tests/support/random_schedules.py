@@ -208,6 +208,8 @@ class Scheduler:
         block = self.chance.choice([each.name for each in blocks_in(self.sch.mod["main"].body) if each.init] or [block])
         if self.chance.random() < 0.4:
             self.sch.fold_reduction(block)
+        elif self.chance.random() < 0.4:
+            self.sch.rfactor(self.sch.get_loops(block)[-1], self.chance.randint(-1, 1))
         else:
             self.sch.decompose_reduction(block, *self.some_loops(block, 1))
 

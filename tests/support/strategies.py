@@ -6,7 +6,7 @@ from support.tensors import noise
 import aliquot as aq
 from aliquot import te, topi
 
-_TABLE, _PALETTE = noise([256], "uint8"), noise([256, 3], "uint8")
+_TABLE, _PALETTE = noise([256], "uint8"), noise([1024, 3], "uint8")
 
 
 def _traced(function, dtype, *channels):
@@ -54,7 +54,7 @@ STRATEGIES = {
     "transposed bytes": _traced(lambda x: x.T + 1, "uint8"),
     "turned pixels": _traced(np.rot90, "uint16", 3),
     "a table in registers": _traced(lambda x: np.asarray(_TABLE, like=x)[x], "uint8"),
-    "neighbours in one load": _traced(lambda x: np.asarray(_PALETTE, like=x)[x], "uint8"),
+    "neighbours in one load": _traced(lambda x: np.asarray(_PALETTE, like=x)[x & 1023], "uint16"),
     "peeled borders": _traced(lambda x: np.pad(x, [(1, 2), (9, 20), (0, 0)], "reflect"), "uint8", 5),
     "a stencil": _traced(_filtered, "float32"),
     "padded taps": _clamped_taps,

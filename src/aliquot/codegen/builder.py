@@ -53,6 +53,9 @@ class Builder:
         return self.emit(f"{kind} {predicate} {a}, {b.text}", "i1", a.lanes, a.order)
 
     def select(self, condition: Value, a: Value, b: Value | int) -> Value:
+        if not condition.lanes and a.lanes and a.element != "i1":  # LLVM may spread one bit a lane at a time.
+            mask = self.convert("sext", condition, f"i{8 * bytes_of(a.element)}")
+            condition = self.compare("slt", self.opaque(self.spread(mask, a.lanes, a.order)), 0)
         a, b, condition = self.align(a, b, condition)
         return self.emit(f"select {condition}, {a}, {b}", a.element, a.lanes, a.order)
 

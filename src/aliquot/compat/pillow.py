@@ -39,6 +39,7 @@ def resize(
     """
     if not isinstance(image, Image.Image):
         raise ArgumentTypeError(f"image: got {type(image).__name__}, expected a PIL image; aliquot.resize takes arrays")
+    image.load()  # A file's mode and `info` may change with it.
     method = _method(image, resample)
     width, height = size if type(size) is tuple and len(size) == 2 else as_items(size, 2, "size", "(width, height)")
     if type(width) is not int or type(height) is not int:
@@ -77,7 +78,7 @@ def resize(
             and width < image.width
             and is_width_first(profile, image.size, (width, height))
         )
-        source = map_bands(image, width, resized) if by_bands else stored_pixels(image)
+        source = map_bands(image, width, resized) if by_bands else stored_pixels(image, _reach(edges, width, height))
     if source is None:
         _fill(result, resized(_pixels_of(image)))
     elif (target := view(result, writable=True)) is None or not source.dtype.isnative:
@@ -120,6 +121,13 @@ def _edges(image: Image.Image, box: object) -> tuple[float, ...]:
     if not (0 <= left < right <= image.width and 0 <= top < bottom <= image.height):
         raise ArgumentValueError(f"box: got {box!r}, expected (left, top, right, bottom), not empty and inside {whole}")
     return tuple(min(max(float(edge), 0), limit) for edge, limit in zip(edges, image.size * 2, strict=True))
+
+
+def _reach(edges: tuple[float, ...], width: int, height: int) -> tuple[int, ...]:
+    """The box, widened by more than any filter reads around it."""
+    left, top, right, bottom = edges
+    across, down = (4 * max(ratio, 1) for ratio in ((right - left) / width, (bottom - top) / height))
+    return tuple(map(round, (left - across, top - down, right + across, bottom + down)))
 
 
 def _refuse_reducing(gap: object, method: str, edges: tuple[float, ...], width: int, height: int) -> None:

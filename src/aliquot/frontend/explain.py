@@ -15,7 +15,7 @@ from aliquot.ir.expr import Number, Var
 from aliquot.ir.ops import const
 from aliquot.ir.sizes import given_values
 from aliquot.ir.stmt import PrimFunc
-from aliquot.runtime.kernel import function_of
+from aliquot.runtime.kernel import Kernel, function_of
 from aliquot.schedule.schedule import Schedule
 from aliquot.target import Target
 
@@ -24,16 +24,21 @@ _EXAMPLE_SIZES = ((96, 64), (64, 96), (96,), (3,), (1,))
 
 
 def explain(
-    func: PrimFunc | Schedule | Mapping[str, PrimFunc], /, target: str | Target = "native", **sizes: Number
+    func: PrimFunc | Schedule | Mapping[str, PrimFunc] | Kernel, /, target: str | Target = "native", **sizes: Number
 ) -> Report:
-    """A report on each stage of `func` as `build` would run it. It prints as a table.
+    """A report on each stage of `func` as `build` would run it, or as a Kernel does. It prints as a table.
 
     Counting takes a value for each symbolic size. Those not given by name get an example, which the report shows.
     """
-    original, resolved = function_of(func), resolve_target(target)
+    if isinstance(func, Kernel):
+        original, resolved, trace = func._func, func._target, func._trace
+    else:
+        original, resolved, trace = function_of(func), resolve_target(target), getattr(func, "trace", None)
     given = given_values(original, sizes)
     examples = _examples(original, given)
-    forms = Compilation(original, resolved, getattr(func, "trace", None)).lower(Guards({**given, **examples}).holds)
+    values = {**given, **examples}
+    ranks = func._variants.tuned_ranks(values) if isinstance(func, Kernel) else {}
+    forms = Compilation(original, resolved, trace).lower(Guards(values).holds, ranks)
     return report_on(forms, given, examples, resolved)
 
 

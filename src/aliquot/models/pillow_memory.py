@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import ctypes
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 from PIL import Image
@@ -39,16 +39,27 @@ class _Loan:
         self._capsule, self.__array_interface__ = capsule, interface
 
 
-def stored_pixels(image: Image.Image) -> Array | None:
-    """The pixels as Pillow stores them: a view, or else a copy. None if this Pillow does not show them."""
-    whole = view(image)
-    return map_bands(image, image.width, lambda band, out: np.copyto(out, band)) if whole is None else whole
+def stored_pixels(image: Image.Image, box: Sequence[int] | None = None) -> Array | None:
+    """The pixels as Pillow stores them: a view, or else a copy, in which those outside `box` may be zeros.
+
+    None if this Pillow does not show them.
+    """
+    if (whole := view(image)) is not None:
+        return whole
+    left, top, right, bottom = np.clip(box or (0, 0, *image.size), 0, image.size * 2).tolist()
+    pixels = None
+    for first, stop in _bands(image, top, bottom):
+        if (band := view(image.crop((left, first, right, stop)))) is None:
+            return None
+        pixels = np.zeros((image.height, image.width, *band.shape[2:]), band.dtype) if pixels is None else pixels
+        pixels[first:stop, left:right] = band
+    return pixels
 
 
 def map_bands(image: Image.Image, width: int, fill: Callable[[Array, Array], object]) -> Array | None:
     """An array of `width` columns, of which `fill(band, out)` makes each band of rows from the image's."""
     pixels = None
-    for top, bottom in _bands(image):
+    for top, bottom in _bands(image, 0, image.height):
         if (band := view(image.crop((0, top, image.width, bottom)))) is None:
             return None
         pixels = np.empty((image.height, width, *band.shape[2:]), band.dtype) if pixels is None else pixels
@@ -58,7 +69,7 @@ def map_bands(image: Image.Image, width: int, fill: Callable[[Array, Array], obj
 
 def store_pixels(image: Image.Image, pixels: Array) -> None:
     """The inverse of `stored_pixels`, for an image that has no view."""
-    for top, bottom in _bands(image):
+    for top, bottom in _bands(image, 0, image.height):
         band = Image.new(image.mode, (image.width, bottom - top), None)
         memory = view(band, writable=True)
         assert memory is not None
@@ -66,10 +77,10 @@ def store_pixels(image: Image.Image, pixels: Array) -> None:
         image.paste(band, (0, top))
 
 
-def _bands(image: Image.Image) -> Iterator[tuple[int, int]]:
+def _bands(image: Image.Image, top: int, bottom: int) -> Iterator[tuple[int, int]]:
     most = Image.core.get_block_size() // max(4 * image.width, 1)  # type: ignore[attr-defined]
     rows = max(min(_BAND_ROWS, most), 1)
-    return ((top, min(top + rows, image.height)) for top in range(0, image.height, rows))
+    return ((first, min(first + rows, bottom)) for first in range(top, bottom, rows))
 
 
 def rgb_pixels(image: Image.Image) -> Array:

@@ -243,6 +243,8 @@ class Kernel:
             params = self._signature.params_for(len(arguments))
             arrays = [as_array(argument, param.name) for argument, param in zip(arguments, params, strict=True)]
             examples = [self._signature.bind(arrays, keywords).values]
+            if (other := self._for_layouts(arrays, keywords))[0] is not self:
+                return other[0].get_source(kind, *other[1], **other[2])
         with llvm.COMPILER_LOCK:
             return "\n".join(self._source(kind, values) for values in examples or [None if self._func.scalars else {}])
 
@@ -250,7 +252,8 @@ class Kernel:
         from aliquot.compiler.driver import Compilation
 
         guards, compilation = Guards(values), Compilation(self._func, self._target, self._trace)
-        lowered = compilation.lower(None if values is None else guards.holds).lowered
+        ranks = None if values is None or self._obstacle else self._variants.tuned_ranks(values)
+        lowered = compilation.lower(None if values is None else guards.holds, ranks).lowered
         text = repr(lowered) if kind == "tir" else compilation.emit_kernel(lowered)
         if kind == "asm":
             text = compilation.assembly(text)

@@ -80,6 +80,10 @@ class Variants:
             found = self._tuned[self._sizes(values)] = Variant(found, values)
         return found if found and found.guards.admit(values) else None
 
+    def tuned_ranks(self, values: Values) -> Mapping[str, int]:
+        """The decisions that `tune` has changed for these sizes."""
+        return tuned.compiled.ranks if (tuned := self._find_tuned(values)) else {}
+
     def prefer(self, variant: Variant, *, lasting: bool = False) -> None:
         """Makes `variant` the one for the sizes of its example, in this process or, if `lasting`, in later ones too."""
         sizes = self._sizes(variant.example)

@@ -9,7 +9,6 @@ from collections.abc import Mapping
 from aliquot.codegen.workload import elements_of, store_cycles
 from aliquot.ir.evaluate import evaluate
 from aliquot.ir.expr import Buffer, Number, Var
-from aliquot.ir.sizes import concrete_shape
 from aliquot.ir.stmt import PrimFunc, Stmt, Store
 from aliquot.ir.vector import VectorLoop
 from aliquot.ir.visit import buffers_read, child_statements, own_expressions, walk_statements
@@ -58,6 +57,6 @@ def scratch_by_stage(lowered: PrimFunc, stages: Mapping[str, str], sizes: Mappin
             seen.add(owner)
             owner = readers[owner]
         owned[stages.get(owner.name, next(reversed(list(stages.values()))))] += (
-            math.prod(concrete_shape(buffer, sizes)) * buffer.dtype.bytes
+            math.prod(int(evaluate(n, sizes)) for n in buffer.shape) * buffer.dtype.bytes
         )
     return owned

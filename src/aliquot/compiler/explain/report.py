@@ -13,7 +13,7 @@ from aliquot.compiler.explain.recompute import counts_of
 from aliquot.ir.evaluate import evaluate
 from aliquot.ir.expr import Expr, Number, Var
 from aliquot.ir.stmt import Block
-from aliquot.ir.visit import blocks_in
+from aliquot.ir.visit import blocks_in, buffers_read
 from aliquot.lower.loops.lower_blocks.storage import is_threaded, plan_storage
 from aliquot.schedule.program import Program
 from aliquot.target import Target
@@ -70,7 +70,7 @@ def report_on(forms: Forms, given: Mapping[Var, Number], examples: Mapping[Var, 
     original, func, lowered, _ = forms
     program, sizes = Program(func), {**given, **examples}
     storage, (computed, factors) = plan_storage(program), counts_of(program, sizes)
-    loads = describe_loads(lowered, {buffer.name for buffer in (*func.params, *func.buffers)}, target)
+    loads = describe_loads(lowered, {buffer.name for buffer in buffers_read(func.body)}, target)
     rates = cycles_per_store(lowered, sizes, target)
     owned = scratch_by_stage(
         lowered, {buffer.name: name for name, block in program.blocks.items() for buffer in block.outputs}, sizes

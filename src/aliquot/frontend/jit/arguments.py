@@ -71,9 +71,9 @@ def kind_of(leaf: Any, name: str) -> tuple[object, ...]:
     if isinstance(leaf, np.ndarray):
         if not leaf.size:
             raise ArgumentValueError(f"{name}: got the shape {leaf.shape}, expected no empty axis")
-        has_channels = leaf.ndim > 2 and leaf.shape[-1] <= (
-            MOST_CHANNELS if leaf.shape[-2] > MOST_CHANNELS else MOST_IMAGE_CHANNELS
-        )
+        is_tall = leaf.ndim > 1 and leaf.shape[-2] > MOST_CHANNELS
+        most = MOST_CHANNELS if is_tall else MOST_IMAGE_CHANNELS if leaf.ndim > 2 else 0
+        has_channels = leaf.ndim > 1 and leaf.shape[-1] <= most
         return np.ndarray, leaf.dtype.str, leaf.ndim, leaf.shape[-1] if has_channels else None
     if (dtype := scalar_type(leaf)) is not None:
         return type(leaf), dtype

@@ -95,8 +95,10 @@ class Jitted:
         """A report on the stages that this call would run: which were inlined, and where the others are computed."""
         from aliquot.frontend.explain import explain
 
-        plan = self._plan_with_kernel(args, keywords)
-        return explain(plan.program.prim_func(), "native", **{var.name: value for var, value in plan.values.items()})
+        kernel, inputs, scalars = self._kernel_call(args, keywords)
+        kernel, inputs, passed = kernel._for_layouts(inputs, scalars)
+        values = kernel._signature.bind(inputs, passed).values
+        return explain(kernel, "native", **{var.name: value for var, value in values.items()})
 
     def _kernel_call(
         self, args: tuple[Any, ...], keywords: dict[str, Any]

@@ -1,12 +1,14 @@
-"""Under `fast_math`, rounds a float product and its sum once, which takes one instruction for two.
+"""Under `fast_math`, rounds a product and the total that it is added to once, which takes one instruction for two.
+
+Other products keep their rounding, since a coordinate must be one number in an index and in its weight.
 
 Before:
 
-    y[i] = x[i] * x[i] + 1.0f32
+    y[i] = y[i] + x[i, k] * x[i, k]
 
 After:
 
-    y[i] = fma(x[i], x[i], 1.0f32)
+    y[i] = fma(x[i, k], x[i, k], y[i])
 """
 
 from __future__ import annotations
@@ -14,11 +16,12 @@ from __future__ import annotations
 from dataclasses import replace
 
 from aliquot.arith.statements import Scope
+from aliquot.ir.combiners import split_step
 from aliquot.ir.dtype import FLOAT32, FLOAT64, INDEX
-from aliquot.ir.expr import Binary, Buffer, Expr
+from aliquot.ir.expr import Binary, Buffer, Expr, Reduce
 from aliquot.ir.ops import fma
 from aliquot.ir.stmt import PrimFunc, Stmt, Store
-from aliquot.ir.visit import buffers_read, expressions_in, map_store, walk, walk_statements
+from aliquot.ir.visit import buffers_read, expressions_in, walk, walk_statements
 from aliquot.target import Target
 
 
@@ -31,13 +34,17 @@ def fuse_multiply_adds(func: PrimFunc, target: Target) -> PrimFunc:
         if expr.dtype is INDEX:
             return expr
         if expr not in done:
-            done[expr] = _fused(expr.map_children(visit))
+            done[expr] = new = expr.map_children(visit)
+            if isinstance(new, Reduce):
+                done[expr] = new.replace(updates=tuple(map(_fused, new.accumulators, new.updates)))
         return done[expr]
 
     def rule(stmt: Stmt, scope: Scope) -> Stmt | None:
         if not isinstance(stmt, Store):
             return None
-        return stmt if any(target.buffer in indexing for target in stmt.targets) else map_store(stmt, visit)
+        if any(target.buffer in indexing for target in stmt.targets):
+            return stmt
+        return Store(stmt.targets, tuple(map(_fused, stmt.targets, map(visit, stmt.values))))
 
     indexing = _behind_indices(func)
     return replace(func, body=Scope.of(func).rewrite(func.body, rule))
@@ -52,14 +59,8 @@ def _behind_indices(func: PrimFunc) -> set[Buffer]:
     return found
 
 
-def _fused(expr: Expr) -> Expr:
-    match expr:
-        case _ if expr.dtype not in (FLOAT32, FLOAT64):
-            return expr
-        case Binary("+", c, Binary("*", a, b)) | Binary("+", Binary("*", a, b), c):
-            return fma(a, b, c)
-        case Binary("-", c, Binary("*", a, b)):
-            return fma(-a, b, c)
-        case Binary("-", Binary("*", a, b), c):
-            return fma(a, b, -c)
-    return expr
+def _fused(total: Expr, update: Expr) -> Expr:
+    match split_step(total, update):
+        case "+", Binary("*", a, b) if update.dtype in (FLOAT32, FLOAT64):
+            return fma(a, b, total)
+    return update

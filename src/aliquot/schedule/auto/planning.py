@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from aliquot.arith.access import Kind
 from aliquot.ir.expr import TRUE
-from aliquot.ir.ops import product
+from aliquot.ir.ops import all_of, product
 from aliquot.schedule.auto.choices import Choices
 from aliquot.schedule.auto.cost import ratio_of, stage_cycles
 from aliquot.schedule.auto.placement import Move, Plan, places
@@ -67,8 +67,8 @@ class Planner:
         """The best form of `stage` for the call at hand, and the sizes for which to tile it."""
         work, plain = self._work(stage), Rewrite("as written", [stage])
         rewrites = [plain, *regrouping_rewrites(work, self.target), *strip_rewrites(work, self.target)]
+        sizes = self._sizes(work, rewrites)
         while True:
-            sizes = self._sizes(work, rewrites)
             if len(rewrites) == 1:
                 return plain, sizes
             best = self.choices.pick(
@@ -108,7 +108,7 @@ class Planner:
             return typical
         rungs = [typical.with_ratio(n, m, ratio) for ratio in _RATIOS]
         costs = [self._families(stage, rewrites, sizes) for sizes in rungs]
-        first = 0
+        first, is_small = 0, ~all_of(dict.fromkeys(each.wants for each in rewrites))
         for stop in range(1, len(rungs) + 1):
             regrets = (
                 max(each.get(family, math.inf) / min(each.values()) for each in costs[first : stop + 1])
@@ -117,7 +117,7 @@ class Planner:
             if stop == len(rungs):
                 break
             if min(regrets) > _WORTH_A_VARIANT:
-                if self.choices.holds(n <= m * 2 ** (stop - 1), usual=True):
+                if self.choices.holds((n <= m * 2 ** (stop - 1)) | is_small, usual=True):
                     break
                 first = stop
         regret = {

@@ -21,6 +21,8 @@ from aliquot.target import Target
 
 _LONGEST_FLATTENED = 64
 _MOST_REGISTERS = 4
+_FEW_ROWS = 12
+"""So few would leave most of a strip's lanes idle."""
 
 
 def strip_rewrites(work: Work, target: Target) -> Iterator[Rewrite]:
@@ -36,7 +38,7 @@ def strip_rewrites(work: Work, target: Target) -> Iterator[Rewrite]:
             ) and width < 2 * work.length((axis,)):
                 blocks = _with_strips(graph, stage, axis, sources, width, is_turned)
                 yield Rewrite(
-                    f"strips of {width}", list(map(graph.stage_of, blocks)), wants=stage.extent(axis) * 2 > width
+                    f"strips of {width}", list(map(graph.stage_of, blocks)), wants=stage.extent(axis) > _FEW_ROWS
                 )
 
 

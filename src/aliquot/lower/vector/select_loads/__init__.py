@@ -51,6 +51,9 @@ from aliquot.lower.vector.select_loads.neighbours import Neighbour, find_neighbo
 from aliquot.lower.vector.select_loads.windows import Windows, picks_from, tabulate_windows
 from aliquot.target import CHUNK_BYTES, LINE_BYTES, MAX_WINDOWS, Target
 
+_MOST_NODES_IN_ALL_VERSIONS = 200
+"""A larger loop does much besides permuting, and is compiled for the longest window alone."""
+
 
 def select_loads(func: PrimFunc, target: Target) -> PrimFunc:
     def rewrite(loop: VectorLoop, scope: VectorScope) -> Stmt:
@@ -79,7 +82,8 @@ def select_loads(func: PrimFunc, target: Target) -> PrimFunc:
             return planned.map_values(rewriter(functools.partial(planner.with_windows, windows))).statement()
 
         choice = version(None)
-        for windows in range(MAX_WINDOWS, 0, -1):
+        is_large = len(walk(*store.values)) > _MOST_NODES_IN_ALL_VERSIONS
+        for windows in [MAX_WINDOWS] if is_large else range(MAX_WINDOWS, 0, -1):
             choice = If(needed <= windows, version(windows), choice)
         return choice
 
