@@ -154,6 +154,9 @@ class Scheduler:
         moves = [self.split] * 4 + [self.fuse, self.reorder, self.annotate, self.compute_at, self.compute_at] * 3
         moves += [self.roll, self.reverse_compute_at] * self.chance.choice([1, 4])
         moves += [self.inline, self.cache, self.reduction, self.layout]
+        for block in blocks_in(func.body) if seed % 4 == 3 else ():  # It must come before blocks are placed.
+            with contextlib.suppress(tir.ScheduleError):
+                self.sch.rfactor((self.sch.get_loops(block.name) or [None])[-1], seed % 3 - 1)
         for _ in range(self.chance.choice([6, 12, 25, 40])):
             block = self.chance.choice(blocks_in(self.sch.mod["main"].body)).name
             with contextlib.suppress(tir.ScheduleError), warnings.catch_warnings():
@@ -208,8 +211,6 @@ class Scheduler:
         block = self.chance.choice([each.name for each in blocks_in(self.sch.mod["main"].body) if each.init] or [block])
         if self.chance.random() < 0.4:
             self.sch.fold_reduction(block)
-        elif self.chance.random() < 0.4:
-            self.sch.rfactor(self.sch.get_loops(block)[-1], self.chance.randint(-1, 1))
         else:
             self.sch.decompose_reduction(block, *self.some_loops(block, 1))
 

@@ -25,7 +25,7 @@ def combine(operation: str, a: Expr, b: Expr) -> Expr:
     return operate(operation, a, b)
 
 
-def split_step(total: Var, update: Expr) -> tuple[str, Expr] | None:
+def split_step(total: Expr, update: Expr) -> tuple[str, Expr] | None:
     """The operation and the term with which `combine` makes `update` of `total`."""
     match update:
         case Binary(op, a, b) if op in _OPERATIONS and not (op in _OF_FLOATS and total.dtype.is_float):

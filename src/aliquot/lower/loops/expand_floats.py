@@ -17,7 +17,7 @@ from dataclasses import replace
 
 from aliquot.ir.dtype import FLOAT16, FLOAT32, FLOAT64, UINT16, UINT32
 from aliquot.ir.elementary import expand_elementary
-from aliquot.ir.expr import Binary, Call, Cast, Compare, Expr, Unary
+from aliquot.ir.expr import Binary, Call, Cast, Compare, Expr, Reduce, Unary
 from aliquot.ir.ops import cast, const, reinterpret, select
 from aliquot.ir.stmt import PrimFunc
 from aliquot.ir.visit import map_expressions, rewriter
@@ -28,6 +28,8 @@ _INSTRUCTIONS = ("fma", "minimum", "maximum")
 
 def expand_floats(func: PrimFunc, target: Target) -> PrimFunc:
     rules = [_expand_call, _compute_in_float32]
+    if target.architecture == "x86_64":
+        rules.append(_greatest_as_least)
     if not (target.has("f16c") or target.architecture == "aarch64"):
         rules.append(_convert_in_integers)
     for rule in rules:
@@ -40,6 +42,14 @@ def expand_floats(func: PrimFunc, target: Target) -> PrimFunc:
 def _expand_call(expr: Expr) -> Expr | None:
     if isinstance(expr, Call) and expr.function not in _INSTRUCTIONS and not expr.function.startswith("libm."):
         return rewriter(_expand_call)(expand_elementary(expr))
+    return None
+
+
+def _greatest_as_least(expr: Expr) -> Expr | None:
+    """On x86 a minimum that minds NaNs and zeros takes three instructions, and a maximum five."""
+    match expr:
+        case Reduce(_, _, (total,), (init,), (Call("maximum", (a, b)),)) if a is total and total not in b.variables:
+            return -expr.replace(inits=(-init,), updates=(Call("minimum", (total, -b)),), combiner=("min",))
     return None
 
 

@@ -27,7 +27,9 @@ def tabulate_columns(func: PrimFunc, target: Target) -> PrimFunc:
 
 
 def _tabulate(loop: VectorLoop, scope: VectorScope) -> Stmt:
-    if len(scope.around.loops) < 2 or not (columns := scope.around.loops[-1]).extent.is_static:
+    used = {var for value in loop.store.values for node in _divisions(value) for var in node.variables}
+    columns = next((each for each in reversed(scope.around.loops[1:]) if each.var in used), None)
+    if columns is None or not columns.extent.is_static:
         return loop.statement()
 
     def is_by_column(expr: Expr) -> bool:
@@ -44,7 +46,7 @@ def _tabulate(loop: VectorLoop, scope: VectorScope) -> Stmt:
         if columns.var not in expr.variables:
             return expr
         if expr not in done:
-            if expr.dtype is INDEX and is_by_column(expr) and _divides(expr):
+            if expr.dtype is INDEX and is_by_column(expr) and _divisions(expr):
                 done[expr] = scope.tables.lookup("columns", [(columns.var, columns.extent)], expr, all_of(conditions))
             else:
                 done[expr] = expr.map_children(visit)
@@ -53,6 +55,7 @@ def _tabulate(loop: VectorLoop, scope: VectorScope) -> Stmt:
     return loop.map_values(visit).statement()
 
 
-def _divides(expr: Expr) -> bool:
+def _divisions(expr: Expr) -> list[Binary]:
+    """Those that take a divide instruction, and that a loop repeats."""
     divisions = (node for node in walk(expr) if isinstance(node, Binary) and node.op in ("//", "%", "rounddiv"))
-    return any(not node.is_static and not isinstance(node.b, Const) for node in divisions)
+    return [node for node in divisions if not node.is_static and not isinstance(node.b, Const)]

@@ -28,11 +28,12 @@ _UNKNOWN_ENLARGEMENT = 4
 
 def inline_stages(graph: Graph, target: Target, choices: Choices) -> None:
     """First the pointwise steps that are surely free, so that a chain of them is then weighed as one stage."""
-    _inline_where(graph, lambda stage, consumers: _is_pointwise(stage) and _is_free(stage, consumers))
+    _inline_where(graph, lambda stage, consumers: _is_pointwise(stage) and _is_free(stage, consumers, graph))
     _inline_where(
         graph,
         lambda stage, consumers: (
-            _is_free(stage, consumers) or (_fits(stage, consumers) and _pays(stage, consumers, graph, target, choices))
+            _is_free(stage, consumers, graph)
+            or (_fits(stage, consumers) and _pays(stage, consumers, graph, target, choices))
         ),
     )
 
@@ -47,8 +48,8 @@ def _inline_where(graph: Graph, should: Callable[[Stage, list[Stage]], bool]) ->
                 graph.replace(consumer, [inlined(stage.block, consumer.block, graph.facts)])
 
 
-def _is_free(stage: Stage, consumers: list[Stage]) -> bool:
-    if not consumers or _is_view(stage):
+def _is_free(stage: Stage, consumers: list[Stage], graph: Graph) -> bool:
+    if not consumers or _is_view(stage, graph):
         return True
     return len(consumers) == 1 and _fits(stage, consumers) and _is_element_for_element(stage, consumers[0])
 
@@ -57,13 +58,15 @@ def _is_pointwise(stage: Stage) -> bool:
     return not stage.reductions and len(stage.data_reads) == len({read.buffer for read in stage.data_reads})
 
 
-def _is_view(stage: Stage) -> bool:
+def _is_view(stage: Stage, graph: Graph) -> bool:
     """Whether it only converts the elements of one buffer, or of a slice of it, in their order."""
     value, *others = stage.values
     while isinstance(value, Cast | Reinterpret):
         value = value.value
     if others or not isinstance(value, Load):
         return False
+    if value.buffer not in graph.params and stage.values[0].dtype.bytes < value.dtype.bytes:
+        return False  # Its producer had better store the narrow type.
     used = [axis for index in value.indices for axis in stage.axes if stage.var(axis) in index.variables]
     is_flipped = any(
         (step_of(stage.var(axis), index) or 0) < 0 for axis in stage.axes[-2:] for index in value.indices[-2:]
