@@ -163,16 +163,19 @@ class _Estimate:
         return is_foreseen and read.axes <= set(self.lanes) and self.tiles > self.trips[self.lanes[0]]
 
     def _columns(self, read: Read, copies: int, registers: float) -> float:
-        side = CHUNK_BYTES // read.load.dtype.bytes
-        steps = ((self.work.step_within_row(read, axis, self.lanes), count) for axis, count in self.tiling.jams)
-        near = math.prod(min(count, -(-side // step)) for step, count in steps if step)
-        columns = min(near * read.count, side)
-        if columns == 1:
-            return copies * self.width * self.cycles.lane
-        return copies * (
-            self.width * self.cycles.load / columns
-            + registers * self.cycles.shuffle * math.log2(side) * (1 + side / columns) / 2
-        )
+        cycles, size = self.cycles, read.load.dtype.bytes
+        steps = [(self.work.step_within_row(read, axis, self.lanes), count) for axis, count in self.tiling.jams]
+
+        def within(length: int) -> int:
+            """How many of the tile's reads lie in so many elements."""
+            return min(math.prod(min(count, -(-length // step)) for step, count in steps if step) * read.count, length)
+
+        side = CHUNK_BYTES // size
+        refetching = self.work.is_tall(self.lanes) * LINE_BYTES * cycles.second_cache_byte / within(LINE_BYTES // size)
+        if (columns := within(side)) == 1:
+            return copies * self.width * (cycles.lane + refetching)
+        shuffles = registers * math.log2(side) * (1 + side / columns) / 2
+        return copies * (self.width * (cycles.load / columns + refetching) + shuffles * cycles.shuffle)
 
     def _windows(self, read: Read, copies: int) -> float:
         cycles, size = self.cycles, read.load.dtype.bytes

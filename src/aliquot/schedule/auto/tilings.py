@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from aliquot.arith.access import Kind, dimension_of
 from aliquot.ir.ops import constant_value
 from aliquot.schedule.auto.work import Work
-from aliquot.target import CHUNK_BYTES, MAX_LANES, MOST_CHANNELS, Target
+from aliquot.target import CHUNK_BYTES, LINE_BYTES, MAX_LANES, MOST_CHANNELS, Target
 
 _LONGEST_FUSED = 64
 """A longer last axis fills its vectors well enough alone."""
@@ -116,7 +116,9 @@ def _jams(work: Work, rows: tuple[int, ...], lanes: tuple[int, ...]) -> Iterator
             kind = work.fetch(read, lanes).kind
             is_dear = bool(read.steps) or kind is not Kind.CONSECUTIVE
             if kind is Kind.STRIDE and (step := work.step_within_row(read, axis, lanes)):
+                takes_lines = step == 1 and read.load.buffer in work.graph.params and work.is_tall(lanes)
                 counts.add(CHUNK_BYTES // read.load.dtype.bytes // step)
+                counts.update([LINE_BYTES // read.load.dtype.bytes] * takes_lines)
             elif kind is Kind.WINDOW or (is_dear and work.is_reused_along(read, axis, lanes)):
                 counts.update(_JAMS)
         length = work.length((axis,))

@@ -19,7 +19,7 @@ from aliquot.ir.expr import ZERO, Binary, Cast, Expr, Load, Reduce, Var
 from aliquot.ir.ops import constant_value, flat_position
 from aliquot.ir.visit import rewriter, walk
 from aliquot.schedule.auto.stages import Graph, Stage
-from aliquot.target import Target
+from aliquot.target import LINE_BYTES, Target
 
 Steps = tuple[tuple[Var, Expr], ...]
 """The axes of the reductions around a node, with their extents."""
@@ -154,6 +154,10 @@ class Work:
     def is_reused_along(self, read: Read, axis: int, lanes: tuple[int, ...]) -> bool:
         """Whether the rows along `axis` all load the same vectors."""
         return axis not in read.axes and not read.axes.isdisjoint(lanes)
+
+    def is_tall(self, lanes: tuple[int, ...]) -> bool:
+        """Whether a cache line for each position along the lanes would crowd the first cache."""
+        return self.length(lanes[:1]) * LINE_BYTES > self._cycles.first_cache_bytes // 2
 
     def step_within_row(self, read: Read, axis: int, lanes: tuple[int, ...]) -> int:
         """How many elements apart two positions along `axis` read, if they are in the row of one lane; else 0."""
