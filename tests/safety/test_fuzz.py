@@ -22,6 +22,19 @@ def test_a_random_case(kind, seed):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(
+    ("kind", "seed"),
+    [
+        pytest.param("stages", 90048, id="a reduction inside a jammed copy of itself"),
+        pytest.param("pipeline", 90068, id="outputs that share a loop inside one of extent 1"),
+        pytest.param("images", 90038, id="a consumer that may not be placed"),
+    ],
+)
+def test_a_rare_case(kind, seed):
+    KINDS[kind](seed)
+
+
+@pytest.mark.slow
 def test_a_run_outlives_a_crash_a_hang_and_an_error():
     script = """
         import os, signal, time

@@ -211,7 +211,8 @@ class Emitter:
             return list(map(self.binding(dict(zip(expr.accumulators, state, strict=True))), expr.updates))
 
         def step(position: Value, state: list[Value]) -> list[Value]:
-            return self._without(expr).binding({expr.axes[depth]: position})._fold(expr, depth + 1, state)
+            outside = self if depth else self._without(expr)
+            return outside.binding({expr.axes[depth]: position})._fold(expr, depth + 1, state)
 
         if _is_short(expr, depth):
             for position in range(int(expr.extents[depth])):
@@ -237,9 +238,9 @@ class Emitter:
 
     def _without(self, expr: Reduce) -> Emitter:
         """Forgets what an enclosing reduction computed from the very variables that `expr` binds."""
-        if expr.accumulators[0] not in self.known:
-            return self
         bound = {*expr.axes, *expr.accumulators}
+        if not any(var in self.known for var in bound):
+            return self
         return replace(self, known={node: v for node, v in self.known.items() if node.variables.isdisjoint(bound)})
 
 

@@ -164,4 +164,4 @@ class _Writer(Formula):
             self._assign(totals, fold.updates)
         # Another copy of this loop, as a jammed row has, needs totals of its own.
         for pick, total in enumerate(fold.accumulators):
-            self.texts[fold.picking(pick)] = self.names.given.pop(total), ATOM
+            self.texts[fold.picking(pick)] = self.names.given.pop(total, totals[pick]), ATOM

@@ -89,9 +89,10 @@ def fuse(program: Program, loops: Sequence[For]) -> tuple[Program, Var]:
 
 def merge(program: Program, loop: For, other: For) -> Program:
     """Moves the body of `other` to the end of that of `loop`. The caller has seen to it that this is right."""
+    units: dict[Var, Expr] = {each.var: ZERO for each in program.down_to(other) if each.extent is ONE}
     program = program.replacing(other, None)
     loop = program.loops[loop.var]
-    body = sequence([loop.body, _rebind(other.body, {other.var: loop.var}, TRUE)])
+    body = sequence([loop.body, _rebind(other.body, {**units, other.var: loop.var}, TRUE)])
     return program.replacing(loop, replace(loop, body=body)).sorted()
 
 

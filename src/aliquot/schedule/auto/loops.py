@@ -60,13 +60,17 @@ def arrange_table(sch: Schedule, table: Stage, target: Target) -> None:
 def arrange_stages(sch: AutoSchedule, plans: list[Plan], sizes: Sizes) -> None:
     """`plans` has consumers before producers."""
     loops: dict[Plan, dict[Loop, LoopHandle]] = {}
-    roots = []
+    roots, root_of = [], dict[Plan, Plan]()
     for plan in plans:
-        is_hosted = bool(plan.place) and _move(sch, plan, loops[plan.place[-1].host][_loop_of(plan.place[-1])])
+        host = (plan.place or plan.beside)[-1].host if plan.place or plan.beside else plan
+        # A consumer that the primitives kept out of the host's nest keeps its producers out too.
+        is_hosted = bool(plan.place) and all(root_of[each] is root_of[host] for each in plan.consumers)
+        is_hosted = is_hosted and _move(sch, plan, loops[plan.place[-1].host][_loop_of(plan.place[-1])])
         loops[plan] = _with_blocks(sch, plan, _arrange(sch, plan, 0 if is_hosted else _share(plan, sizes)))
         for move in plan.beside:
             sch.merge(loops[move.host][move.loop, 1], loops[plan].pop((move.axis, 1)))
-        if not is_hosted and not plan.beside:
+        root_of[plan] = root_of[host] if is_hosted or plan.beside else plan
+        if root_of[plan] is plan:
             roots.append(plan)
     for plan in roots:
         levels = [_loop_of(guest.place[-1]) for guest in plan.guests] + [
