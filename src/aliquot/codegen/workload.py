@@ -11,7 +11,19 @@ from aliquot.ir.dtype import FLOAT64, INDEX, INT64
 from aliquot.ir.expr import ZERO, Expr, Load, Reduce, Var
 from aliquot.ir.ops import cast, const, maximum
 from aliquot.ir.stmt import For, If, PrimFunc, Stmt, Store
-from aliquot.ir.vector import Column, Dot, Gather, Interleaved, Packed, Permute, Prefetching, Run, Shuffle, VectorLoop
+from aliquot.ir.vector import (
+    Column,
+    Dot,
+    Gather,
+    Interleaved,
+    Packed,
+    Permute,
+    Prefetching,
+    Run,
+    Shuffle,
+    VectorLoop,
+    stored_parts,
+)
 from aliquot.ir.visit import buffers_read, buffers_written, child_statements, substitute, walk
 from aliquot.target import CHUNK_BYTES, MAX_LANES, Target
 
@@ -78,16 +90,10 @@ def store_cycles(store: Store, target: Target, lane: Var | None = None, width: i
 
     writes = zip(store.targets, store.values, strict=True)
     registers = (
-        target.registers(width * elements_of(value), value.dtype.bytes) if isinstance(place, Run) else width
+        target.registers(width * len(stored_parts(value)), value.dtype.bytes) if isinstance(place, Run) else width
         for place, value in writes
     )
     return evaluating(store.values, ()) + sum(registers) * target.cycles.store
-
-
-def elements_of(value: Expr) -> int:
-    """How many elements each lane stores of `value`."""
-    value = value.value if isinstance(value, Prefetching) else value
-    return len(value.parts) if isinstance(value, Interleaved) else 1
 
 
 def _scalar_cycles(node: Expr, target: Target) -> float:

@@ -37,8 +37,7 @@ def _exp(x: Expr) -> Expr:
     """exp(x) = 2^n * exp(r), where x = n*ln(2) + r."""
     limit = 110 if x.dtype is FLOAT32 else 750  # Past where the result becomes 0 or infinite.
     n, r = _reduce_range(clamp(x, -limit, limit), _LN2, parts=2)
-    # Two factors, since 2^n itself may be out of range. Only the second product rounds.
-    return fma(_expm1_over(r), r, 1) * _power_of_two(n >> 1, x.dtype) * _power_of_two(n - (n >> 1), x.dtype)
+    return _scaled(fma(_expm1_over(r), r, 1), n)
 
 
 def _tanh(x: Expr) -> Expr:
@@ -135,8 +134,7 @@ def _narrow_power(x: Expr, y: Expr) -> Expr:
     n = rounded("round", exponent)
     r = cast(_estrin(exponent - n, [_LN2**k / math.factorial(k) for k in range(9)]), FLOAT32)
     whole = cast(n, FLOAT32)
-    twos = cast(clamp(whole, -200, 200), INT32)
-    scaled = r * _power_of_two(twos >> 1, FLOAT32) * _power_of_two(twos - (twos >> 1), FLOAT32)
+    scaled = _scaled(r, cast(clamp(whole, -200, 200), INT32))
     return select(whole < -200, 0, select(whole > 200, math.inf, scaled))
 
 
@@ -229,6 +227,11 @@ def _bits(x: Expr) -> Expr:
     if isinstance(x, Const):
         return const(np.array(x.value, x.dtype.numpy).view(dtype.numpy).item(), dtype)
     return reinterpret(x, dtype)
+
+
+def _scaled(x: Expr, n: Expr) -> Expr:
+    """x * 2^n by two factors, since 2^n itself may be out of range. Only the second product rounds."""
+    return x * _power_of_two(n >> 1, x.dtype) * _power_of_two(n - (n >> 1), x.dtype)
 
 
 def _power_of_two(n: Expr, dtype: DType) -> Expr:

@@ -14,7 +14,7 @@ import numpy as np
 from aliquot.ir.evaluate import Array, Evaluator
 from aliquot.ir.expr import Buffer, Expr, Load, Reduce, Select, Var
 from aliquot.ir.stmt import Block, For, If, Let, Seq, Stmt, Store
-from aliquot.ir.vector import Interleaved, Prefetching, Run, VectorLoop
+from aliquot.ir.vector import Run, VectorLoop, stored_parts
 from aliquot.ir.vector_values import VectorEvaluator
 from aliquot.ir.visit import walk
 
@@ -88,10 +88,7 @@ def _store_vectors(store: Store, variables: Variables, lanes: Array, memory: dic
     evaluator, writes = VectorEvaluator.over(variables, memory), []
     with np.errstate(all="ignore"):
         for target, value in zip(store.targets, store.values, strict=True):
-            stored = value
-            while isinstance(stored, Prefetching):
-                stored = stored.value
-            parts = stored.parts if isinstance(stored, Interleaved) else (stored,)
+            parts = stored_parts(value)
             first = evaluator.offset(target.buffer, target.indices) + lanes * len(parts) * isinstance(target, Run)
             writes += [(target.buffer, first + number, evaluator(part).copy()) for number, part in enumerate(parts)]
     for buffer, positions, values in writes:

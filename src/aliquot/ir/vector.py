@@ -193,3 +193,10 @@ class Prefetching(Node):
 
     def _result_type(self) -> DType:
         return self.value.dtype
+
+
+def stored_parts(value: Expr) -> tuple[Expr, ...]:
+    """The elements that each lane stores of `value`, side by side."""
+    while isinstance(value, Prefetching):
+        value = value.value
+    return value.parts if isinstance(value, Interleaved) else (value,)

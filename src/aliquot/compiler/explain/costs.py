@@ -6,11 +6,11 @@ import math
 from collections import Counter
 from collections.abc import Mapping
 
-from aliquot.codegen.workload import elements_of, store_cycles
+from aliquot.codegen.workload import store_cycles
 from aliquot.ir.evaluate import evaluate
 from aliquot.ir.expr import Buffer, Number, Var
 from aliquot.ir.stmt import PrimFunc, Stmt, Store
-from aliquot.ir.vector import VectorLoop
+from aliquot.ir.vector import VectorLoop, stored_parts
 from aliquot.ir.visit import buffers_read, child_statements, own_expressions, walk_statements
 from aliquot.target import Target
 
@@ -30,10 +30,9 @@ def cycles_per_store(lowered: PrimFunc, sizes: Mapping[Var, Number], target: Tar
             values = (
                 value for place, value in zip(store.targets, store.values, strict=True) if place.buffer.name == name
             )
-            count = sum(map(elements_of, values)) * (loop.width if loop else 1)
-            if (rank := (bool(buffers_read(store)), count)) > found.get(name, ((False, 0), 0))[
-                0
-            ]:  # An init reads nothing.
+            count = sum(len(stored_parts(value)) for value in values) * (loop.width if loop else 1)
+            rank = bool(buffers_read(store)), count  # An init reads nothing.
+            if name not in found or rank > found[name][0]:
                 found[name] = rank, float(evaluate(cycles, sizes)) / count
 
     visit(lowered.body)

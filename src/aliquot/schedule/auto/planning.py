@@ -91,8 +91,7 @@ class Planner:
 
     def _spill(self, stage: Stage, sizes: Sizes, footprint: float) -> float:
         """The traffic of storing a stage and fetching it again."""
-        size = stage.points(sizes) * sum(buffer.dtype.bytes for buffer in stage.block.outputs)
-        return 2 * size * self.target.cycles.per_byte(footprint)
+        return 2 * _bytes(stage, sizes) * self.target.cycles.per_byte(footprint)
 
     def _sizes(self, work: Work, rewrites: list[Rewrite]) -> Sizes:
         """Typical sizes. If the best candidate depends on a ratio of them, the call is asked which range that is in."""

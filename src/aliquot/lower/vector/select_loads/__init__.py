@@ -295,9 +295,9 @@ class _Planner:
     def _from_table(self, access: Access, offsets: Expr, picks: Sequence[int | None], dtype: DType) -> Expr:
         """The elements at the distances `picks` from tabulated offsets, side by side."""
         buffer, place = access.buffer, access.uniform + offsets
-        if dtype.bytes >= UINT32.bytes and self.target.vector_bytes == LINE_BYTES and picks == [*range(len(picks))]:
-            return Gather(buffer, (*access.row, self.plan(place, None)), dtype)
         if picks == [*range(len(picks))]:
+            if dtype.bytes >= UINT32.bytes and self.target.vector_bytes == LINE_BYTES:
+                return Gather(buffer, (*access.row, self.plan(place, None)), dtype)
             return LaneLoads(buffer, (*access.row, place), dtype)
         parts = (0 if pick is None else LaneLoads(buffer, (*access.row, place + pick), buffer.dtype) for pick in picks)
         return Packed(tuple(cast(part, buffer.dtype) for part in parts))
