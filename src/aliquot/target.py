@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
@@ -87,7 +88,7 @@ class Target:
     def has(self, *features: str) -> bool:
         return self.features.issuperset(features)
 
-    @property
+    @functools.cached_property
     def vector_bytes(self) -> int:
         return 64 if self.has("avx512bw", "avx512vl", "avx512dq") else 32 if self.has("avx2") else 16
 
@@ -95,7 +96,7 @@ class Target:
     def vector_registers(self) -> int:
         return 32 if self.vector_bytes == 64 or self.architecture == "aarch64" else 16
 
-    @property
+    @functools.cached_property
     def cycles(self) -> Cycles:
         return Cycles(second_cache_bytes=1 << 20) if self.vector_bytes == 64 else Cycles()
 

@@ -5,6 +5,7 @@ import pytest
 
 from aliquot import te
 from aliquot.arith.access import Access, Kind
+from aliquot.arith.facts import Facts
 from aliquot.ir.evaluate import evaluate
 from aliquot.ir.expr import Var
 from aliquot.ir.ops import as_index
@@ -30,7 +31,7 @@ PLANAR, INTERLEAVED = [(COLUMN, M)], [(COLUMN, M), (CHANNEL, as_index(3))]
     ids=repr,
 )
 def test_kinds(load, axes, kind):
-    access = Access.along(load, axes, 16)
+    access = Access.along(load, axes, 16, Facts())
     assert access.kind is kind
     if access.pattern is not None:
         column, channel = divmod(np.arange(48, 64), 3 if axes is INTERLEAVED else 1)

@@ -20,6 +20,8 @@ from aliquot.ir.visit import substitute
 from aliquot.target import CHUNK_BYTES, MAX_LANES
 
 _MAX_SHUFFLED_BYTES = 1024
+_VECTOR, _LANE = Var("vector"), Var("lane")
+"""All questions about fused axes use these, and so share their proofs."""
 
 
 class Kind(enum.StrEnum):
@@ -60,20 +62,19 @@ class Access:
         return Access(load.buffer, load.indices[:first], uniform, varying, lane, width)
 
     @staticmethod
-    def along(load: Load, axes: Sequence[tuple[Var, Expr]], width: int) -> Access:
+    def along(load: Load, axes: Sequence[tuple[Var, Expr]], width: int, facts: Facts) -> Access:
         """What `load` will be once `axes`, with these extents, are fused and cut into vectors.
 
         A `width` of 1 stands for any, so that a vector may start anywhere.
         """
-        vector, lane = Var("vector"), Var("lane")
-        position, digits = vector * width + lane, {}
+        position, digits = _VECTOR * width + _LANE, {}
         for number, (var, extent) in enumerate(axes):
             digit = position // product(later for _, later in axes[number + 1 :])
             digits[var] = digit % extent if number else digit
         fused = substitute(load, digits)
         assert isinstance(fused, Load)
         lanes = width if width > 1 else MAX_LANES
-        return Access.of(fused, lane, lanes, Facts().assuming(vector >= 0).within(lane, Const(lanes, INDEX)))
+        return Access.of(fused, _LANE, lanes, facts.assuming(_VECTOR >= 0).within(_LANE, Const(lanes, INDEX)))
 
     @functools.cached_property
     def stride(self) -> Expr | None:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import numpy as np
 
 from aliquot.codegen.builder import Builder
@@ -77,7 +75,7 @@ def unary(b: Builder, op: str, x: Value, dtype: DType) -> Value:
             return b.intrinsic("smax", x, b.op("mul", x, -1))
         case "next_power_of_two":
             below = b.op("sub", b.intrinsic("smax", x, 1), 1)
-            zeros = replace(b.call(f"llvm.ctlz.{x.suffix}", x.element, x.lanes, below, literal(0, "i1")), order=x.order)
+            zeros = b.call(f"llvm.ctlz.{x.suffix}", x.element, x.lanes, below, literal(0, "i1")).in_order(x.order)
             return b.op("shl", literal(1, x.element), b.op("sub", literal(dtype.bits, x.element), zeros))
     return x
 

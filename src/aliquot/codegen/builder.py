@@ -2,42 +2,25 @@
 
 from __future__ import annotations
 
-import contextlib
-import itertools
 import operator
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 
-from aliquot.codegen.values import Module, Value, bytes_of, literal, vector_literal, vector_type
+from aliquot.codegen.flow import Flow
+from aliquot.codegen.values import Value, bytes_of, literal, vector_literal, vector_type
 from aliquot.ir.dtype import INT64
 from aliquot.target import CHUNK_BYTES
 
 _FOLDS = {"add": operator.add, "mul": operator.mul, "and": operator.and_, "or": operator.or_}
 """Strides that are constants must stay so, or a parallel loop's body would get them as arguments."""
+_NEUTRAL = {"add": "0", "sub": "0", "or": "0", "xor": "0", "mul": "1"}
 
 
-class Builder:
+class Builder(Flow):
     """Element-wise instructions take scalars and vectors alike, and integers in place of constants."""
 
-    def __init__(self, module: Module) -> None:
-        self.module = module
-        self._lines: list[str] = []
-        self._allocations: list[str] = []
-        self._numbers = itertools.count()
-        self._block = "entry"
-        self.is_dry_run = False
-
-    def finish(self, header: str) -> None:
-        body = "\n".join(line if line.endswith(":") else f"  {line}" for line in self._allocations + self._lines)
-        self.module.definitions.append(f"define {header} {{\nentry:\n{body}\n}}\n")
-
-    def line(self, text: str) -> None:
-        self._lines.append(text)
-
     def emit(self, text: str, element: str, lanes: int = 0, order: tuple[int, ...] | None = None) -> Value:
-        value = Value(f"%v{next(self._numbers)}", element, lanes, order)
-        self.line(f"{value.text} = {text}")
-        return value
+        """An instruction that has no effect and cannot trap."""
+        return Value(self.pure(text), element, lanes, order)
 
     # Element-wise instructions
 
@@ -45,6 +28,8 @@ class Builder:
         a, b = self.align(a, b)
         if name in _FOLDS and a.element == "i64" and a.is_integer_literal and b.is_integer_literal:
             return literal(INT64.wrap(_FOLDS[name](int(a.text), int(b.text))))
+        if b.text == _NEUTRAL.get(name):
+            return a
         return self.emit(f"{name} {a}, {b.text}", a.element, a.lanes, a.order)
 
     def compare(self, predicate: str, a: Value, b: Value | int) -> Value:
@@ -68,18 +53,19 @@ class Builder:
         """One of LLVM's generic intrinsics, whose operands and result have one type."""
         aligned = self.align(*operands)
         first = aligned[0]
-        return replace(
-            self.call(f"llvm.{name}.{first.suffix}", first.element, first.lanes, *aligned), order=first.order
-        )
+        return self.call(f"llvm.{name}.{first.suffix}", first.element, first.lanes, *aligned).in_order(first.order)
 
     def call(self, name: str, element: str, lanes: int, *arguments: Value, tag: str = "") -> Value:
         result, listed = vector_type(element, lanes), ", ".join(map(str, arguments))
         if not name.startswith("aq."):
             self.module.declarations[name] = f"declare {result} @{name}({', '.join(each.type for each in arguments)})"
+        text = f"call {result} @{name}({listed}){tag}"
         if element == "void":
-            self.line(f"call void @{name}({listed}){tag}")
+            self.line(text)
+            self.overwrite([tag] if tag else [])
             return Value("", element)
-        return self.emit(f"call {result} @{name}({listed})", element, lanes)
+        is_pure = name.startswith("llvm.") and not name.startswith("llvm.masked")
+        return Value(self.pure(text) if is_pure else self.in_place(text), element, lanes)
 
     # Lanes
 
@@ -97,16 +83,16 @@ class Builder:
             if not value.text.startswith("%"):
                 return Value(f"splat ({value})", value.element, lanes, order)
             alone = self.emit(f"insertelement <1 x {value.element}> poison, {value}, i32 0", value.element, 1)
-            return replace(self.shuffle(alone, [0] * lanes), order=order)
+            return self.shuffle(alone, [0] * lanes).in_order(order)
         if value.order == order:
             return value
         position = {lane: number for number, lane in enumerate(value.order or range(lanes))}
-        return replace(self.shuffle(value, [position[lane] for lane in order or range(lanes)]), order=order)
+        return self.shuffle(value, [position[lane] for lane in order or range(lanes)]).in_order(order)
 
     def shuffle(self, a: Value, picks: Sequence[int], b: Value | None = None) -> Value:
         """The given positions of `a` followed by `b`."""
         if list(picks) == list(range(a.lanes)):
-            return replace(a, order=None)
+            return a.in_order(None)
         text = f"shufflevector {a}, {b or f'{a.type} poison'}, {vector_literal(picks, 'i32')}"
         return self.emit(text, a.element, len(picks))
 
@@ -146,6 +132,8 @@ class Builder:
     def regroup(self, value: Value, element: str) -> Value:
         """The same bytes as a vector of other elements."""
         lanes = value.bytes // bytes_of(element)
+        if element == value.element and value.lanes:
+            return value.in_order(None)
         return self.emit(f"bitcast {value} to {vector_type(element, lanes)}", element, lanes)
 
     def opaque(self, value: Value) -> Value:
@@ -153,19 +141,23 @@ class Builder:
         if value.bytes < 8:
             return value
         fenced = self.intrinsic("arithmetic.fence", self.regroup(value, "float"))
-        return replace(self.regroup(fenced, value.element), order=value.order)
+        return self.regroup(fenced, value.element).in_order(value.order)
 
     # Memory
 
     def offset(self, pointer: Value, index: Value | int, element: str = "i8") -> Value:
         index = index if isinstance(index, Value) else literal(index)
+        if index.text == "0":
+            return pointer
         return self.emit(f"getelementptr {element}, {pointer}, {index}", "ptr", index.lanes or pointer.lanes)
 
     def load(self, pointer: Value, element: str, lanes: int = 0, tag: str = "") -> Value:
-        return self.emit(f"load {vector_type(element, lanes)}, {pointer}, align 1{tag}", element, lanes)
+        text = f"load {vector_type(element, lanes)}, {pointer}, align 1{tag}"
+        return Value(self.pure(text, tag) if tag else self.in_place(text), element, lanes)
 
     def store(self, value: Value, pointer: Value, tag: str = "") -> None:
         self.line(f"store {value}, {pointer}, align 1{tag}")
+        self.overwrite([tag] if tag else [])
 
     def copy(self, target: Value, source: Value, size: Value, tag: str = "") -> None:
         self.call("llvm.memcpy.p0.p0.i64", "void", 0, target, source, size, literal(0, "i1"), tag=tag)
@@ -173,79 +165,3 @@ class Builder:
     def prefetch(self, pointer: Value) -> None:
         for_reading, into_first_level, as_data = (literal(flag, "i32") for flag in (0, 3, 1))
         self.call("llvm.prefetch.p0", "void", 0, pointer, for_reading, into_first_level, as_data)
-
-    def on_stack(self, size: int) -> Value:
-        pointer = Value(f"%v{next(self._numbers)}", "ptr")
-        self._allocations.append(f"{pointer.text} = alloca [{size} x i8], align 64")
-        return pointer
-
-    # Control
-
-    def _start(self, label: str) -> None:
-        self.line(f"{label}:")
-        self._block = label
-
-    def branch(
-        self, condition: Value, then: Callable[[], object], otherwise: Callable[[], object], *, likely: bool = False
-    ) -> None:
-        number = next(self._numbers)
-        weights = ", !prof " + self.module.metadata('!"branch_weights", i32 100, i32 1') if likely else ""
-        self.line(f"br {condition}, label %then{number}, label %else{number}{weights}")
-        for label, arm in (("then", then), ("else", otherwise)):
-            self._start(f"{label}{number}")
-            arm()
-            self.line(f"br label %end{number}")
-        self._start(f"end{number}")
-
-    def return_unless(self, condition: Value, code: int) -> None:
-        number = next(self._numbers)
-        self.line(f"br {condition}, label %fine{number}, label %refuse{number}")
-        self._start(f"refuse{number}")
-        self.line(f"ret i32 {code}")
-        self._start(f"fine{number}")
-
-    @contextlib.contextmanager
-    def returning_if(self, condition: Value) -> Iterator[Callable[[Value], None]]:
-        """What is emitted inside runs if `condition` holds, and ends by giving the function's result."""
-        number = next(self._numbers)
-        self.line(f"br {condition}, label %leave{number}, label %stay{number}")
-        self._start(f"leave{number}")
-        yield lambda result: self.line(f"ret {result}")
-        self._start(f"stay{number}")
-
-    def loop(
-        self,
-        first: Value,
-        end: Value,
-        step: Callable[[Value, list[Value]], Sequence[Value] | None],
-        state: Sequence[Value] = (),
-        unroll: int = 1,
-    ) -> list[Value]:
-        """Runs `state = step(counter, state)` for each counter from `first`, which is not negative, up to `end`."""
-        number, before = next(self._numbers), self._block
-        self.line(f"br label %head{number}")
-        self._start(f"head{number}")
-        initial, phis_at = [first, *state], len(self._lines)
-        counter, *current = phis = [replace(each, text=f"%v{next(self._numbers)}") for each in initial]
-        self.line(f"br {self.compare('slt', counter, end)}, label %body{number}, label %exit{number}")
-        self._start(f"body{number}")
-        self.call("llvm.assume", "void", 0, self.compare("sge", counter, 0))
-        updated = [self.align(old, new)[1] for old, new in zip(current, step(counter, current) or (), strict=True)]
-        following = [self.op("add nsw", counter, 1), *updated]
-        hint = f", !llvm.loop {self.module.loop_hint(unroll)}" if unroll > 1 and not self.is_dry_run else ""
-        self.line(f"br label %head{number}{hint}")
-        self._lines[phis_at:phis_at] = [
-            f"{phi.text} = phi {phi.type} [{start.text}, %{before}], [{after.text}, %{self._block}]"
-            for phi, start, after in zip(phis, initial, following, strict=True)
-        ]
-        self._start(f"exit{number}")
-        return current
-
-    @contextlib.contextmanager
-    def dry_run(self) -> Iterator[None]:
-        """Discards whatever is emitted inside."""
-        lines, allocations, block = len(self._lines), len(self._allocations), self._block
-        self.is_dry_run, before = True, self.is_dry_run
-        yield
-        del self._lines[lines:], self._allocations[allocations:]
-        self._block, self.is_dry_run = block, before

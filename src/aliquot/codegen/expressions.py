@@ -31,7 +31,7 @@ from aliquot.ir.expr import (
     Unary,
     Var,
 )
-from aliquot.ir.ops import constant_value
+from aliquot.ir.ops import constant_value, maximum
 from aliquot.ir.vector import (
     Column,
     Dot,
@@ -207,6 +207,7 @@ class Emitter:
 
     def _fold(self, expr: Reduce, depth: int, state: list[Value]) -> list[Value]:
         """The accumulators after the loops over the axes from number `depth` on."""
+        b = self.b
         if depth == len(expr.axes):
             return list(map(self.binding(dict(zip(expr.accumulators, state, strict=True))), expr.updates))
 
@@ -214,27 +215,45 @@ class Emitter:
             outside = self if depth else self._without(expr)
             return outside.binding({expr.axes[depth]: position})._fold(expr, depth + 1, state)
 
+        def aligned(position: Value, state: list[Value]) -> list[Value]:
+            return [b.align(old, new)[1] for old, new in zip(state, step(position, state), strict=True)]
+
+        def twice(pair: Value, state: list[Value]) -> list[Value]:
+            position = b.op("add", pair, pair)
+            return aligned(b.op("add", position, 1), aligned(position, state))
+
         if _is_short(expr, depth):
             for position in range(int(expr.extents[depth])):
                 state = step(literal(position), state)
             return state
+        first, end = literal(0), self(expr.extents[depth])
         if self.lanes and self.lanes.var in expr.variables:
-            with self.b.dry_run():  # The accumulators take the lane order that a step gives them.
-                orders = [value.order for value in step(literal(0), state)]
-            state = [self.b.spread(value, self.lanes.width, order) for value, order in zip(state, orders, strict=True)]
-            if self.b.is_dry_run:  # Only the orders matter, and a second step at each level would be exponential.
+            if self._is_worth_peeling(expr, depth):
+                first, state = literal(1), [b.spread(each, self.lanes.width, each.order) for each in step(first, state)]
+            else:
+                with b.dry_run():  # The accumulators take the lane order that a step gives them.
+                    orders = [value.order for value in step(first, state)]
+                state = [b.spread(value, self.lanes.width, order) for value, order in zip(state, orders, strict=True)]
+            if b.is_dry_run:  # Only the orders matter, and a second step at each level would be exponential.
                 return state
-        return self.b.loop(literal(0), self(expr.extents[depth]), step, state, self._unrolling(expr, depth))
+        if first.text == "0" and self._is_tiny(expr, depth):
+            state = b.loop(first, self(expr.extents[depth] // 2), twice, state)
+            first = self(maximum(expr.extents[depth], 0) // 2 * 2)
+        return b.loop(first, end, aligned, state)
 
-    def _unrolling(self, expr: Reduce, depth: int) -> int:
-        """A step of very few instructions would wait for its own branch."""
+    def _is_worth_peeling(self, expr: Reduce, depth: int) -> bool:
+        """The first step of a dot product need not add to zeros."""
+        is_dot = all(isinstance(update, Dot) for update in expr.updates)
+        return is_dot and self.facts.range(expr.extents[depth])[0] >= 1
 
+    def _is_tiny(self, expr: Reduce, depth: int) -> bool:
+        """A step of very few instructions would wait for its own branch, so two are taken at a time."""
         nodes = walk(*expr.updates)
         if not self.lanes or depth + 1 < len(expr.axes) or any(isinstance(node, Reduce) for node in nodes):
-            return 1
+            return False
         moving = (node for node in nodes if self.lanes.var in node.variables and node.dtype is not INDEX)
         size = sum(self.isa.target.registers(self.lanes.width, node.dtype.bytes) for node in moving)
-        return 2 if size <= _TINY_STEP_REGISTERS else 1
+        return size <= _TINY_STEP_REGISTERS
 
     def _without(self, expr: Reduce) -> Emitter:
         """Forgets what an enclosing reduction computed from the very variables that `expr` binds."""

@@ -36,9 +36,8 @@ class KeptTables:
         self._keeper = b.select(b.compare("eq", self._keeper, Value("null", "ptr")), spare, self._keeper)
         b.line(f"store atomic {size}, {b.offset(self._keeper, 8)} monotonic, align 8")
         states = f"i64 {abi.KEEPER_EMPTY}, i64 {abi.KEEPER_BUSY}"
-        self._state = b.emit(
-            f"extractvalue {b.emit(f'cmpxchg {self._keeper}, {states} acquire acquire', '{i64, i1}')}, 0", "i64"
-        )
+        exchanged = b.in_place(f"cmpxchg {self._keeper}, {states} acquire acquire")
+        self._state = b.emit(f"extractvalue {{i64, i1}} {exchanged}, 0", "i64")
         return b.select(b.compare("eq", self._state, abi.KEEPER_BUSY), otherwise, b.offset(self._keeper, LINE_BYTES))
 
     def unless_filled(self, fill: Callable[[], object]) -> None:

@@ -95,17 +95,20 @@ def _with_tuning(text: str, target: Target) -> str:
 
 
 def run_passes(module: Any, machine: Any) -> None:
-    """O1 without the vectorisers and the unroller. Lowering has made those choices, and O2 gave no faster code."""
+    """Peepholes alone. Lowering has vectorised and unrolled, and `flow` has shared and hoisted."""
     llvm = binding()
-    with llvm.create_pipeline_tuning_options(speed_level=1) as options:
-        options.loop_vectorization = options.slp_vectorization = False
-        options.loop_interleaving = options.loop_unrolling = False
-        with llvm.create_pass_builder(machine, options) as builder, builder.getModulePassManager() as passes:
-            passes.run(module, builder)
-            if type(passes)._dispose is llvm.ffi.ObjectRef._dispose:
-                # This llvmlite's `close` inherits an empty method, and would leak the whole pipeline.
-                llvm.newpassmanagers.NewPassManager._dispose(passes)
-                passes.detach()
+    with (
+        llvm.create_pipeline_tuning_options() as options,
+        llvm.create_pass_builder(machine, options) as builder,
+        llvm.create_new_module_pass_manager() as passes,
+    ):
+        passes.add_instruction_combine_pass()
+        passes.add_simplify_cfg_pass()
+        passes.run(module, builder)
+        if type(passes)._dispose is llvm.ffi.ObjectRef._dispose:
+            # This llvmlite's `close` inherits an empty method, and would leak the whole pipeline.
+            llvm.newpassmanagers.NewPassManager._dispose(passes)
+            passes.detach()
 
 
 class Library:

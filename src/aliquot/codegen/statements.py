@@ -62,7 +62,14 @@ def static_parts(stmt: Stmt) -> list[Expr]:
 
 
 def _serial_loop(loop: For, scope: Emitter, first: Value, end: Value, workers: Workers) -> None:
-    scope.b.loop(first, end, lambda counter, _: emit_statement(loop.body, scope.binding({loop.var: counter}), workers))
+    def step(counter: Value, _: object) -> None:
+        emit_statement(loop.body, scope.binding({loop.var: counter}), workers)
+
+    scope.b.loop(first, end, step, writes=_tags_written(loop, scope))
+
+
+def _tags_written(loop: For, scope: Emitter) -> list[str]:
+    return [scope.views[buffer].tag for buffer in buffers_written(loop)]
 
 
 def _vector_store(loop: VectorLoop, scope: Emitter) -> None:
@@ -109,3 +116,4 @@ def _parallel_loop(loop: For, scope: Emitter, extent: Value, workers: Value) -> 
     for position, value in enumerate(captured):
         outer.store(value, outer.offset(closure, position, "i64"))
     outer.call("aq.parallel_for", "void", 0, RUNNER, Value(name, "ptr"), closure, extent, workers)
+    outer.overwrite(_tags_written(loop, scope))

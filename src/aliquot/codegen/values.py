@@ -5,6 +5,7 @@ from __future__ import annotations
 import struct
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from aliquot.codegen.abi import read_ll, scalar_type
 from aliquot.ir.dtype import BOOL, FLOAT16, DType
@@ -26,8 +27,7 @@ def register_type(dtype: DType) -> str:
     return "i1" if dtype is BOOL else scalar_type(dtype)
 
 
-@dataclass(frozen=True)
-class Value:
+class Value(NamedTuple):
     """A scalar, or a vector of any width: LLVM cuts a wide one into registers."""
 
     text: str
@@ -57,6 +57,13 @@ class Value:
         """How the name of an overloaded intrinsic spells this type."""
         element = {"half": "f16", "float": "f32", "double": "f64", "ptr": "p0"}.get(self.element, self.element)
         return f"v{self.lanes}{element}" if self.lanes else element
+
+    def named(self, text: str) -> Value:
+        return Value(text, self.element, self.lanes, self.order)
+
+    def in_order(self, order: tuple[int, ...] | None) -> Value:
+        """The same bits, taken to hold the lanes in this order."""
+        return Value(self.text, self.element, self.lanes, order)
 
     def __str__(self) -> str:
         return f"{self.type} {self.text}"
@@ -89,11 +96,6 @@ class Module:
         """The name of the node with these fields."""
         return self._metadata.setdefault(fields, f"!{len(self._metadata)}")
 
-    def loop_hint(self, unroll: int) -> str:
-        """A node that has one loop unrolled so many times. It must name itself."""
-        count = self.metadata(f'!"llvm.loop.unroll.count", i32 {unroll}')
-        return self.metadata(f"!{len(self._metadata)}, {count}")
-
     def fresh_global(self, kind: str) -> str:
         """A name for the next definition. No user's name reaches the text."""
         self.definitions.append("")
@@ -114,8 +116,5 @@ class Module:
             self.definitions.insert(0, text)
 
     def __str__(self) -> str:
-        metadata = (
-            f"{name} = {'distinct ' * fields.startswith(f'{name},')}!{{{fields}}}"
-            for fields, name in self._metadata.items()
-        )
+        metadata = (f"{name} = !{{{fields}}}" for fields, name in self._metadata.items())
         return "\n".join([*filter(None, self.definitions), *self.declarations.values(), *metadata, ""])

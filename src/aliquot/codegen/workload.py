@@ -7,6 +7,7 @@ from collections.abc import Iterable
 
 from aliquot.arith.cycles import lane_bytes, operation_cycles
 from aliquot.arith.facts import Facts
+from aliquot.arith.ranges import range_of
 from aliquot.ir.dtype import FLOAT64, INDEX, INT64
 from aliquot.ir.expr import ZERO, Expr, Load, Reduce, Var
 from aliquot.ir.ops import cast, const, maximum
@@ -65,7 +66,7 @@ def _cycles(stmt: Stmt, target: Target) -> Expr:
             return store_cycles(stmt, target)
         case For(_, extent, body):
             # Any other extent that varies is mostly that of a ring, of whose rows few are new.
-            is_known = extent.is_static or Facts().range(extent)[1] <= _LONGEST_SHARE
+            is_known = extent.is_static or range_of(Facts(), extent).high <= _LONGEST_SHARE
             return _product([extent] * is_known) * _cycles(body, target)
         case If(_, body):
             return _cycles(body, target)

@@ -36,15 +36,6 @@ _interned: weakref.WeakValueDictionary[tuple[Any, ...], Expr] = weakref.WeakValu
 _NOTHING: frozenset[Any] = frozenset()
 
 
-def _identity(value: Any) -> Any:
-    """What stands for a field in the table of interned nodes. A node keeps its fields alive, so ids are safe."""
-    if isinstance(value, Expr):
-        return id(value)
-    if isinstance(value, tuple):
-        return tuple(map(_identity, value))
-    return value.hex() if isinstance(value, float) else value  # Keeps -0.0 apart from 0.0, and NaN equal to NaN.
-
-
 def _expressions_among(values: tuple[Any, ...]) -> Iterator[Expr]:
     for value in values:
         if isinstance(value, Expr):
@@ -64,7 +55,8 @@ class _Interning(type):
     def __call__(cls, *fields: Any) -> Any:
         if len(fields) < len(cls.__match_args__):
             fields += tuple(getattr(cls, name) for name in cls.__match_args__[len(fields) :])
-        key = (cls, *map(_identity, fields))
+        # A float's text keeps -0.0 apart from 0.0, and NaN equal to NaN.
+        key = (cls, fields[0].hex(), *fields[1:]) if isinstance(fields[0], float) else (cls, *fields)
         node = _interned.get(key)
         if node is None:
             new: Any = object.__new__(cls)  # type: ignore[arg-type]
@@ -111,12 +103,10 @@ class Expr:
     _children: tuple[Expr, ...] = ()
     __match_args__: tuple[str, ...] = ()
     __array_ufunc__ = None  # NumPy scalars then defer to the reflected operators.
+    __hash__ = object.__hash__  # It differs between runs, so whatever walks a set sorts it by `serial`.
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError("expressions are immutable")
-
-    def __hash__(self) -> int:
-        return self.serial
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), self.fields

@@ -14,10 +14,10 @@ def walk(*roots: Expr) -> list[Expr]:
     seen: dict[Expr, None] = {}
 
     def visit(expr: Expr) -> None:
-        if expr not in seen:
-            for child in expr.children():
+        for child in expr.children():
+            if child not in seen:
                 visit(child)
-            seen[expr] = None
+        seen[expr] = None
 
     for root in roots:
         visit(root)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 from aliquot.codegen.builder import Builder
 from aliquot.codegen.values import Value, bytes_of, literal, register_type
@@ -49,7 +48,7 @@ class InstructionSet:
         size = bytes_of(low.element)
         wide = f"i{16 * size}"
         if low.lanes:
-            return replace(self.b.regroup(self.zip(low, high, granule), wide), order=low.order)
+            return self.b.regroup(self.zip(low, high, granule), wide).in_order(low.order)
         result = literal(0, wide)
         for part in range(2 * size // granule):
             source = self.b.op("lshr", high if part % 2 else low, 8 * granule * (part // 2))
@@ -78,4 +77,4 @@ class InstructionSet:
         """A lane-wise instruction, on operands that may span several registers."""
         aligned = self.b.align(*operands)
         pieces = zip(*(self.b.split(each, self.target.vector_bytes) for each in aligned), strict=True)
-        return replace(self.b.join([apply(*each) for each in pieces]), order=aligned[0].order)
+        return self.b.join([apply(*each) for each in pieces]).in_order(aligned[0].order)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from aliquot.codegen.isa.portable import InstructionSet
 from aliquot.codegen.values import Value, bytes_of
@@ -14,7 +13,7 @@ _GRANULES = {"i8": "qi", "i16": "hi", "i32": "si"}
 
 
 def _ordered(value: Value, lanes: Sequence[int]) -> Value:
-    return replace(value, order=None if list(lanes) == list(range(len(lanes))) else tuple(lanes))
+    return value.in_order(None if list(lanes) == list(range(len(lanes))) else tuple(lanes))
 
 
 def _chunks(items: Sequence[int], length: int) -> list[Sequence[int]]:
@@ -34,7 +33,7 @@ class X86(InstructionSet):
             return value
         registers = self.b.split(value, 64)
         hidden = [self.b.emit(f'call {each.type} asm "", "=v,0"({each})', "i8", 64) for each in registers]
-        return replace(self.b.join(hidden), order=value.order)
+        return self.b.join(hidden).in_order(value.order)
 
     def _call(self, name: str, like: Value, *operands: Value) -> Value:
         return self.b.call(f"llvm.x86.{name}", like.element, like.lanes, *operands)

@@ -95,14 +95,15 @@ class _Rewriter:
         accumulators, inits, updates = [], [], []
         for product, init in zip(products, total.inits, strict=True):
             data = self._pack_data(product.data, tap, taps, group, form)
+            high = (constant_value(init) or 0) >> 16 if form.has_top_byte else 0  # It is cheaper to add in words.
             for digit in range(form.digits):
                 accumulators.append(Var("total", INT32))
-                inits.append(const(0, INT32) if digit else init)
+                inits.append(const(0, INT32) if digit else init - const(high << 16, INT32))
                 weights = self._pack_weights(product.weight, tap, taps, group, form, digit)
                 updates.append(Dot(accumulators[-1], data, weights, form.terms))
             if form.has_top_byte:
                 accumulators.append(Var("top", INT16))
-                inits.append(const(0, INT16))
+                inits.append(const(high, INT16))
                 weights = self._pack_weights(product.weight, tap, taps, group, form, form.digits)
                 updates.append(Dot(accumulators[-1], Packed(data.parts[::2]), weights, form.terms))
         loop = Reduce((group,), (groups,), tuple(accumulators), tuple(inits), tuple(updates), 0)

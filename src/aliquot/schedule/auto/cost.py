@@ -103,10 +103,10 @@ class _Estimate:
         return max(LINE_BYTES / run - 1, 0) * size * self.cycles.per_byte(size)
 
     def _elements(self, buffer: Buffer) -> int:
-        return math.prod(map(self.sizes, buffer.shape))
+        return self.sizes.product(buffer.shape)
 
     def _steps(self, steps: Steps) -> int:
-        return math.prod(self.sizes(extent) for _, extent in steps)
+        return math.prod([self.sizes(extent) for _, extent in steps])
 
     def _repeated(self, cycles: float, steps: Steps) -> float:
         self.instructions += cycles
@@ -116,7 +116,7 @@ class _Estimate:
         return 1 if axes.isdisjoint(self.lanes) else self.target.registers(self.width, element_bytes)
 
     def _copies(self, axes: Iterable[int]) -> int:
-        return math.prod(count for axis, count in self.tiling.jams if axis in axes)
+        return math.prod([count for axis, count in self.tiling.jams if axis in axes])
 
     def _reductions(self) -> tuple[float, float]:
         """The cycles of their loops and of their spilled totals, and the least time that their chains of steps take."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -40,7 +41,7 @@ class Planner:
         self.plans: dict[Stage, Plan] = {}
         """Consumers before producers."""
         self._works: dict[Stage, tuple[Work, list[Tiling]]] = {}
-        self._costs: dict[tuple[Stage, Sizes], list[tuple[float, Tiling]]] = {}
+        self._costs: dict[Stage, dict[Sizes, dict[Tiling, float]]] = defaultdict(dict)
         self._shares: dict[tuple[Stage, int], float] = {}
         for stage in [each for each in reversed(graph.stages) if not each.is_table]:
             rewrite, sizes = self._rewrite(stage)
@@ -55,13 +56,15 @@ class Planner:
             self._works[stage] = work, list(tilings(work, self.target))
         return self._works[stage][0]
 
-    def _tilings(self, stage: Stage, sizes: Sizes) -> list[tuple[float, Tiling]]:
-        """Cheapest first."""
-        if (stage, sizes) not in self._costs:
-            work = self._work(stage)
-            costs = [(stage_cycles(work, each, sizes, self.target), each) for each in self._works[stage][1]]
-            self._costs[stage, sizes] = sorted(costs, key=lambda pair: pair[0])
-        return self._costs[stage, sizes]
+    def _tilings(self, stage: Stage, sizes: Sizes, *, roughly: bool) -> list[tuple[float, Tiling]]:
+        """Cheapest first. `roughly` leaves out those that were not shortlisted at the sizes that came first."""
+        work, by_sizes = self._work(stage), self._costs[stage]
+        candidates = self._works[stage][1]
+        if roughly and by_sizes:
+            candidates = [tiling for _, tiling in _shortlist(_ranked(next(iter(by_sizes.values()))))]
+        costs = by_sizes.setdefault(sizes, {})
+        costs.update((each, stage_cycles(work, each, sizes, self.target)) for each in candidates if each not in costs)
+        return _ranked({each: costs[each] for each in candidates})
 
     def _rewrite(self, stage: Stage) -> tuple[Rewrite, Sizes]:
         """The best form of `stage` for the call at hand, and the sizes for which to tile it."""
@@ -139,26 +142,28 @@ class Planner:
         return found
 
     def _settle(self, stage: Stage, sizes: Sizes) -> None:
-        plans = self._plans(stage, self._consumers(stage), sizes)
+        plans = self._plans(stage, self._consumers(stage), sizes, roughly=False)
         plan = self.plans[stage] = self.choices.pick(f"loops of {stage.name}", [(each.cycles, each) for each in plans])
         if plan.place:
             plan.place[-1].host.guests.append(plan)
 
-    def _plans(self, stage: Stage, consumers: list[Plan], sizes: Sizes) -> Iterator[Plan]:
+    def _plans(self, stage: Stage, consumers: list[Plan], sizes: Sizes, *, roughly: bool = True) -> Iterator[Plan]:
         """A few tilings for each place."""
-        costs = self._tilings(stage, sizes)
+        costs = self._tilings(stage, sizes, roughly=roughly)
         if stage.is_output:
             yield from (self._beside(Plan(stage, tiling, (), cycles)) for cycles, tiling in _shortlist(costs))
             return
+        # The stages before it can be computed a part at a time only if it is.
+        largest = max(self._upstream(stage), key=lambda each: _bytes(each, sizes))
         for place in places(stage, consumers):
             for cycles, tiling in _shortlist([pair for pair in costs if _may_run(pair[1], place)]):
                 plan = Plan(stage, tiling, place, consumers=consumers)
-                plan.cycles = self._placed(plan, cycles, consumers, sizes)
+                plan.cycles = self._placed(plan, cycles, largest, sizes)
                 yield plan
 
-    def _placed(self, plan: Plan, cycles: float, consumers: list[Plan], sizes: Sizes) -> float:
+    def _placed(self, plan: Plan, cycles: float, largest: Stage, sizes: Sizes) -> float:
         """`cycles`, with the rows that it skips, the loops that it starts and the traffic of its buffer."""
-        stage, costs = plan.stage, self.target.cycles
+        stage, consumers, costs = plan.stage, plan.consumers, self.target.cycles
         latest = {move.axis: move for move in plan.place}.values()
         turns = math.prod(
             -(-sizes(each.host.stage.extent(each.loop)) // (each.host.tiling.group(each.loop) * each.block))
@@ -169,8 +174,6 @@ class Planner:
         )
         if plan.rolls and plan.tiling.group(plan.place[-1].axis) == 1 and len(consumers) == 1:
             cycles *= self._share_read(stage, plan.place[-1].axis, consumers[0].stage)
-        # The stages before it can be computed a part at a time only if it is.
-        largest = max(self._upstream(stage), key=lambda each: _bytes(each, sizes))
         footprints = (
             (stage, _bytes(stage, sizes) / parts * (2 if plan.rolls else 1)),
             (largest, _bytes(largest, sizes) / (parts if largest is stage else turns)),
@@ -240,6 +243,10 @@ def _may_run(tiling: Tiling, place: tuple[Move, ...]) -> bool:
     jammed = (axis for axis, _ in tiling.jams if axis in moving)
     inner = (*tiling.lanes, *tiling.order[tiling.order.index(tiling.lanes[0]) :]) if tiling.lanes else ()
     return moving.isdisjoint(inner) and all(axis == place[-1].axis and axis in tiling.order for axis in jammed)
+
+
+def _ranked(costs: dict[Tiling, float]) -> list[tuple[float, Tiling]]:
+    return sorted(((cycles, tiling) for tiling, cycles in costs.items()), key=lambda pair: pair[0])
 
 
 def _shortlist(costs: list[tuple[float, Tiling]]) -> list[tuple[float, Tiling]]:

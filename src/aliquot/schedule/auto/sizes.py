@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping
 from typing import TypeAlias
 
@@ -24,15 +25,21 @@ class Sizes:
     def __init__(self, supposed: Mapping[Expr, int] | None = None) -> None:
         self._supposed = dict(supposed or {})
         self._known: dict[Expr, int] = {}
+        self._products: dict[tuple[Expr, ...], int] = {}
 
     def __call__(self, extent: Expr) -> int:
-        if isinstance(extent, Const):
-            return int(extent.value)
-        if extent not in self._known:
-            self._known[extent] = _TYPICAL_STEPS if extent.buffers else self._value(extent)
-        return self._known[extent]
+        if (value := self._known.get(extent)) is None:
+            value = self._known[extent] = int(extent) if isinstance(extent, Const) else self._value(extent)
+        return value
+
+    def product(self, extents: tuple[Expr, ...]) -> int:
+        if (value := self._products.get(extents)) is None:
+            value = self._products[extents] = math.prod(map(self, extents))
+        return value
 
     def _value(self, extent: Expr) -> int:
+        if extent.buffers:
+            return _TYPICAL_STEPS
         values = {var: self._typical(var) for var in extent.variables}
         if self._supposed:
             extent = rewriter(lambda node: as_index(self._supposed[node]) if node in self._supposed else None)(extent)

@@ -61,8 +61,12 @@ class Stage:
     def extent(self, axis: int) -> Expr:
         return self.block.axes[axis].extent
 
+    @functools.cached_property
+    def shape(self) -> tuple[Expr, ...]:
+        return tuple(axis.extent for axis in self.block.axes)
+
     def points(self, sizes: Sizes) -> int:
-        return math.prod(sizes(axis.extent) for axis in self.block.axes)
+        return sizes.product(self.shape)
 
     def reads_of(self, producer: Stage) -> list[Load]:
         return [read for read in self.data_reads if read.buffer in producer.block.outputs]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from aliquot.arith.access import Kind, dimension_of
 from aliquot.ir.ops import constant_value
@@ -19,8 +19,7 @@ _MOST_PIECES = 5
 _JAMS = (2, 3, 4, 6)
 
 
-@dataclass(frozen=True)
-class Tiling:
+class Tiling(NamedTuple):
     """Axes are given by their numbers."""
 
     order: tuple[int, ...]
@@ -37,7 +36,7 @@ class Tiling:
 
     def group(self, axis: int) -> int:
         """How many positions along `axis` one iteration of its loop computes."""
-        return self.width if self.lanes[:1] == (axis,) else dict(self.jams).get(axis, 1)
+        return self.width if self.lanes and self.lanes[0] == axis else dict(self.jams).get(axis, 1)
 
     @property
     def rows(self) -> tuple[int, ...]:

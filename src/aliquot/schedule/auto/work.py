@@ -149,7 +149,7 @@ class Work:
         along = [(self.stage.var(axis), self.stage.extent(axis)) for axis in axes]
         target = self.stage.block.body.targets[0]
         is_plain = all(index is axis.var for index, axis in zip(target.indices, self.stage.block.axes, strict=False))
-        return is_plain or Access.along(target, along, 1).kind is Kind.CONSECUTIVE
+        return is_plain or Access.along(target, along, 1, self.graph.facts).kind is Kind.CONSECUTIVE
 
     def is_reused_along(self, read: Read, axis: int, lanes: tuple[int, ...]) -> bool:
         """Whether the rows along `axis` all load the same vectors."""
@@ -198,7 +198,7 @@ class Work:
         variables, load = {var for var, _ in along}, read.load
         if any(self.graph.is_data(index) and not index.variables.isdisjoint(variables) for index in load.indices):
             return Fetch(Kind.GATHER)
-        access = Access.along(load, along, width)
+        access = Access.along(load, along, width, self.graph.facts)
         if access.stride is not None:
             return Fetch(access.kind, abs(constant_value(access.stride) or math.inf))
         if access.kind is Kind.PATTERN and access.pattern:
