@@ -11,7 +11,7 @@ import aliquot
 
 PACKAGE = Path(aliquot.__file__).parent
 LAYERS = [
-    *("errors", "target", "ir", "arith", "te", "resample", "topi", "schedule", "lower", "codegen"),
+    *("errors", "locks", "target", "ir", "arith", "te", "resample", "topi", "schedule", "lower", "codegen"),
     *("compiler", "runtime", "frontend", "models", "compat", "onnx", "tir", "cli", "__main__", "__init__"),
 ]
 PEERS = {"cv2", "halide", "onnxruntime", "openvino", "scipy", "skimage", "tvm"}

@@ -7,6 +7,7 @@ from aliquot import te, topi
 from aliquot.errors import AliquotError
 from aliquot.frontend.jit.jitted import jit
 from aliquot.frontend.resize.arrays import resize
+from aliquot.locks import COMPILER_LOCK
 from aliquot.runtime.cache import cache_info
 from aliquot.runtime.kernel import Kernel, build
 from aliquot.runtime.threads import set_num_threads
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from aliquot.frontend.batch import batch
     from aliquot.frontend.explain import explain
     from aliquot.frontend.tune import tune
+    from aliquot.frontend.warm_up import warm_up
     from aliquot.models.image_processor import ImageProcessor
 
 __version__ = "0.1.0"
@@ -35,6 +37,7 @@ __all__ = [
     "tir",
     "topi",
     "tune",
+    "warm_up",
 ]
 
 # These are imported on first use, so a program that finds its kernels on disk loads no scheduler, Pillow or ONNX.
@@ -44,16 +47,17 @@ _HOMES = {
     "batch": "frontend.batch",
     "explain": "frontend.explain",
     "tune": "frontend.tune",
+    "warm_up": "frontend.warm_up",
 }
 
 if not TYPE_CHECKING:  # A type checker would otherwise accept any name.
 
     def __getattr__(name: str) -> object:
-        if name in _SUBMODULES:
-            return importlib.import_module(f"aliquot.{name}")
-        if name not in _HOMES:
+        if name not in _SUBMODULES and name not in _HOMES:
             raise AttributeError(f"module 'aliquot' has no attribute {name!r}")
-        value = globals()[name] = getattr(importlib.import_module(f"aliquot.{_HOMES[name]}"), name)
+        with COMPILER_LOCK:
+            module = importlib.import_module(f"aliquot.{_HOMES.get(name, name)}")
+        value = globals()[name] = getattr(module, name) if name in _HOMES else module
         return value
 
 

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-import functools
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
+
+from aliquot.locks import cached_property
 
 Architecture: TypeAlias = Literal["x86_64", "aarch64"]
 
@@ -88,7 +89,7 @@ class Target:
     def has(self, *features: str) -> bool:
         return self.features.issuperset(features)
 
-    @functools.cached_property
+    @cached_property
     def vector_bytes(self) -> int:
         return 64 if self.has("avx512bw", "avx512vl", "avx512dq") else 32 if self.has("avx2") else 16
 
@@ -96,7 +97,7 @@ class Target:
     def vector_registers(self) -> int:
         return 32 if self.vector_bytes == 64 or self.architecture == "aarch64" else 16
 
-    @functools.cached_property
+    @cached_property
     def cycles(self) -> Cycles:
         return Cycles(second_cache_bytes=1 << 20) if self.vector_bytes == 64 else Cycles()
 

@@ -5,6 +5,7 @@ import functools
 import pickle
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -71,7 +72,7 @@ def test_needing_a_plain_size_warns_once_and_stays_right():
     ramp = aq.jit(lambda x: x + np.arange(len(x)))
     ramp(noise(3))
 
-    with pytest.warns(RecompileWarning, match=r"`x_n0`.*test_jit_calls.py:\d+.*np.arange.*x.shape\[0\]") as caught:
+    with pytest.warns(RecompileWarning, match=r"`len\(x\)`.*test_jit_calls.py:\d+.*np.arange.*x.shape\[0\]") as caught:
         for length in (4, 5, 6, 4):
             assert_same(ramp(x := noise(length)), x + np.arange(length))
 
@@ -146,14 +147,19 @@ def test_any_array_is_taken():
     assert_same(function(np.asfortranarray(x)[::-1]), x[::-1] * 3)
 
 
-def test_threads_share_one_trace():
-    function, shapes = recording(lambda x: x - 1)
-    arrays = [noise(50, seed=seed) for seed in range(8)]
+def test_threads_that_each_trace_share_one_kernel():
+    together = threading.Barrier(4, timeout=60)
 
+    @aq.jit
+    def function(x):
+        together.wait()
+        return x - 17
+
+    arrays, before = [noise(50, seed=seed) for seed in range(4)], aq.cache_info()
     with ThreadPoolExecutor(4) as pool:
-        assert_same(np.stack(list(pool.map(function, arrays))), np.stack(arrays) - 1)
+        assert_same(np.stack(list(pool.map(function, arrays))), np.stack(arrays) - 17)
 
-    assert len(shapes) == 1
+    assert aq.cache_info()[:2] == (before.compiles + 1, before.hits)
 
 
 def test_the_disk_cache_tells_constants_apart():

@@ -12,7 +12,7 @@ from aliquot.ir.interpreter import interpret
 from aliquot.ir.verify import verify
 
 
-def interpreter_for(recipe, make):
+def interpreter_for(recipe, make, origin):
     verify(func := make())
     return partial(interpret, func)
 

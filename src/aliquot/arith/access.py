@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import enum
-import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -17,6 +16,7 @@ from aliquot.ir.evaluate import evaluate
 from aliquot.ir.expr import ZERO, Buffer, Const, Expr, Load, Var
 from aliquot.ir.ops import constant_value, product
 from aliquot.ir.visit import substitute
+from aliquot.locks import cached_property
 from aliquot.target import CHUNK_BYTES, MAX_LANES
 
 _MAX_SHUFFLED_BYTES = 1024
@@ -76,7 +76,7 @@ class Access:
         lanes = width if width > 1 else MAX_LANES
         return Access.of(fused, _LANE, lanes, facts.assuming(_VECTOR >= 0).within(_LANE, Const(lanes, INDEX)))
 
-    @functools.cached_property
+    @cached_property
     def stride(self) -> Expr | None:
         """How far apart the elements of two lanes are, if that is the same for all."""
         line = linear_in(self.varying, self.lane)
@@ -87,7 +87,7 @@ class Access:
         """Whether each lane needs a load of its own, unless a table or a permute helps."""
         return self.kind not in (Kind.SAME, Kind.CONSECUTIVE, Kind.PATTERN)
 
-    @functools.cached_property
+    @cached_property
     def kind(self) -> Kind:
         if self.varying is ZERO:
             return Kind.SAME
@@ -104,7 +104,7 @@ class Access:
         is_looked_up = any(len(buffer.shape) > 1 for buffer in self.varying.buffers)
         return Kind.GATHER if is_looked_up else Kind.WINDOW
 
-    @functools.cached_property
+    @cached_property
     def pattern(self) -> list[int] | None:
         """`varying` in each lane, if that is known now."""
         if not self.varying.variables <= {self.lane} or any(buffer.data is None for buffer in self.varying.buffers):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -14,6 +13,7 @@ from aliquot.ir.expr import Const, Expr, Load, Var
 from aliquot.ir.ops import all_of, conjuncts, invert
 from aliquot.ir.stmt import Block, For, If, Let, PrimFunc, Seq, Stmt, Store, sequence
 from aliquot.ir.visit import buffers_written, map_statements
+from aliquot.locks import cached_property
 
 
 class Scope:
@@ -35,7 +35,7 @@ class Scope:
     def of(func: PrimFunc) -> Scope:
         return Scope(lambda: Facts.of(func), frozenset(func.scalars), (), ())
 
-    @functools.cached_property
+    @cached_property
     def facts(self) -> Facts:
         """What holds here. It is worked out on first use, as most places are asked nothing."""
         return self._facts()

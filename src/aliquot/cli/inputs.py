@@ -15,9 +15,11 @@ import numpy as np
 
 from aliquot.codegen.exported import Interface
 from aliquot.errors import ArgumentValueError
-from aliquot.frontend.jit.program import Program
+from aliquot.frontend.jit.conversions import traceable
+from aliquot.frontend.jit.program import Program, trace
 from aliquot.ir.dtype import MAX_SIZE, DType, as_dtype
 from aliquot.ir.expr import Expr, Var
+from aliquot.runtime.log import Origin
 
 _ARRAY = re.compile(r"(\w+)\[([^\]]*)\]")
 _AXIS = re.compile(r"([0-9]{1,10})|([A-Za-z_]\w*)(?:=([0-9]{1,10}))?")
@@ -43,8 +45,10 @@ def traces_for_inputs(function: Callable[..., Any], texts: Sequence[str]) -> lis
     if not first.outputs:
         raise ArgumentValueError("SOURCE: the function computes no array from these inputs, so there is no kernel")
     traces = {first: tracer.interface(first)}
-    for line, ((formula, number), *_) in first.pinned.items():
-        note = f"{line} needs a plain number, so `{_in_users_words(repr(formula), traces[first])}` must be {number}"
+    for place, ((formula, number), *_) in first.pinned.items():
+        note = (
+            f"{place.line} needs a plain number, so `{_in_users_words(repr(formula), traces[first])}` must be {number}"
+        )
         print(f"aliquot export: {note}", file=sys.stderr)
 
     for others in () if first.pinned else _other_lengths(list(lengths)):
@@ -66,12 +70,15 @@ class _Tracer:
         return [each.example(lengths) if isinstance(each, _Array) else each for each in self._inputs]
 
     def trace(self, lengths: Mapping[str, int]) -> Program:
-        patterns = [
+        patterns = tuple(
             tuple(None if isinstance(axis, str) else axis for axis in each.axes) if isinstance(each, _Array) else ()
             for each in self._inputs
-        ]
+        )
         names = [*inspect.signature(self._function).parameters, *(f"arg{n}" for n in range(len(patterns)))]
-        return Program(lambda stand_ins: self._function(*stand_ins), self.leaves(lengths), names, patterns)
+        leaves = self.leaves(lengths)
+        return trace(
+            lambda stand_ins: traceable(self._function)(*stand_ins), leaves, names, patterns, patterns, Origin()
+        )
 
     def interface(self, program: Program) -> Interface:
         """The C interface of a trace, which has a size for each axis. Those that the user named alike become one."""

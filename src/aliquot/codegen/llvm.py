@@ -4,22 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import os
 import re
 import sys
-import threading
 import weakref
 from collections.abc import Iterator
 from typing import Any
 
+from aliquot.locks import COMPILER_LOCK
 from aliquot.target import BASELINES, Architecture, Target
-
-COMPILER_LOCK = threading.RLock()
-"""Held while compiling and around any use of llvmlite. A fork waits for it, or the child's next compile would hang."""
-
-os.register_at_fork(
-    before=COMPILER_LOCK.acquire, after_in_parent=COMPILER_LOCK.release, after_in_child=COMPILER_LOCK.release
-)
 
 
 @functools.cache
@@ -76,7 +68,7 @@ def _optimised(text: str, target: Target) -> Iterator[tuple[Any, Any]]:
         with machine.target_data as layout:
             module.data_layout = str(layout)
         module.verify()
-        run_passes(module, machine)
+        _run_passes(module, machine)
         yield module, machine
 
 
@@ -94,7 +86,7 @@ def _with_tuning(text: str, target: Target) -> str:
     return re.sub(r"^(define .*)\{$", rf"\1{attributes} {{", text, flags=re.MULTILINE)
 
 
-def run_passes(module: Any, machine: Any) -> None:
+def _run_passes(module: Any, machine: Any) -> None:
     """Peepholes alone. Lowering has vectorised and unrolled, and `flow` has shared and hoisted."""
     llvm = binding()
     with (

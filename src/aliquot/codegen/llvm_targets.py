@@ -10,6 +10,7 @@ from pathlib import Path
 
 from aliquot.codegen import llvm
 from aliquot.errors import ArgumentTypeError, TargetError
+from aliquot.locks import COMPILER_LOCK
 from aliquot.target import BASELINES, GENERIC_TARGETS, USEFUL_FEATURES, Architecture, Target
 
 _EXPECTED = f"native, {', '.join(GENERIC_TARGETS)}, or LLVM's name for a 64-bit x86 or Arm CPU"
@@ -34,7 +35,7 @@ def host_target() -> Target:
     architecture = next((each for each in USEFUL_FEATURES if each == llvm.host_architecture()), None)
     if architecture is None:
         raise TargetError(f"this machine is {llvm.host_triple()}, expected x86-64 or AArch64")
-    with llvm.COMPILER_LOCK:
+    with COMPILER_LOCK:
         cpu = llvm.binding().get_host_cpu_name()
         try:
             present = {name for name, has in llvm.binding().get_host_cpu_features().items() if has}
@@ -91,6 +92,8 @@ def _implied_features(triple: str, cpu: str, candidates: frozenset[str]) -> set[
         for feature in candidates
     )
     module = llvm.binding().parse_assembly(f'target triple = "{triple}"\n{text}')
-    llvm.run_passes(module, llvm.binding().Target.from_triple(triple).create_target_machine())
+    machine = llvm.binding().Target.from_triple(triple).create_target_machine()
+    builder = llvm.binding().create_pass_builder(machine, llvm.binding().create_pipeline_tuning_options(2))
+    builder.getModulePassManager().run(module, builder)
     left = {function.name for function in module.functions}
     return {feature for feature in candidates if f"needs {feature}" not in left}

@@ -13,8 +13,10 @@ import numpy as np
 
 from aliquot.errors import ArgumentTypeError, ArgumentValueError
 from aliquot.ir.evaluate import Array
+from aliquot.locks import INNERMOST_LOCK
 from aliquot.runtime import threads
 from aliquot.runtime.arrays import as_array, is_torch_tensor, new_result, require_apart, require_writable, to_torch
+from aliquot.te.overriding import first_wrapper
 
 
 def batch(function: Callable[..., Any], images: Iterable[Any], *, out: Any = None) -> Any:
@@ -31,6 +33,8 @@ def batch(function: Callable[..., Any], images: Iterable[Any], *, out: Any = Non
     items = list(images)
     if not items:
         raise ArgumentValueError("images: got none, expected at least one image")
+    if out is None and first_wrapper(items) is not None:  # Under `jit`, the images join the caller's kernel.
+        return np.stack([function(item) for item in items])
 
     if out is None:
         first = function(items[0])  # It tells the shape and dtype of the rest.
@@ -71,12 +75,16 @@ def across_threads(work: Callable[[int], None], numbers: range) -> None:
             work(number)
         return
 
-    waiting = iter(numbers)  # The GIL makes taking the next one atomic.
+    waiting = iter(numbers)
     failures: dict[int, BaseException] = {}
+
+    def take() -> int | None:
+        with INNERMOST_LOCK:
+            return None if failures else next(waiting, None)
 
     def serve() -> None:
         with threads.working_alone():
-            while not failures and (number := next(waiting, None)) is not None:
+            while (number := take()) is not None:
                 try:
                     work(number)
                 except BaseException as error:

@@ -13,7 +13,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from tqdm import tqdm
 
-from aliquot.codegen.llvm import COMPILER_LOCK
 from aliquot.errors import ArgumentTypeError, ArgumentValueError
 from aliquot.frontend.jit.jitted import Jitted
 from aliquot.runtime.arrays import as_array
@@ -102,9 +101,8 @@ class _Search:
         self._trials: list[Trial] = []
 
     def _compile(self, ranks: Mapping[str, int]) -> tuple[Variant, Choices]:
-        with COMPILER_LOCK:
-            compiled, choices = self._kernel._variants.compile(self._values, ranks)
-            return Variant(compiled, self._values), choices
+        compiled, choices = self._kernel._variants.compile(self._values, ranks)
+        return Variant(compiled, self._values), choices
 
     def candidates(self) -> Iterator[tuple[str, int, str]]:
         tried: set[tuple[str, str]] = set()

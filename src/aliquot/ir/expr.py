@@ -21,6 +21,7 @@ from aliquot.errors import ArgumentTypeError
 from aliquot.ir.depth import USUAL_DEPTH, raise_recursion_limit
 from aliquot.ir.dtype import BOOL, INDEX, INT32, DType
 from aliquot.ir.text import to_text
+from aliquot.locks import INNERMOST_LOCK
 
 Number: TypeAlias = bool | int | float
 ExprLike: TypeAlias = "Expr | Number | np.generic"
@@ -62,7 +63,8 @@ class _Interning(type):
             new: Any = object.__new__(cls)  # type: ignore[arg-type]
             vars(new).update(zip(cls.__match_args__, fields, strict=True), fields=fields)
             new._derive()
-            node = _interned.setdefault(key, new)
+            with INNERMOST_LOCK:  # A weak dictionary's `setdefault` is not atomic.
+                node = _interned.setdefault(key, new)
         return node
 
 

@@ -7,7 +7,6 @@ the last lanes, whose reads then end where the run does.
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -17,6 +16,7 @@ from aliquot.ir.dtype import INDEX, DType
 from aliquot.ir.expr import FALSE, ONE, ZERO, Cast, Combiner, Const, Expr, Reduce, Var
 from aliquot.ir.ops import as_index, cast, ceil_div, const, maximum, minimum, product, select, unflattened
 from aliquot.ir.visit import substitute, substituter
+from aliquot.locks import cached_property
 
 
 class Narrowing(NamedTuple):
@@ -56,7 +56,7 @@ class Regrouping:
         segments = maximum(ceil_div(self.run // self.lanes, self.rounds), 1)
         return ceil_div(self._row_count, self.rows), segments, Const(self.lanes, INDEX)
 
-    @functools.cached_property
+    @cached_property
     def _narrow(self) -> tuple[Narrowing, Expr]:
         """The narrowing, and the sum's term in its type."""
         step = split_step(*self.fold.accumulators, *self.fold.updates)

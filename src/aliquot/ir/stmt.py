@@ -6,7 +6,6 @@ about. Lowering then replaces the blocks by plain Store, If and Let statements.
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
@@ -14,6 +13,7 @@ from typing import Literal, TypeAlias
 from aliquot.errors import ArgumentTypeError
 from aliquot.ir.expr import FALSE, TRUE, Buffer, Combiner, Expr, Load, Var
 from aliquot.ir.text import to_text
+from aliquot.locks import cached_property
 
 LoopKind: TypeAlias = Literal["serial", "parallel", "vectorized", "unrolled"]
 
@@ -113,7 +113,7 @@ class Block(Stmt):
     combiner: Combiner = ()
     """The combiner of the reduction that its reducing axes run."""
 
-    @functools.cached_property
+    @cached_property
     def outputs(self) -> tuple[Buffer, ...]:
         return tuple(target.buffer for target in self.body.targets)
 
@@ -122,7 +122,7 @@ class Block(Stmt):
         """What its body stores, then what its init does."""
         return self.body.values + (() if self.init is None else self.init.values)
 
-    @functools.cached_property
+    @cached_property
     def inputs(self) -> frozenset[Buffer]:
         """The buffers that its values read, but for its own."""
         return frozenset(buffer for value in self.values for buffer in value.buffers).difference(self.outputs)

@@ -7,16 +7,17 @@ from typing import NamedTuple
 import numpy as np
 
 from aliquot import te
-from aliquot.codegen.llvm import COMPILER_LOCK
 from aliquot.frontend.resize.tensors import resize_tensor
 from aliquot.ir.dtype import FLOAT32, FLOAT64, INT64, UINT8
 from aliquot.ir.evaluate import Array
 from aliquot.ir.expr import Expr, Var
 from aliquot.ir.ops import as_index, cast, maximum
 from aliquot.ir.stmt import PrimFunc
+from aliquot.locks import COMPILER_LOCK
 from aliquot.models.geometry import Geometry
 from aliquot.models.settings import Settings, Values
 from aliquot.runtime.kernel import Kernel
+from aliquot.runtime.log import Origin
 from aliquot.runtime.recipes import build_recipe
 from aliquot.te.tensor import constant
 
@@ -79,8 +80,11 @@ def interleaved_function(settings: Settings) -> PrimFunc:
 
 def _kernel(recipe: _Recipe) -> Kernel:
     if (kernel := _kernels.get(recipe)) is None:
+        origin = Origin("an image processor")
         with COMPILER_LOCK:  # Threads that start together then share one kernel, and so its compilations.
-            kernel = _kernels[recipe] = _kernels.get(recipe) or build_recipe(repr(recipe), lambda: _function(recipe))
+            kernel = _kernels[recipe] = _kernels.get(recipe) or build_recipe(
+                repr(recipe), lambda: _function(recipe), origin
+            )
     return kernel
 
 

@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import importlib.util
 import os
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from aliquot.codegen.llvm import COMPILER_LOCK
 from aliquot.codegen.llvm_targets import resolve_target
 from aliquot.errors import ArgumentTypeError, ArgumentValueError
 from aliquot.ir.expr import Number
 from aliquot.ir.stmt import PrimFunc
+from aliquot.locks import COMPILER_LOCK, cached_property
 from aliquot.onnx.context import ExampleNeededError
 from aliquot.onnx.graph import Graph
 from aliquot.onnx.settings import settings_of
@@ -99,7 +98,7 @@ class Model:
         given = self._by_name(inputs, named)
         return self._find_trace({name: as_array(value, name) for name, value in given.items()})[0]
 
-    @functools.cached_property
+    @cached_property
     def _general_trace(self) -> TracedGraph:
         with COMPILER_LOCK:
             general = trace(self._graph, self._settings, None)

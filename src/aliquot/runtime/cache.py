@@ -8,18 +8,20 @@ import hashlib
 import os
 import re
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 import aliquot
 from aliquot.codegen import llvm
+from aliquot.locks import COMPILER_LOCK, file_lock
 from aliquot.target import Target
 
 MAX_BYTES = 256 << 20
 """The most that the cache holds. Past this, the files that were used longest ago are removed."""
 
 _DIGEST_BYTES = hashlib.sha256().digest_size
-_OUR_FILE = re.compile(r"[0-9a-f]{64}\.(kernel|[0-9a-f]{16}\.partial)")
+_OUR_FILE = re.compile(r"[0-9a-f]{64}\.(kernel|lock|[0-9a-f]{16}\.partial)")
 _ABANDONED_SECONDS = 3600
 
 counts = {"compiles": 0, "hits": 0}
@@ -41,7 +43,8 @@ def cache_info() -> CacheInfo:
 def directory() -> Path:
     if chosen := os.environ.get("ALIQUOT_CACHE_DIR"):
         return Path(os.path.expanduser(chosen))
-    import platformdirs
+    with COMPILER_LOCK:
+        import platformdirs
 
     return platformdirs.user_cache_path("aliquot")
 
@@ -88,8 +91,7 @@ def load(key: str) -> bytes | None:
 def store(key: str, payload: bytes) -> None:
     """Writes `payload` under `key` atomically: readers see the old file or the new one, never a part of it."""
     with contextlib.suppress(OSError, RuntimeError):
-        folder = directory()
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        folder = _made_directory()
         partial = folder / f"{key}.{os.urandom(8).hex()}.partial"
         try:
             partial.write_bytes(_checksum(key, payload) + payload)
@@ -97,6 +99,21 @@ def store(key: str, payload: bytes) -> None:
         finally:
             partial.unlink(missing_ok=True)
         _trim(folder)
+
+
+@contextlib.contextmanager
+def claiming(key: str) -> Iterator[None]:
+    """Makes others who would compile what belongs under `key` wait, so that they find it there instead."""
+    with contextlib.ExitStack() as held:
+        with contextlib.suppress(OSError, RuntimeError):
+            held.enter_context(file_lock(_made_directory() / f"{key}.lock"))
+        yield
+
+
+def _made_directory() -> Path:
+    folder = directory()
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return folder
 
 
 def _trim(folder: Path) -> None:
@@ -109,6 +126,6 @@ def _trim(folder: Path) -> None:
     total, now = 0, time.time()
     for used, size, path in sorted(files, reverse=True):
         total += size
-        if total > MAX_BYTES or (path.endswith(".partial") and now - used > _ABANDONED_SECONDS):
+        if total > MAX_BYTES or (not path.endswith(".kernel") and now - used > _ABANDONED_SECONDS):
             with contextlib.suppress(OSError):
                 os.unlink(path)

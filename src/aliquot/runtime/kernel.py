@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 
-from aliquot.codegen import abi, llvm
+from aliquot.codegen import abi
 from aliquot.codegen.llvm_targets import resolve_target, why_not_runnable
 from aliquot.compiler.formulas import Values
 from aliquot.compiler.guards import Guards
@@ -19,11 +19,14 @@ from aliquot.ir.evaluate import Array
 from aliquot.ir.expr import FALSE, Buffer
 from aliquot.ir.ops import all_of
 from aliquot.ir.stmt import PrimFunc, with_fast_math
+from aliquot.locks import COMPILER_LOCK
 from aliquot.runtime import threads
 from aliquot.runtime.arrays import as_array, is_torch_tensor, require_apart, require_writable, to_torch
 from aliquot.runtime.keepers import Keeper
 from aliquot.runtime.layouts import Layout, with_layouts
+from aliquot.runtime.log import Origin
 from aliquot.runtime.memo import Memo
+from aliquot.runtime.rehearsal import Rehearsal, rehearsal
 from aliquot.runtime.signature import Binding, Signature
 from aliquot.runtime.variants import Variant, Variants
 from aliquot.target import Target
@@ -71,7 +74,14 @@ class Kernel:
 
     _launch: Callable[..., int]
 
-    def __init__(self, func: PrimFunc, target: str | Target, text: str | None = None, trace: object = None) -> None:
+    def __init__(
+        self,
+        func: PrimFunc,
+        target: str | Target,
+        text: str | None = None,
+        trace: object = None,
+        origin: Origin | None = None,
+    ) -> None:
         """`text` is the printed function, if that is at hand, and `trace` that of the Schedule which made it."""
         self._trace = trace
         self._func, self._target_asked, self._target = func, target, resolve_target(target)
@@ -81,7 +91,7 @@ class Kernel:
             if check.condition is FALSE:
                 raise BoundsError(check.message)
         self._signature = Signature(func)
-        self._variants = Variants(func, text or repr(func), self._target, trace)
+        self._variants = Variants(func, text or repr(func), self._target, origin or Origin(), trace)
         self._plans, self._first_plans = Memo[_Plan](), Memo[tuple[Variant, Binding, Keeper]]()
         self._by_layouts: dict[Hashable, Kernel] = {}
         self._obstacle = why_not_runnable(self._target)
@@ -114,7 +124,7 @@ class Kernel:
             kind = type(value)  # 1 equals 1.0, 0.0 equals -0.0, and a bad value may not be hashable.
             key += name, kind, value if kind is int or (kind is float and value) else repr(value)
         if (plan := self._plans.get(tuple(key)) or self._make_plan(tuple(key), arrays, keywords)) is None:
-            return self._call_with_layouts(arguments, arrays, keywords)
+            return self._call_otherwise(arguments, arrays, keywords)
         variant, layout, missing, _ = plan
         try:
             for position, shape, dtype in missing:
@@ -124,7 +134,7 @@ class Kernel:
             raise OutOfMemoryError(f"{name}: no memory for an output of {dtype}{list(shape)}") from error
         if status := self._launch(variant.address, layout, *arrays):
             if abi.BAD_STRIDES <= status < abi.FAILED_CHECK and self._layouts(arrays):
-                self._call_with_layouts(arrays, arrays, keywords)
+                self._call_otherwise(arrays, arrays, keywords)
             else:
                 self._recover(status, variant, layout, arrays)
         results = [(arrays if missing else arguments)[position] for position in self._signature.output_positions]
@@ -141,7 +151,9 @@ class Kernel:
         return plan is not None and not self._launch(plan.variant.address, plan.layout, *arrays)
 
     def _make_plan(self, key: Hashable, arrays: Sequence[Array], keywords: Mapping[str, object]) -> _Plan | None:
-        """None where another kernel takes the call. Only sizes that come a second time have their tables kept."""
+        """None where the call is not this kernel's to run. Only sizes that come twice have their tables kept."""
+        if rehearsal():
+            return None
         if first := self._first_plans.pop(key, None):
             variant, binding, keeper = first
             keeper = keeper.with_room(functools.partial(_forget, weakref.ref(self), key))
@@ -160,17 +172,41 @@ class Kernel:
         self._first_plans.clear()
 
     def _layouts(self, arrays: Sequence[Array]) -> dict[Buffer, Layout]:
-        """Those of the inputs that lie in another order. A hand-written schedule is for the one that it was given."""
+        """Those of the inputs that lie in another order, if a kernel for them is to be used in place of a copy.
+
+        A hand-written schedule is for the order that it was given, and a kernel that was warmed up compiles no more.
+        """
         pairs = () if self._func.scheduled else zip(self._signature.params_for(len(arrays)), arrays, strict=True)
-        return {
+        layouts = {
             param: layout for param, array in pairs if (layout := Layout.of(array)) and param in self._signature.inputs
         }
+        if layouts and self._variants.is_warm and not rehearsal() and not self._kernel_for(layouts)._variants.is_warm:
+            return {}
+        return layouts
 
-    def _call_with_layouts(
-        self, arguments: Sequence[Any], arrays: Sequence[Array], keywords: Mapping[str, object]
-    ) -> Any:
+    def _kernel_for(self, layouts: Mapping[Buffer, Layout]) -> Kernel:
+        if (kernel := self._by_layouts.get(key := tuple(layouts.items()))) is None:
+            origin = self._variants.origin._replace(reason="a large input is flipped, or has its axes in another order")
+            with COMPILER_LOCK:
+                kernel = Kernel(with_layouts(self._func, layouts), self._target, origin=origin)
+                kernel = self._by_layouts.setdefault(key, kernel)
+        return kernel
+
+    def _rehearse(self, heard: Rehearsal, arrays: list[Array], keywords: Mapping[str, object]) -> Any:
+        binding = self._signature.bind(arrays, keywords)
+        self._variants.require_valid_sizes(binding.values)
+        heard.calls.setdefault(self._variants, []).append(binding.values)
+        outputs = [np.empty(shape, dtype) for _, shape, dtype in binding.missing]
+        outputs = outputs or [arrays[position] for position in self._signature.output_positions]
+        for output in outputs:
+            output.fill(0)
+            heard.output_shapes.append(output.shape)
+        return tuple(outputs)
+
+    def _call_otherwise(self, arguments: Sequence[Any], arrays: Sequence[Array], keywords: Mapping[str, object]) -> Any:
+        """Hands a call to the kernel for its layouts, or to the rehearsal."""
         kernel, passed, keywords = self._for_layouts(arrays, keywords)
-        result = kernel(*passed, **keywords)
+        result = kernel._rehearse(heard, passed, keywords) if (heard := rehearsal()) else kernel(*passed, **keywords)
         if len(arrays) == len(self._func.params):
             results = [arguments[position] for position in self._signature.output_positions]
         else:
@@ -184,9 +220,7 @@ class Kernel:
         """The kernel that takes the memory of these arrays as it lies, and its arguments."""
         if not (layouts := self._layouts(arrays)):
             return self, list(arrays), keywords
-        if (kernel := self._by_layouts.get(key := tuple(layouts.items()))) is None:
-            with llvm.COMPILER_LOCK:
-                kernel = self._by_layouts.setdefault(key, Kernel(with_layouts(self._func, layouts), self._target))
+        kernel = self._kernel_for(layouts)
         pairs = zip(self._signature.params_for(len(arrays)), arrays, strict=True)
         fixed = {var.name for var in self._func.scalars} - {var.name for var in kernel._func.scalars}
         passed = [layouts[param].memory(array) if param in layouts else array for param, array in pairs]
@@ -245,7 +279,7 @@ class Kernel:
             examples = [self._signature.bind(arrays, keywords).values]
             if (other := self._for_layouts(arrays, keywords))[0] is not self:
                 return other[0].get_source(kind, *other[1], **other[2])
-        with llvm.COMPILER_LOCK:
+        with COMPILER_LOCK:
             return "\n".join(self._source(kind, values) for values in examples or [None if self._func.scalars else {}])
 
     def _source(self, kind: str, values: Values | None) -> str:

@@ -12,6 +12,7 @@ from aliquot.codegen import llvm
 from aliquot.codegen.entry import shared_entry
 from aliquot.codegen.llvm_targets import host_target
 from aliquot.errors import ArgumentTypeError, ArgumentValueError
+from aliquot.locks import COMPILER_LOCK
 from aliquot.runtime import cache
 from aliquot.runtime.cpus import usable_cpus
 from aliquot.target import BASELINES
@@ -57,7 +58,7 @@ def _default_threads() -> int:
 
 
 def _set(name: str, value: int) -> None:
-    with llvm.COMPILER_LOCK:
+    with COMPILER_LOCK:
         _settings[name] = value
         if _library is not None:
             ctypes.c_int32.from_address(_library.addresses[name]).value = value
@@ -85,7 +86,7 @@ def launcher() -> Callable[..., int]:
 
 def _load() -> llvm.Library:
     global _library
-    with llvm.COMPILER_LOCK:
+    with COMPILER_LOCK:
         if _library is None:
             num_threads()
             # Never freed, since a worker may be spinning in it.

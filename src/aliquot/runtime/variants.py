@@ -3,13 +3,16 @@
 The compiler asks yes-or-no questions about the sizes of a call, and what it makes depends on the answers alone.
 So the variants are the leaves of a decision tree, and the tree can be walked without the compiler: the first
 variant is filed under the function, and each later one under the guards at which it parts from those before it.
+
+A kernel that was warmed up compiles no more. A call that has no leaf takes the nearest one that is right for it.
 """
 
 from __future__ import annotations
 
 import io
 import pickle
-from collections.abc import Mapping
+import time
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -19,10 +22,13 @@ from aliquot.compiler.dump import dump_directory
 from aliquot.compiler.formulas import Values, compile_formula
 from aliquot.compiler.guards import Guards
 from aliquot.errors import BoundsError
-from aliquot.ir.expr import Expr, Number, Reduce, Var
+from aliquot.ir.expr import FALSE, Expr, Number, Reduce, Var
 from aliquot.ir.stmt import PrimFunc
 from aliquot.ir.visit import walk
+from aliquot.locks import COMPILER_LOCK, cached_property
 from aliquot.runtime import cache
+from aliquot.runtime.log import Origin, log_compilation
+from aliquot.runtime.signature import Signature
 from aliquot.target import Target
 
 if TYPE_CHECKING:
@@ -31,15 +37,30 @@ if TYPE_CHECKING:
 _MOST_TUNED = 32
 """For how many sizes of one function the disk keeps what `tune` found."""
 
+_WARMING = "it is being warmed up"
+_MOST_WARMED = 12
+_ENOUGH_CALLS = 8
+"""To tell the sizes that never vary in a use of a kernel."""
+
 
 class Compiled(NamedTuple):
     """What the disk cache holds of a variant."""
 
     guards: tuple[Expr, ...]
+    assumptions: tuple[Expr, ...]
+    """It is right for any call that meets these. The other guards only say which calls it was scheduled for."""
     code: bytes
     check_messages: tuple[str, ...]
     ranks: Mapping[str, int]
     """The scheduler's decisions in which `tune` overruled it."""
+
+
+class _Warm(NamedTuple):
+    """What the disk cache holds of a kernel that was warmed up."""
+
+    uses: tuple[Values, ...] = ()
+    """For each use, the sizes that it never changes. `resize` to another size is another use of the same kernel."""
+    variants: tuple[Compiled, ...] = ()
 
 
 @dataclass(eq=False)
@@ -56,25 +77,35 @@ class Variant:
 
 
 class Variants:
-    def __init__(self, func: PrimFunc, text: str, target: Target, trace: object = None) -> None:
-        self._func, self._text, self._target, self._trace = func, text, target, trace
+    def __init__(self, func: PrimFunc, text: str, target: Target, origin: Origin, trace: object = None) -> None:
+        self._func, self._text, self._target, self.origin, self._trace = func, text, target, origin, trace
         self.loaded: list[Variant] = []
+        self._stand_ins: dict[bytes, Variant] = {}
+        """Variants that were loaded for calls which do not pass their guards, by their code."""
         self._tuned: dict[tuple[Number, ...], Variant | Compiled] | None = None
         """By the sizes that they were measured at. They are read from the disk with the first variant."""
 
     def find(self, values: Values) -> Variant:
-        return self._find_tuned(values) or self._find_untuned(values)
+        return (
+            self._find_tuned(values)
+            or self._among_loaded(values)
+            or self._among_warm(values)
+            or self._load_or_compile(values)
+        )
+
+    def _key(self, entry: object) -> str:
+        return cache.key_for(self._target, self._text, str(entry))
+
+    def _stored(self, entry: str) -> Any:
+        payload = cache.load(self._key(entry))
+        return payload and self._unpickle(payload)
 
     def _sizes(self, values: Values) -> tuple[Number, ...]:
         return tuple(values[var] for var in self._func.scalars if var.kind == "size")
 
-    def _stored_tuned(self) -> dict[tuple[Number, ...], Any]:
-        payload = cache.load(cache.key_for(self._target, self._text, "tuned"))
-        return {} if payload is None else self._unpickle(payload)
-
     def _find_tuned(self, values: Values) -> Variant | None:
         if self._tuned is None:
-            self._tuned = self._stored_tuned()
+            self._tuned = self._stored("tuned") or {}
         if isinstance(found := self._tuned.get(self._sizes(values)), Compiled):
             cache.counts["hits"] += 1
             found = self._tuned[self._sizes(values)] = Variant(found, values)
@@ -89,53 +120,118 @@ class Variants:
         sizes = self._sizes(variant.example)
         self._tuned = {**(self._tuned or {}), sizes: variant}
         if lasting:
-            stored = [pair for pair in self._stored_tuned().items() if pair[0] != sizes][1 - _MOST_TUNED :]
-            cache.store(
-                cache.key_for(self._target, self._text, "tuned"),
-                self._pickle(dict([*stored, (sizes, variant.compiled)])),
-            )
-
-    def _find_untuned(self, values: Values) -> Variant:
-        if variant := self._among_loaded(values):
-            return variant
-        with llvm.COMPILER_LOCK:
-            if variant := self._among_loaded(values):  # Another thread may have made it while this one waited.
-                return variant
-            self.loaded.append(Variant(self._load_or_compile(values), values))
-            return self.loaded[-1]
+            stored = [pair for pair in (self._stored("tuned") or {}).items() if pair[0] != sizes][1 - _MOST_TUNED :]
+            cache.store(self._key("tuned"), self._pickle(dict([*stored, (sizes, variant.compiled)])))
 
     def _among_loaded(self, values: Values) -> Variant | None:
         return next((variant for variant in self.loaded if variant.guards.admit(values)), None)
 
-    def _load_or_compile(self, values: Values) -> Compiled:
+    def _load(self, compiled: Compiled, values: Values) -> Variant:
+        with COMPILER_LOCK:
+            if (variant := self._among_loaded(values)) is None:
+                self.loaded.append(variant := Variant(compiled, values))
+                cache.counts["hits"] += 1
+            return variant
+
+    def _load_or_compile(self, values: Values, why: str | None = None) -> Variant:
+        while not isinstance(found := self._walk(values), Compiled):
+            key, failed = found
+            with cache.claiming(key), COMPILER_LOCK:
+                if variant := self._among_loaded(values):  # Another thread made it while this one waited.
+                    return variant
+                if isinstance(found := self._walk(values), Compiled) or found[0] != key:  # Or another process.
+                    continue
+                start = time.perf_counter()
+                compiled = self.compile(values, {})[0]
+                cache.counts["compiles"] += 1
+                cache.store(key, self._pickle(compiled))
+                self.loaded.append(variant := Variant(compiled, values))
+            reason = self.origin.reason if failed is None else f"the nearest variant is for calls with `{failed}`"
+            self._log(values, why or reason, start)
+            return variant
+        return self._load(found, values)
+
+    def _walk(self, values: Values) -> Compiled | tuple[str, Expr | None]:
+        """The call's variant on disk; or the key to file it under, and the guard at which it parts from the rest."""
         path: list[int] = []
-        while (payload := cache.load(key := cache.key_for(self._target, self._text, str(path)))) is not None:
+        parting = None
+        while (payload := cache.load(key := self._key(path))) is not None:
             compiled: Compiled = self._unpickle(payload)
             failed = Guards(values, compiled.guards).first_failed(values)
             if failed is None and dump_directory() is None:
-                cache.counts["hits"] += 1
                 return compiled
             # If its writer was asked other questions, replace it rather than go in circles.
             if failed is None or (path and failed <= path[-1]):
                 break
             path.append(failed)
-        compiled = self.compile(values, {})[0]
-        cache.counts["compiles"] += 1
-        cache.store(key, self._pickle(compiled))
-        return compiled
+            parting = compiled.guards[failed]
+        return key, parting
 
-    def compile(self, values: Values, ranks: Mapping[str, int]) -> tuple[Compiled, Choices]:
-        """The variant for a call, and what the scheduler chose from."""
-        from aliquot.compiler.driver import Compilation  # A process that finds its kernels on disk needs none of it.
+    def _log(self, values: Values | None, why: str, start: float) -> None:
+        log_compilation(self.origin, Signature(self._func), values, why, time.perf_counter() - start)
 
-        self._require_valid_sizes(values)
-        guards, compilation = Guards(values), Compilation(self._func, self._target, self._trace)
-        forms = compilation.lower(guards.holds, ranks)
-        code = compilation.object_code(compilation.emit_kernel(forms.lowered, with_adapter=True))
+    @cached_property
+    def _warm(self) -> _Warm:
+        return (dump_directory() is None and self._stored("warm")) or _Warm()
+
+    @property
+    def is_warm(self) -> bool:
+        return bool(self._warm.uses)
+
+    def _among_warm(self, values: Values) -> Variant | None:
+        """Of the variants that are right for a call, the one that answers the most questions as it does."""
+        if not any(use.items() <= values.items() for use in self._warm.uses):
+            return None
+        able = [each for each in self._warm.variants if Guards(values, each.assumptions).admit(values)]
+        failed = [Guards(values, each.guards).first_failed(values) for each in able]
+        if None in failed:
+            return self._load(able[failed.index(None)], values)
+        nearest = max(zip(able, failed, strict=True), key=lambda pair: (pair[1], len(pair[0].assumptions)))[0]
+        if nearest.code not in self._stand_ins:
+            cache.counts["hits"] += 1
+            self._stand_ins.setdefault(nearest.code, Variant(nearest, values))
+        return self._stand_ins[nearest.code]
+
+    def warm_up(self, usual: Iterable[Values], every: Sequence[Values]) -> None:
+        """Compiles the variants of the `usual` calls, and one that is right for any. `every` call tells the use."""
+        for values in usual if self._func.scalars else [{}]:
+            if len(self.loaded) < _MOST_WARMED and not self._among_loaded(values):
+                self._load_or_compile(values, _WARMING)
+        if not self._func.scalars:
+            return
+        sizes = [var for var in self._func.scalars if var.kind == "size" and len(every) >= _ENOUGH_CALLS]
+        use = {var: every[0][var] for var in sizes if all(values[var] == every[0][var] for values in every)}
+        start, general = time.perf_counter(), None
+        with cache.claiming(self._key("warm")), COMPILER_LOCK:
+            stored = self._stored("warm") or self._warm
+            variants = {each.code: each for each in (*stored.variants, *(each.compiled for each in self.loaded))}
+            if all(each.assumptions for each in variants.values()):
+                general = self.compile(None, {})[0]
+                variants[general.code] = general
+                cache.counts["compiles"] += 1
+            self._warm = _Warm((use, *(each for each in stored.uses if each != use)), tuple(variants.values()))
+            cache.store(self._key("warm"), self._pickle(self._warm))
+        if general:
+            self._log(None, _WARMING, start)
+
+    def compile(self, values: Values | None, ranks: Mapping[str, int]) -> tuple[Compiled, Choices]:
+        """The variant for a call, or one that assumes nothing of the sizes; and what the scheduler chose from."""
+        with COMPILER_LOCK:
+            from aliquot.compiler.driver import (
+                Compilation,
+            )  # A process that finds its kernels on disk needs none of it.
+
+            if values is not None:
+                self.require_valid_sizes(values)
+            guards, compilation = Guards(values), Compilation(self._func, self._target, self._trace)
+            forms = compilation.lower(None if values is None else guards.holds, ranks)
+            code = compilation.object_code(compilation.emit_kernel(forms.lowered, with_adapter=True))
+        assumptions = tuple(each for each in forms.lowered.assumptions if each not in set(self._func.assumptions))
         messages = tuple(check.message for check in forms.lowered.checks)
-        return Compiled(tuple(guards.conditions), code, messages, dict(ranks)), forms.choices
+        conditions = (FALSE,) if values is None else tuple(guards.conditions)
+        return Compiled(conditions, assumptions, code, messages, dict(ranks)), forms.choices
 
-    def _require_valid_sizes(self, values: Values) -> None:
+    def require_valid_sizes(self, values: Values) -> None:
         """The compiler takes the checks as facts, and can do nothing with those that no sizes pass."""
         for check in self._func.checks:
             if check.condition.buffers or any(isinstance(node, Reduce) for node in walk(check.condition)):

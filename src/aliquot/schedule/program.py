@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -12,6 +11,7 @@ from aliquot.ir.expr import Buffer, Expr, Load, Var
 from aliquot.ir.ops import all_of, conjuncts
 from aliquot.ir.stmt import Axis, Block, For, PrimFunc, Seq, Stmt, sequence, statements_of
 from aliquot.ir.visit import buffers_read, buffers_written, map_store, own_expressions, reads_of
+from aliquot.locks import cached_property
 
 
 class RefusalError(Exception):
@@ -44,15 +44,15 @@ class _Nest:
                 for each in body:
                     self._index(each, around)
 
-    @functools.cached_property
+    @cached_property
     def written(self) -> set[Buffer]:
         return buffers_written(self.root)
 
-    @functools.cached_property
+    @cached_property
     def read_from_others(self) -> set[Buffer]:
         return buffers_read(self.root) - self.written
 
-    @functools.cached_property
+    @cached_property
     def region_tables(self) -> set[Buffer]:
         statements = (*self.loops.values(), *self.blocks.values())
         return {buffer for stmt in statements for expr in own_expressions(stmt) for buffer in expr.buffers}

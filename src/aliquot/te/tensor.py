@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -17,6 +16,7 @@ from aliquot.ir.dtype import BOOL, MAX_RANK, MAX_SIZE, DType, as_dtype
 from aliquot.ir.expr import FALSE, TRUE, Buffer, Const, Expr, ExprLike, Load, Var
 from aliquot.ir.ops import as_index
 from aliquot.ir.stmt import Check
+from aliquot.locks import cached_property
 from aliquot.te.limits import require_few_operations, require_few_stages
 from aliquot.te.reduction import ReduceAxis
 from aliquot.te.scalar import as_element, as_name, element_type
@@ -34,7 +34,7 @@ class Stage:
     requirements: list[Check] = field(default_factory=list)
     """Conditions on sizes without which the stage makes no sense, such as that two lengths are equal."""
 
-    @functools.cached_property
+    @cached_property
     def chain_length(self) -> int:
         """The number of stages on the longest way from an input to this one."""
         read = (buffer for value in self.values for buffer in value.buffers if isinstance(buffer, Computed))

@@ -12,10 +12,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from aliquot.codegen.llvm import COMPILER_LOCK
 from aliquot.compiler.formulas import Values
 from aliquot.errors import ArgumentTypeError, ArgumentValueError, RecompileWarning
 from aliquot.frontend.jit.arguments import kind_of, names_of, read_leaves, split_call
+from aliquot.frontend.jit.conversions import traceable
+from aliquot.frontend.jit.patterns import Patterns, lasting_name
 from aliquot.frontend.jit.program import Program
 from aliquot.frontend.jit.program_cache import ProgramCache
 from aliquot.frontend.jit.trees import Branch, unflatten
@@ -23,6 +24,7 @@ from aliquot.ir.stmt import PrimFunc
 from aliquot.runtime.arrays import as_array, is_torch_tensor, require_writable, to_torch
 from aliquot.runtime.kernel import Kernel
 from aliquot.runtime.memo import Memo
+from aliquot.runtime.rehearsal import rehearsal
 
 if TYPE_CHECKING:
     from aliquot.compiler.explain.report import Report
@@ -71,7 +73,7 @@ class Jitted:
         if key is None:  # Called by another jitted function, whose kernel takes this one in.
             if out is not None:
                 raise ArgumentValueError("out: got it in a call from another jitted function; leave it out there")
-            return self._function(*args, **keywords)
+            return traceable(self._function)(*args, **keywords)
         plan = self._plan(structure, leaves, key)
         program = plan.program
         inputs = [leaf for leaf in leaves if type(leaf) is np.ndarray]
@@ -126,26 +128,35 @@ class Jitted:
 
         def run(stand_ins: list[Any]) -> Any:
             args, keywords = (stand_ins, {}) if structure is None else unflatten(structure, iter(stand_ins))
-            return self._function(*args, **keywords)
+            return traceable(self._function)(*args, **keywords)
 
         names = names_of(structure, len(leaves), self._parameters)
-        programs = self._program_caches.setdefault((structure, *map(kind_of, leaves, names)), ProgramCache())
-        if (found := programs.find(leaves)) is None:
-            with COMPILER_LOCK:  # Threads that start together then share one trace.
-                found = programs.find(leaves) or programs.trace(run, leaves, names)
-                self._warn_once(programs, found[0])
-        program, values = found
+        kinds = list(map(kind_of, leaves, names))
+        common, channels = (structure, *(kind[:3] for kind in kinds)), tuple(kind[3:] for kind in kinds)
+        if (programs := self._program_caches.get(common)) is None:
+            name = lasting_name((self._function, tuple(names), common[1:]))
+            programs = self._program_caches.setdefault(common, ProgramCache(self._name, name))
+        program, values = programs.program_for(run, leaves, names, channels)
+        self._warn_once(programs, program)
         plan = _Plan(program, values, program.keywords(values), program.output_shapes(values))
+        if heard := rehearsal():
+            heard.afterwards[programs, channels] = functools.partial(self._keep_to, programs, program.patterns)
+            return plan
         return self._plans.keep((structure, key), plan)
 
+    def _keep_to(self, programs: ProgramCache, patterns: Patterns) -> None:
+        programs.keep_to(patterns)
+        self._plans.clear()
+
     def _warn_once(self, programs: ProgramCache, program: Program) -> None:
-        if self._has_warned or (pin := programs.varying_pin(program)) is None:
+        if self._has_warned or (place := programs.varying_pin(program)) is None:
             return
         self._has_warned = True
         warnings.warn(
-            f"{self._name} is compiled again for each value of `{pin[1]}`, as {pin[0]} needs a plain number. "
-            "To keep it symbolic, write x.shape[0] for len(x), round() or math.floor() for int(), and "
-            "np.zeros_like(x, shape=...) for np.zeros(...); or compute that part outside, and pass it in.",
+            f"{self._name} is compiled again for each value of the size or number in `{place.expression or '...'}`, "
+            f"as {place.line} needs a plain number. To keep it symbolic, write x.shape[0] for len(x), "
+            "np.zeros_like(x, shape=...) for np.zeros(...), and in a method math.trunc() for int(); "
+            "or compute that part outside, and pass it in.",
             RecompileWarning,
             stacklevel=4,
         )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import hashlib
 import pickle
 from collections.abc import Callable, Sequence
@@ -16,30 +15,50 @@ from aliquot.errors import ArgumentTypeError
 from aliquot.frontend.jit.arguments import scalar_type
 from aliquot.frontend.jit.array import OVERLOADS, Array
 from aliquot.frontend.jit.operands import as_tensor
+from aliquot.frontend.jit.patterns import Pattern, Patterns
 from aliquot.frontend.jit.scalar import Scalar
 from aliquot.frontend.jit.tracer import Tracer
 from aliquot.frontend.jit.trees import flatten
 from aliquot.ir.dtype import INDEX, DType, as_dtype
-from aliquot.ir.expr import Var
+from aliquot.ir.expr import Expr, Var
 from aliquot.ir.names import claim_name
 from aliquot.ir.ops import as_index
 from aliquot.ir.stmt import PrimFunc
+from aliquot.locks import COMPILER_LOCK, cached_property
 from aliquot.runtime.kernel import Kernel
+from aliquot.runtime.log import Origin
 from aliquot.runtime.recipes import build_recipe
 from aliquot.te.create import upstream_stages
 from aliquot.te.tensor import Computed, require
 
-Pattern: TypeAlias = tuple[int | None, ...]
-"""A shape with None for each symbolic length."""
+Run: TypeAlias = Callable[[list[Any]], Any]
+"""Calls a user's function on stand-ins for the leaves of a call."""
+
+
+def trace(
+    run: Run, leaves: Sequence[Any], names: Sequence[str], patterns: Patterns, needed: Patterns, origin: Origin
+) -> Program:
+    """A program for the calls that fit `patterns`; or, if so much cannot be symbolic, for those that fit `needed`.
+
+    What other processes saw, and our own `int`, must not break a function that can be traced without them.
+    """
+    tracer = Tracer(OVERLOADS, converts=True)
+    try:
+        return Program(tracer, run, leaves, names, patterns, origin)
+    except Exception:
+        if patterns == needed and not tracer.has_converted:
+            raise
+    return Program(Tracer(OVERLOADS), run, leaves, names, needed, origin)
 
 
 class Program:
     """One trace of a function. Its arguments are the leaves of a call: arrays, numbers and constants."""
 
     def __init__(
-        self, run: Callable[[list[Any]], Any], leaves: Sequence[Any], names: Sequence[str], patterns: Sequence[Pattern]
+        self, tracer: Tracer, run: Run, leaves: Sequence[Any], names: Sequence[str], patterns: Patterns, origin: Origin
     ) -> None:
-        self._tracer = tracer = Tracer(OVERLOADS)
+        self.patterns, self._origin = patterns, origin
+        self._tracer = tracer
         self._inputs: list[te.Tensor] = []
         self._scalars: dict[int, Var] = {}
         """The variables of the scalar arguments, by their positions among the leaves."""
@@ -95,6 +114,14 @@ class Program:
 
     def values_for(self, leaves: Sequence[Any]) -> Values | None:
         """The sizes and scalars of a call, if this program serves it."""
+        values = self._values(leaves)
+        return values if values is not None and self._tracer.guards.admit(values) else None
+
+    def failed_guard(self, leaves: Sequence[Any]) -> Expr | None:
+        values, guards = self._values(leaves), self._tracer.guards
+        return None if values is None or (failed := guards.first_failed(values)) is None else guards.conditions[failed]
+
+    def _values(self, leaves: Sequence[Any]) -> Values | None:
         values = {var: _plain(leaves[position]) for position, var in self._scalars.items()}
         arrays = (leaf for leaf in leaves if isinstance(leaf, np.ndarray))
         for tensor, array in zip(self._inputs, arrays, strict=True):
@@ -103,7 +130,7 @@ class Program:
                     values[length] = given
                 elif length != given:
                     return None
-        return values if self._tracer.guards.admit(values) else None
+        return values
 
     def keywords(self, values: Values) -> dict[str, Any]:
         return {var.name: values[var] for var in self._scalars.values()}
@@ -114,12 +141,15 @@ class Program:
     def prim_func(self) -> PrimFunc:
         return te.create_prim_func([*self._inputs, *self.outputs, *self._scalars.values()])
 
-    @functools.cached_property
+    @cached_property
     def kernel(self) -> Kernel:
         """The kernel, found on disk by its stages, as proving their reads in bounds costs more than tracing them."""
         outputs = [output.buffer for output in self.outputs]
         graph = upstream_stages(outputs), [each.buffer for each in self._inputs], outputs, [*self._scalars.values()]
-        return build_recipe(hashlib.sha256(pickle.dumps(graph, protocol=5)).hexdigest(), self.prim_func)
+        with COMPILER_LOCK:
+            return build_recipe(
+                hashlib.sha256(pickle.dumps(graph, protocol=5)).hexdigest(), self.prim_func, self._origin
+            )
 
 
 def _plain(number: Any) -> Any:

@@ -2,50 +2,83 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
 
 from aliquot.compiler.formulas import Values
-from aliquot.frontend.jit.program import Pattern, Program
-from aliquot.ir.expr import Expr
+from aliquot.frontend.jit.patterns import Experience, Patterns, generalised
+from aliquot.frontend.jit.program import Program, Run, trace
+from aliquot.frontend.jit.tracer import Place
+from aliquot.locks import COMPILER_LOCK
+from aliquot.runtime.log import Origin
 
 
 class ProgramCache:
-    def __init__(self) -> None:
-        self._programs: list[Program] = []
-        self._patterns: list[Pattern] = []
-        """The lengths of each argument that have never varied."""
+    """Calls with different counts of `channels` have programs of their own, unless warming up has covered them."""
 
-    def find(self, leaves: Sequence[Any]) -> tuple[Program, Values] | None:
-        """The oldest program that serves a call, as it knows the most constants, and the call's sizes and scalars."""
-        for program in self._programs:
-            if (values := program.values_for(leaves)) is not None:
-                return program, values
-        return None
+    def __init__(self, name: str, lasting_name: str) -> None:
+        self._name, self._experience = name, Experience(lasting_name)
+        self._programs: dict[Hashable, list[Program]] = {}
+        self._seen: dict[Hashable, Patterns] = {}
+        """The lengths that have never varied in this process."""
 
-    def trace(
-        self, run: Callable[[list[Any]], Any], leaves: Sequence[Any], names: Sequence[str]
+    def program_for(
+        self, run: Run, leaves: Sequence[Any], names: Sequence[str], channels: Hashable
     ) -> tuple[Program, Values]:
-        shapes = [leaf.shape if isinstance(leaf, np.ndarray) else () for leaf in leaves]
-        patterns = list(map(_generalised, self._patterns or shapes, shapes))
-        program = Program(run, leaves, names, patterns)
-        values = program.values_for(leaves)
-        assert values is not None, "a call passes the guards of its own trace"
-        self._patterns = patterns
-        self._programs.append(program)
-        return program, values
+        """The oldest program that serves a call, as it knows the most constants, and the call's sizes and scalars.
 
-    def varying_pin(self, program: Program) -> tuple[str, Expr] | None:
-        """A line that needs a formula as a plain number, if that number is known to vary."""
-        for line, pins in program.pinned.items():
+        No lock is held while tracing, so threads that start together each trace. They then share the first program.
+        """
+        shapes = _shapes(leaves)
+        if found := _find(self._family(channels, shapes), leaves):
+            return found
+        patterns = self._experience.patterns_for(channels, shapes)
+        programs, seen = self._family(channels, shapes), generalised(self._seen.get(channels), shapes)
+        origin = Origin(f"the jitted {self._name}", _reason(programs, patterns, leaves))
+        program = trace(run, leaves, names, patterns, seen, origin)
+        self._seen[channels] = seen
+        self._experience.learn(channels, program.patterns)
+        with COMPILER_LOCK:
+            if not _find(programs, leaves):
+                programs.append(program)
+        found = _find(programs, leaves)
+        assert found is not None, "a call passes the guards of its own trace"
+        return found
+
+    def _family(self, channels: Hashable, shapes: Patterns) -> list[Program]:
+        return self._programs.setdefault((self._experience.warm_patterns(shapes) or channels,), [])
+
+    def keep_to(self, patterns: Patterns) -> None:
+        """Gives every call that fits `patterns` a program that is traced with them, here and in later processes."""
+        self._experience.learn_warm(patterns)
+
+    def varying_pin(self, program: Program) -> Place | None:
+        """A place that needs a formula as a plain number, if that number is known to vary."""
+        family = next(each for each in list(self._programs.values()) if program in each)
+        for place, pins in program.pinned.items():
             is_size = any(var.kind == "size" for formula, _ in pins for var in formula.variables)
-            numbers = {repr([number for _, number in each.pinned.get(line, pins)]) for each in self._programs}
+            numbers = {repr([number for _, number in each.pinned.get(place, pins)]) for each in family}
             if is_size or len(numbers) > 1:
-                return line, pins[0][0]
+                return place
         return None
 
 
-def _generalised(pattern: Pattern, shape: tuple[int, ...]) -> Pattern:
-    return tuple(length if length == fixed else None for fixed, length in zip(pattern, shape, strict=True))
+def _shapes(leaves: Sequence[Any]) -> Patterns:
+    return tuple(leaf.shape if isinstance(leaf, np.ndarray) else () for leaf in leaves)
+
+
+def _find(programs: Sequence[Program], leaves: Sequence[Any]) -> tuple[Program, Values] | None:
+    for program in programs:
+        if (values := program.values_for(leaves)) is not None:
+            return program, values
+    return None
+
+
+def _reason(programs: Sequence[Program], patterns: Patterns, leaves: Sequence[Any]) -> str:
+    if not programs:
+        return "this is its first call with these dtypes, ranks, channels and constants"
+    if programs[-1].patterns != patterns:
+        return "an axis has a new length"
+    return f"its last trace is for calls with `{programs[-1].failed_guard(leaves)}`"

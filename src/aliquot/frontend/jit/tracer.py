@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import itertools
 import linecache
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -27,13 +28,23 @@ class Overloads(NamedTuple):
     operator: Callable[..., Any]
 
 
+class Place(NamedTuple):
+    """In the user's source."""
+
+    line: str
+    expression: str
+    """The part of the line that is being evaluated. It is empty where Python does not have the source."""
+
+
 class Tracer:
-    def __init__(self, overloads: Overloads) -> None:
+    def __init__(self, overloads: Overloads, *, converts: bool = False) -> None:
         self.overloads = overloads
+        self.converts, self.has_converted = converts, False
+        """Whether `int` and `float` keep a formula symbolic, and whether they have done so."""
         self.values: dict[Var, Number] = {}
         self.guards = Guards(self.values)
-        self.pinned: dict[str, list[tuple[Expr, Number]]] = {}
-        """The formulas that each of the user's lines needed as plain numbers, with those numbers."""
+        self.pinned: dict[Place, list[tuple[Expr, Number]]] = {}
+        """The formulas that each place needed as plain numbers, with those numbers."""
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -76,20 +87,26 @@ def pin(expr: Expr) -> Any:
     """The value of a static expression as a Python number. The trace then serves that value alone."""
     value = _guards_for(expr).pin(expr)
     if expr.variables:
-        current().pinned.setdefault(users_line(), []).append((expr, value))
+        current().pinned.setdefault(users_place(), []).append((expr, value))
     return value
 
 
-def users_line() -> str:
-    """The innermost line on the stack that is neither Aliquot's nor NumPy's."""
+def users_place() -> Place:
+    """The innermost place on the stack that is neither Aliquot's nor NumPy's."""
     frame = inspect.currentframe()
     while frame is not None and frame.f_globals.get("__name__", "").partition(".")[0] in ("aliquot", "numpy"):
         frame = frame.f_back
     if frame is None:
-        return "an unknown line"
+        return Place("an unknown line", "")
     file, number = frame.f_code.co_filename, frame.f_lineno
-    text = linecache.getline(file, number).strip()
-    return f"{file}:{number}" + (f" (`{text}`)" if text else "")
+    text = linecache.getline(file, number)
+    _, last, start, stop = next(itertools.islice(frame.f_code.co_positions(), frame.f_lasti // 2, None))
+    expression = text.encode()[start : stop if last == number else None].decode(errors="replace").strip()
+    return Place(f"{file}:{number}" + (f" (`{text.strip()}`)" if text.strip() else ""), expression)
+
+
+def users_line() -> str:
+    return users_place().line
 
 
 def unsupported(operation: str, remedy: str = "do that outside the function") -> TraceError:
@@ -98,6 +115,6 @@ def unsupported(operation: str, remedy: str = "do that outside the function") ->
 
 def escaped() -> TraceError:
     return TraceError(
-        f"a traced value is used after the call that traced it, at {users_line()}; "
-        "return it from the jitted function instead of storing it"
+        f"a traced value is used after the call that traced it, or in another thread, at {users_line()}; "
+        "return it from the jitted function instead of storing it, and work on it in that function's own thread"
     )

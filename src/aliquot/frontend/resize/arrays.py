@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from aliquot import te
-from aliquot.codegen.llvm import COMPILER_LOCK
 from aliquot.errors import ArgumentTypeError, ArgumentValueError
 from aliquot.frontend.resize.geometry import Factor, Span, output_lengths, read_factors, read_spans
 from aliquot.frontend.resize.options import (
@@ -23,8 +22,10 @@ from aliquot.ir.evaluate import Array
 from aliquot.ir.expr import Expr, Var
 from aliquot.ir.ops import as_index, maximum
 from aliquot.ir.stmt import PrimFunc
+from aliquot.locks import COMPILER_LOCK
 from aliquot.runtime.arrays import as_array, is_torch_tensor, new_result, require_writable, to_torch
 from aliquot.runtime.kernel import Kernel
+from aliquot.runtime.log import Origin
 from aliquot.runtime.memo import Memo
 from aliquot.runtime.recipes import build_recipe
 from aliquot.target import MOST_CHANNELS
@@ -180,8 +181,9 @@ def _kernel(options: Options, dtype: np.dtype[Any], channels: tuple[int, int] | 
     key = options, dtype, channels
     if (kernel := _kernels.get(key)) is None:
         recipe = repr(("resize", {**options._asdict(), "profile": options.profile.name}, dtype, channels))
+        origin = Origin(f"resize ({options.method}, like {options.profile.name})")
         with COMPILER_LOCK:  # Threads that start together then share one kernel, and so its compilations.
-            kernel = _kernels[key] = _kernels.get(key) or build_recipe(recipe, lambda: _function(*key))
+            kernel = _kernels[key] = _kernels.get(key) or build_recipe(recipe, lambda: _function(*key), origin)
     return kernel
 
 

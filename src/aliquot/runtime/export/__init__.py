@@ -7,10 +7,10 @@ import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from aliquot.codegen import llvm
 from aliquot.codegen.exported import Interface, emit_exported
 from aliquot.compiler.driver import Compilation
 from aliquot.errors import ArgumentTypeError, FileError
+from aliquot.locks import COMPILER_LOCK
 from aliquot.runtime.export.choices import choose_variants
 from aliquot.runtime.export.header import write_header
 from aliquot.runtime.export.names import require_function_name
@@ -23,7 +23,7 @@ def export_functions(functions: Sequence[Interface], path: str | os.PathLike[str
         raise ArgumentTypeError(f'path: got {type(path).__name__}, expected a path such as "folder/name"')
     folder, name = os.path.split(path)
     require_function_name(name)
-    with llvm.COMPILER_LOCK:
+    with COMPILER_LOCK:
         compilations = {function: Compilation(function.func, target) for function in functions}
         choices = {function: choose_variants(function, each) for function, each in compilations.items()}
         last = compilations[functions[-1]]  # The one object holds them all.

@@ -13,6 +13,7 @@ from aliquot.ir.names import unused_name
 from aliquot.ir.ops import constant_value
 from aliquot.ir.stmt import Axis, Block, PrimFunc, Store, loop_nest, sequence
 from aliquot.ir.visit import blocks_in, walk
+from aliquot.locks import cached_property
 from aliquot.schedule.auto.sizes import Sizes
 from aliquot.target import MOST_CHANNELS
 
@@ -37,20 +38,20 @@ class Stage:
     def values(self) -> tuple[Expr, ...]:
         return self.block.body.values
 
-    @functools.cached_property
+    @cached_property
     def nodes(self) -> list[Expr]:
         return walk(*self.values)
 
-    @functools.cached_property
+    @cached_property
     def reductions(self) -> list[Reduce]:
         return list(dict.fromkeys(node.picking(0) for node in self.nodes if isinstance(node, Reduce)))
 
-    @functools.cached_property
+    @cached_property
     def axes(self) -> list[int]:
         """The numbers of the axes that are longer than 1."""
         return [number for number, axis in enumerate(self.block.axes) if axis.extent is not ONE]
 
-    @functools.cached_property
+    @cached_property
     def long_axes(self) -> list[int]:
         """Those that are longer than a pixel's channels. The last of them mostly has the lanes."""
         return [axis for axis in self.axes if (constant_value(self.extent(axis)) or math.inf) > MOST_CHANNELS]
@@ -61,7 +62,7 @@ class Stage:
     def extent(self, axis: int) -> Expr:
         return self.block.axes[axis].extent
 
-    @functools.cached_property
+    @cached_property
     def shape(self) -> tuple[Expr, ...]:
         return tuple(axis.extent for axis in self.block.axes)
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from collections import defaultdict
 from dataclasses import dataclass
@@ -18,6 +17,7 @@ from aliquot.ir.dtype import INDEX, INT32, UINT8
 from aliquot.ir.expr import ZERO, Binary, Cast, Expr, Load, Reduce, Var
 from aliquot.ir.ops import constant_value, flat_position
 from aliquot.ir.visit import rewriter, walk
+from aliquot.locks import cached_property
 from aliquot.schedule.auto.stages import Graph, Stage
 from aliquot.target import LINE_BYTES, Target
 
@@ -127,7 +127,7 @@ class Work:
         """The typical number of positions along these axes together."""
         return math.prod(self.graph.sizes(self.stage.extent(axis)) for axis in axes)
 
-    @functools.cached_property
+    @cached_property
     def main_read(self) -> Load | None:
         """The read that the loops should follow: that of the most axes, and rather of a stage than of an input."""
         stages = {buffer for stage in self.graph.producers(self.stage) for buffer in stage.block.outputs}
@@ -207,7 +207,7 @@ class Work:
         dims = [dim for var, _ in along if (dim := dimension_of(var, load)) is not None]
         return Fetch(Kind.WINDOW if access.varying.variables.isdisjoint(rows) and dims == sorted(dims) else Kind.GATHER)
 
-    @functools.cached_property
+    @cached_property
     def ragged_axes(self) -> frozenset[int]:
         """Those along which the length of a reduction varies, so that they can share neither lanes nor its loop."""
         return frozenset(axis for fold, _ in self.loops for extent in fold.extents for axis in self.axes_of(extent))

@@ -45,6 +45,7 @@ from aliquot.ir.vector import (
     VectorLoop,
 )
 from aliquot.ir.visit import rewriter, walk
+from aliquot.locks import cached_property
 from aliquot.lower.vector.scope import VectorScope, rewrite_vector_loops
 from aliquot.lower.vector.select_loads.hoisting import Hoister
 from aliquot.lower.vector.select_loads.neighbours import Neighbour, find_neighbours
@@ -106,7 +107,7 @@ class _Planner:
         loads = [each for each in nodes if isinstance(each, Load) and self._varies(each) and each not in packed]
         self._apart = [each for each in loads if each.buffer not in self.outputs and self._access(each).is_far_apart]
 
-    @functools.cached_property
+    @cached_property
     def columns(self) -> dict[Load, Neighbour]:
         strided = [load for load in self._apart if self._access(load).kind is Kind.STRIDE and self._is_plain(load)]
         return find_neighbours(strided, self.lane, CHUNK_BYTES, self.facts)
@@ -115,7 +116,7 @@ class _Planner:
         """Whether a scalar formula gives the place of each lane."""
         return not any(map(self._varies, walk(*load.indices)))
 
-    @functools.cached_property
+    @cached_property
     def _words(self) -> dict[Load, Neighbour]:
         narrow = [load for load in self._apart if load.dtype.bytes < UINT32.bytes]
         return find_neighbours(narrow, self.lane, UINT32.bytes, self.facts)
