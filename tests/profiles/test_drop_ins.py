@@ -133,6 +133,21 @@ def test_opencvs_shapes(shape):
     assert_matches(our_cv2.resize(x, (5, 4)), cv2.resize(x, (5, 4)), shape)
 
 
+@pytest.mark.parametrize(
+    "arguments",
+    [(cv2.INTER_AREA,), (0, 0, cv2.INTER_AREA), (0.5,), ((1, 2),), (None, None, None, None)],
+    ids=str,
+)
+def test_opencv_ignores_a_number_as_dst_and_takes_none_for_a_default(arguments):
+    x = photo()[100:131, 200:223]
+    assert_matches(our_cv2.resize(x, (5, 4), *arguments), cv2.resize(x, (5, 4), *arguments), arguments)
+
+
+def test_opencv_ignores_a_mask():
+    x = np.ma.masked_greater(photo()[100:131, 200:223], photo()[100, 200, 0] - 1)
+    assert_matches(our_cv2.resize(x, (5, 4)), cv2.resize(x, (5, 4)), "masked")
+
+
 def test_opencvs_dst_is_filled_only_if_it_fits():
     x = photo()[100:131, 200:223].copy()
     expected, fitting, other = cv2.resize(x, (5, 4)), np.zeros((4, 5, 3), np.uint8), np.zeros((5, 4, 3), np.uint8)

@@ -46,14 +46,15 @@ _METHODS = {
 def resize(
     src: NDArray[Any],
     dsize: Sequence[int] | None,
-    dst: NDArray[Any] | None = None,
+    dst: NDArray[Any] | float | tuple[float, ...] | None = None,
     fx: float = 0,
     fy: float = 0,
-    interpolation: int = INTER_LINEAR,
+    interpolation: int | None = INTER_LINEAR,
 ) -> NDArray[Any]:
     """`cv2.resize`: `dsize` is (width, height), and where it is None or has a 0, `fx` and `fy` set the size.
 
     As in OpenCV, a single channel loses its axis, and `dst` is filled only if it has the result's shape and dtype.
+    So `resize(x, size, INTER_AREA)`, whose third argument is `dst`, is bilinear. None stands for any default.
     """
     if (
         dst is None
@@ -69,6 +70,10 @@ def resize(
             return usual
     if not isinstance(src, np.ndarray):
         raise ArgumentTypeError(f"src: got {type(src).__name__}, expected a NumPy array")
+    if interpolation is None:
+        interpolation = INTER_LINEAR
+    if isinstance(dst, int | float | tuple):  # OpenCV reads these as a small matrix, which never fits.
+        dst = None
     if not 1 <= src.ndim <= 3 or src.size == 0:
         raise ArgumentValueError(f"src: got the shape {src.shape}, expected (height, width[, channels]) with no 0")
     if not isinstance(interpolation, numbers.Integral) or interpolation not in _METHODS:
@@ -77,12 +82,12 @@ def resize(
     if dst is not None and not isinstance(dst, np.ndarray):
         raise ArgumentTypeError(f"dst: got {type(dst).__name__}, expected None or a NumPy array")
 
-    pixels = _without_single_channel(np.atleast_2d(src))
+    pixels = _without_single_channel(np.atleast_2d(np.asarray(src)))  # OpenCV ignores a mask.
     size, scale = _size_of(dsize), None
     if size is None:
         scale = (fy, fx)
         size = (_scaled(pixels.shape[0], fy, "fy"), _scaled(pixels.shape[1], fx, "fx"))
-    target = None if dst is None else _without_single_channel(dst)
+    target = None if dst is None else _without_single_channel(np.asarray(dst))
     fits = target is not None and target.shape == (*size, *pixels.shape[2:]) and target.dtype == src.dtype
     resized: NDArray[Any] = resize_array(
         pixels,
@@ -111,7 +116,9 @@ def _size_of(dsize: object) -> tuple[int, int] | None:
 
 
 def _scaled(length: int, factor: float, argument: str) -> int:
-    if isinstance(factor, numbers.Real) and factor == 0:
-        raise ArgumentValueError(f"{argument}: got 0, and no dsize; give a width and a height, or both fx and fy")
+    if factor is None or (isinstance(factor, numbers.Real) and factor == 0):
+        raise ArgumentValueError(
+            f"{argument}: got {factor}, and no dsize; give a width and a height, or both fx and fy"
+        )
     as_scale(factor, argument)
     return checked_scaled_length(round(length * float(factor)), length, factor, argument)
