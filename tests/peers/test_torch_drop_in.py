@@ -35,6 +35,9 @@ def test_torchs_signature():
         ((2, 3, 9, 8), {"scale_factor": 0.6, "mode": "area"}),
         ((1, 2, 4, 5, 6), {"size": 7, "mode": "trilinear"}),
         ((0, 3, 9, 8), {"size": 4}),
+        ((2, 3, 9, 8), {"size": torch.tensor(4)}),
+        ((2, 3, 9, 8), {"size": (torch.tensor(3), torch.tensor([5]))}),
+        ((2, 3, 9, 8), {"size": list(torch.tensor([3, 5]))}),
     ],
 )
 def test_torchs_arguments(shape, arguments):

@@ -7,12 +7,13 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
 
 from aliquot.errors import ArgumentTypeError, ArgumentValueError
 from aliquot.frontend.resize.arrays import resize
 from aliquot.resample.arguments import as_items, as_scale, checked_scaled_length, is_sequence, one_of
-from aliquot.runtime.arrays import as_array
+from aliquot.runtime.arrays import as_array, require_no_torch_proxy, require_no_torch_tracer
 
 __all__ = ["interpolate"]
 
@@ -48,7 +49,7 @@ def interpolate(
     spatial = input.shape[2:]
     scale = None
     if size is not None:
-        lengths = _one_each(size, len(spatial), "size")
+        lengths = tuple(map(_length, _one_each(size, len(spatial), "size")))
     else:
         factors = _one_each(scale_factor, len(spatial), "scale_factor")
         lengths = tuple(map(_scaled, spatial, factors))
@@ -84,7 +85,9 @@ def interpolate(
 
 def _check_tensor(input: object) -> None:
     if not isinstance(input, torch.Tensor):
+        require_no_torch_proxy(input, "input")
         raise ArgumentTypeError(f"input: got {type(input).__name__}, expected a torch tensor")
+    require_no_torch_tracer("input")  # Before the shape is read, whose lengths a tracer replaces.
     if not input.is_cpu:
         raise ArgumentTypeError(f"input: got a tensor on {input.device}, expected one on the CPU")
     if input.requires_grad and torch.is_grad_enabled():
@@ -116,6 +119,12 @@ def _one_each(value: object, count: int, argument: str) -> tuple[Any, ...]:
     if not is_sequence(value):
         return (value,) * count
     return as_items(value, count, argument, f"one number, or {count}: one for each axis after the channels")
+
+
+def _length(given: Any) -> Any:
+    """torch takes a tensor or an array of one integer for a length. `resize` refuses whatever else is no integer."""
+    is_array = type(given) is not int and isinstance(given, torch.Tensor | np.ndarray)
+    return given.item() if is_array and math.prod(given.shape) == 1 else given
 
 
 def _scaled(length: int, factor: float) -> int:

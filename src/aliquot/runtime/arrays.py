@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import sys
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -27,14 +27,22 @@ def to_torch(array: Array) -> Any:
 
 def as_array(value: Any, name: str) -> Array:
     """A NumPy array, torch tensor or DLPack tensor as a NumPy array of the same memory. `name` is for errors."""
-    if isinstance(value, np.ndarray):
-        return value
+    kind = type(value)  # Not isinstance, which a traced array passes.
+    if issubclass(kind, np.ndarray):
+        if kind is not np.ndarray:
+            require_unmasked(value, name)
+        return cast(Array, value)
     if is_torch_tensor(value):
         return _from_torch(value, name)
-    if isinstance(value, np.generic):  # What indexing gives in place of an array of no dimensions.
+    if issubclass(kind, np.generic):  # What indexing gives in place of an array of no dimensions.
         array = np.asarray(value)
         array.flags.writeable = False
         return array
+    require_no_torch_proxy(value, name)
+    if hasattr(kind, "__tensor_function__"):
+        raise ArgumentTypeError(
+            f"{name}: got a traced value, which has no memory yet; make this call outside the jitted function"
+        )
     if not (hasattr(value, "__dlpack__") and hasattr(value, "__dlpack_device__")):
         raise ArgumentTypeError(f"{name}: got {type(value).__name__}, expected a NumPy array or a CPU DLPack tensor")
     try:
@@ -46,8 +54,48 @@ def as_array(value: Any, name: str) -> Array:
     raise ArgumentTypeError(f"{name}: got a tensor on the DLPack device {device!r}, expected one on the CPU")
 
 
+def require_unmasked(value: object, name: str) -> None:
+    """Refuses masked elements in an array, or in lists of arrays, as a kernel would read what lies under the mask."""
+    masking = sys.modules.get("numpy.ma")
+    if masking is None:
+        return
+    if isinstance(value, list | tuple):
+        for item in value:
+            require_unmasked(item, name)
+    elif isinstance(value, masking.MaskedArray) and masking.is_masked(value):
+        raise ArgumentTypeError(
+            f"{name}: got an array with masked elements, which Aliquot would read as data; "
+            "pass .filled(np.nan) or .filled(0), and np.ma.getmaskarray() as an array of its own"
+        )
+
+
+def require_no_torch_proxy(value: object, name: str) -> None:
+    """Refuses what torch.fx passes in place of a tensor."""
+    if (fx := sys.modules.get("torch.fx")) is not None and isinstance(value, fx.Proxy):
+        raise _unseen_by_torch(name)
+
+
+def require_no_torch_tracer(name: str) -> None:
+    """Refuses a tensor while torch records a graph, in which the result would be a constant."""
+    torch = sys.modules["torch"]
+    if torch.jit.is_tracing():
+        raise _unseen_by_torch(name)
+    # torch.export and make_fx record through a dispatch mode. So do tools that only watch, such as FlopCounterMode.
+    proxies = sys.modules.get("torch.fx.experimental.proxy_tensor")
+    if proxies is not None and torch._C._len_torch_dispatch_stack() and proxies.get_proxy_mode() is not None:
+        raise _unseen_by_torch(name)
+
+
+def _unseen_by_torch(name: str) -> ArgumentTypeError:
+    return ArgumentTypeError(
+        f"{name}: got a tensor that torch is tracing or exporting. torch cannot record Aliquot's kernels, so the graph "
+        "would ignore its input; call Aliquot outside the traced module, or use torch's own operators in it"
+    )
+
+
 def _from_torch(tensor: Any, name: str) -> Array:
     """A NumPy view of a torch tensor, by `numpy()`, which is several times as fast as DLPack."""
+    require_no_torch_tracer(name)
     try:
         array: Array = tensor.numpy()
     except (RuntimeError, TypeError) as error:

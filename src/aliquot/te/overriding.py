@@ -28,6 +28,6 @@ def first_wrapper(arguments: Iterable[Any]) -> Any:
     """The first argument that has `__tensor_function__`, or None. Lists and tuples are searched too, one level deep."""
     for argument in arguments:
         for item in argument if isinstance(argument, (list, tuple)) else (argument,):
-            if hasattr(item, "__tensor_function__"):
+            if hasattr(type(item), "__tensor_function__"):
                 return item
     return None

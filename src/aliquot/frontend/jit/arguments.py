@@ -12,7 +12,7 @@ from aliquot.frontend.jit.operands import has_traced
 from aliquot.frontend.jit.trees import Branch, flatten, leaf_names
 from aliquot.frontend.resize.options import MOST_IMAGE_CHANNELS
 from aliquot.ir.dtype import INT32, INT64, DType, as_dtype
-from aliquot.runtime.arrays import as_array
+from aliquot.runtime.arrays import as_array, require_no_torch_proxy
 from aliquot.target import MOST_CHANNELS
 
 
@@ -77,6 +77,7 @@ def kind_of(leaf: Any, name: str) -> tuple[object, ...]:
         return np.ndarray, leaf.dtype.str, leaf.ndim, leaf.shape[-1] if has_channels else None
     if (dtype := scalar_type(leaf)) is not None:
         return type(leaf), dtype
+    require_no_torch_proxy(leaf, name)
     if hasattr(leaf, "getbands"):
         raise ArgumentTypeError(f"{name}: got a Pillow image, expected an array; pass np.asarray(image)")
     try:
