@@ -10,11 +10,12 @@ from aliquot.errors import TraceError
 
 X = noise((4, 6), "uint8")
 TABLE = np.arange(256)
+MATRIX = np.eye(4).view(np.matrix)
 
 
-def through_a_view(x):
-    y = x.copy()
-    row = y[0]
+def through_a_reshape(x):
+    y = x + 1
+    row = y.reshape(-1)
     row += 1
     return y
 
@@ -59,7 +60,15 @@ def test_an_unsupported_operation_names_itself_and_the_line(name):
     ("function", "message"),
     [
         (in_place, r"changing an argument in place.*`x \+= 1`"),
-        (through_a_view, r"changed through another view.*`row \+= 1`"),
+        (lambda x: in_place(np.flip(m=x)), "changing an argument in place"),
+        (lambda x: in_place(np.astype(x, x.dtype, copy=False)), "changing an argument in place"),
+        (lambda x: in_place(x[0, 0, ...]), "changing an argument in place"),
+        (lambda x: in_place(np.broadcast_to(x + 1, (2, 4, 6))[0]), "broadcast array, which is read-only"),
+        (through_a_reshape, r"may or may not share the change at .*`row \+= 1`.*\.copy\(\)"),
+        (lambda x: x.copy().__setitem__(x.argmax() % 4, 0), "assigning through an array of indices"),
+        (lambda x: x * np.ma.masked_equal(X, X[0, 0]), r"a constant, at .*masked_equal.*masked elements.*\.filled"),
+        (lambda x: x + [np.ma.masked_equal(X, X[0, 0])], "masked elements"),
+        (lambda x: x[:, :4] * MATRIX, r"np.matrix as a constant.*`@`"),
         (lambda x: TABLE[x], r"np.asarray\(constant, like=x\)"),
     ],
 )
@@ -102,6 +111,7 @@ def test_a_mistake_raises_the_class_that_numpy_does(function, kind, message):
         (Image.fromarray(X), {}, r"image: got a Pillow image.*np.asarray"),
         ({1, 2}, {}, "image: got a set"),
         (np.ma.array(X), {}, "masked"),
+        (MATRIX, {}, "np.matrix as argument 0"),
         (X, {"out": X.astype("int8")}, "out: got the dtype int8, expected uint8"),
         (X, {"out": X[1:]}, r"out: got the shape \(3, 6\), expected \(4, 6\)"),
         (X, {"out": (X, X)}, "out: got 2 arrays, expected 1"),

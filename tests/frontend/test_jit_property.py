@@ -3,15 +3,14 @@
 import numpy as np
 import pytest
 from support.jitting import assert_same_results, interpreting  # noqa: F401
-from support.random_numpy import random_function
+from support.random_numpy import random_function, random_updates
 from support.suites import quick_first
 
 import aliquot as aq
 from aliquot.errors import TraceError
 
 
-def check(seed, calls=3):
-    case = random_function(seed)
+def check(case, calls=3):
     print(case.source)
     function = case.load()
     jitted = aq.jit(function)
@@ -40,10 +39,21 @@ def check(seed, calls=3):
 @pytest.mark.usefixtures("interpreting")
 @pytest.mark.parametrize("seed", quick_first(40, range(120)))
 def test_random_functions(seed):
-    check(seed)
+    check(random_function(seed))
 
 
 @pytest.mark.filterwarnings("ignore:Mean of empty slice")
 @pytest.mark.parametrize("seed", quick_first(3, range(1000, 1010)))
 def test_random_functions_compiled(seed):
-    check(seed, calls=2)
+    check(random_function(seed), calls=2)
+
+
+@pytest.mark.usefixtures("interpreting")
+@pytest.mark.parametrize("seed", quick_first(30, range(90)))
+def test_random_views_and_updates(seed):
+    check(random_updates(seed))
+
+
+@pytest.mark.parametrize("seed", quick_first(1, range(1000, 1004)))
+def test_random_views_and_updates_compiled(seed):
+    check(random_updates(seed), calls=2)

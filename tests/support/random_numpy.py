@@ -1,5 +1,6 @@
 """Random functions of NumPy arrays, as source text, so that a failure prints something that can be run."""
 
+import contextlib
 import random
 from dataclasses import dataclass
 
@@ -54,8 +55,8 @@ class RandomFunction:
         return namespace["function"]
 
 
-def random_function(seed, steps=5):
-    choose, random_state = random.Random(seed), np.random.default_rng(seed)
+def _random_calls(choose, random_state):
+    """Three calls, and a namespace with the arguments of the first."""
     dtypes, rank = choose.choices(DTYPES, k=2), choose.randint(1, 3)
     kept = [choose.random() < 0.7 for _ in range(choose.randint(0, rank))]
 
@@ -66,7 +67,12 @@ def random_function(seed, steps=5):
         return *arrays, choose.randint(0, 3), choose.choice([0.5, -1.3, 2.0]), np.int16(choose.randint(-2, 2))
 
     calls = [arguments() for _ in range(3)]
-    namespace = {"np": np, **dict(zip(("x", "y", "k", "gain", "offset"), calls[0], strict=True))}
+    return calls, {"np": np, **dict(zip(("x", "y", "k", "gain", "offset"), calls[0], strict=True))}
+
+
+def random_function(seed, steps=5):
+    choose = random.Random(seed)
+    calls, namespace = _random_calls(choose, np.random.default_rng(seed))
     names, lines = ["y", "x"], []
     while len(lines) < steps:
         name = f"t{len(lines)}"
@@ -125,10 +131,82 @@ def _step(choose, names, namespace):
     )
 
 
-def _key(choose, rank):
+def random_updates(seed, steps=10):
+    """A function that takes views and copies of arrays, writes through some, and returns all of them."""
+    choose = random.Random(seed)
+    calls, namespace = _random_calls(choose, np.random.default_rng(seed))
+    lines, names = ["t0 = x.copy()"], ["t0"]
+    exec(lines[0], namespace)
+    while len(lines) < steps:
+        is_update, name = choose.random() < 0.5, f"t{len(names)}"
+        line = _update(choose, names, namespace) if is_update else f"{name} = {_alias(choose, names, namespace)}"
+        try:
+            with np.errstate(all="ignore"):
+                exec(line, namespace)
+        except (TypeError, ValueError, IndexError, OverflowError):
+            continue
+        if is_update or (namespace[name].size and namespace[name].ndim <= 5):
+            lines.append(line)
+            names += [] if is_update else [name]
+    body = "".join(f"    {line}\n" for line in lines)
+    return RandomFunction(f"def function(x, y, k, gain, offset):\n{body}    return {', '.join(names)},\n", calls)
+
+
+def _alias(choose, names, namespace):
+    """Something that shares an array's memory, or looks as if it might."""
+    a = choose.choice(names)
+    rank = namespace[a].ndim
+    axis, corner = choose.randrange(-rank, rank) if rank else None, "0, " * rank
+    return choose.choice(
+        [
+            *[f"{a}[{_key(choose, rank)}]"] * 8,
+            *(f"{a}[{corner}...]", f"{a}[({corner})]", f"{a}[np.array(0)]", f"{a}.T", f"{a}.copy()", f"+{a}"),
+            f"{a}.transpose({tuple(choose.sample(range(rank), rank))})",
+            f"np.flip(m={a}, axis={axis})",
+            f"np.{choose.choice(['expand_dims', 'squeeze'])}({a}, {axis})",
+            f"np.moveaxis({a}, {axis}, 0)",
+            f"np.rot90({a}, {choose.randint(0, 3)})",
+            f"np.split({a}, {namespace[a].shape[axis] if rank else 1}, {axis})[-1]",
+            f"np.astype({a}, {a}.dtype, copy={choose.random() < 0.3})",
+            f"{a}.astype('{choose.choice(['float32', 'float64'])}', copy=False)",
+            f"np.{choose.choice(['asarray', 'array'])}({a}, like=x)",
+            f"np.broadcast_to({a}, (2, *{a}.shape))",
+            f"np.{choose.choice(['round', 'copy', 'zeros_like', 'any'])}({a})",
+        ]
+    )
+
+
+def _update(choose, names, namespace):
+    a, b = choose.choice(names), choose.choice([*names, "x", "y"])
+    number, operator = choose.choice(NUMBERS), choose.choice("+-*")
+    part = choose.choice([b, f"{b}[{_filled_key(choose, namespace, b)}]"])
+    # A float that an integer cannot hold has no one value in NumPy.
+    value = choose.choice([part if np.can_cast(namespace[b].dtype, namespace[a].dtype) else f"({part} > 0)", "k", "7"])
+    key = _filled_key(choose, namespace, a)
+    return choose.choice(
+        [
+            f"{a} {operator}= {choose.choice([part, number])}",
+            f"{a}[{key}] {operator}= {choose.choice([part, number])}",
+            f"{a}[{key}] = {value}",
+            f"{a}[{a} > {number}] = {choose.choice('1k')}",
+            f"np.subtract({part}, {number}, out={a}[...])",
+        ]
+    )
+
+
+def _filled_key(choose, namespace, name):
+    """A key without lists that selects something."""
+    while True:
+        key = _key(choose, namespace[name].ndim, lists=False)
+        with contextlib.suppress(IndexError):
+            if eval(f"{name}[{key}]", namespace).size:
+                return key
+
+
+def _key(choose, rank, lists=True):
     def item():
         if choose.random() < 0.25:
-            return choose.choice(["0", "-1", "1", "k", "offset", "[1, 0]", "[-1, 0, 0]", "[[0], [-1]]"])
+            return choose.choice(["0", "-1", "1", "k", "offset", *["[1, 0]", "[-1, 0, 0]", "[[0], [-1]]"] * lists])
         start, stop = choose.choices(["", "", "", "1", "2", "-1", "-3", "100", "-100", "k", "k + 2", "offset"], k=2)
         return f"{start}:{stop}:{choose.choice(['', '', '', '2', '3', '-1', '-2'])}"
 

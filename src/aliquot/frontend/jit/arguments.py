@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from aliquot.errors import ArgumentTypeError, ArgumentValueError
-from aliquot.frontend.jit.operands import has_traced
+from aliquot.frontend.jit.operands import has_traced, require_plain_arithmetic
 from aliquot.frontend.jit.trees import Branch, flatten, leaf_names
 from aliquot.frontend.resize.options import MOST_IMAGE_CHANNELS
 from aliquot.ir.dtype import INT32, INT64, DType, as_dtype
@@ -45,6 +45,8 @@ def read_leaves(given: Sequence[Any]) -> tuple[Sequence[Any], tuple[Any, ...] | 
                 continue
             if isinstance(leaf, np.ma.MaskedArray):
                 raise ArgumentTypeError(f"argument {position}: got a masked array, expected a plain one; use .filled()")
+            if isinstance(leaf, np.matrix):
+                require_plain_arithmetic(leaf, f"argument {position}")
             array = np.asarray(as_array(leaf, f"argument {position}"))
             leaves = list(leaves)
             leaf = leaves[position] = array.astype(array.dtype.newbyteorder("="), copy=False)

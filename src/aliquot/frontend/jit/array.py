@@ -4,27 +4,18 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, NoReturn
 
 import numpy as np
 
-from aliquot.frontend.jit import functions, indexing, operators, ufuncs
-from aliquot.frontend.jit.operands import Operand, Traced, as_tensor, dtype_of, require_castable
+from aliquot.frontend.jit import functions, indexing, operators, rearranging, ufuncs
+from aliquot.frontend.jit.memory import Memory, View
+from aliquot.frontend.jit.operands import Traced, as_operand, broadcast_operand, dtype_of, require_castable, shape_of
 from aliquot.frontend.jit.scalar import Scalar, as_length, as_scalar, is_number
-from aliquot.frontend.jit.tracer import Overloads, current, escaped, pin, unsupported, users_line
-from aliquot.ir.dtype import as_dtype
+from aliquot.frontend.jit.tracer import Overloads, holds, pin, unsupported
 from aliquot.ir.ops import product
+from aliquot.resample.arguments import is_sequence
 from aliquot.te import Tensor
-
-
-@dataclass
-class _Memory:
-    """What NumPy would share between an array and its views. Here a write reaches only the array written to."""
-
-    is_argument: bool = False
-    writes: int = 0
-    last_write: str = ""
 
 
 def _method(function: Any) -> Callable[..., Any]:
@@ -39,23 +30,43 @@ def _variadic_method(function: Callable[..., Any]) -> Callable[..., Any]:
 class Array(Traced, np.lib.mixins.NDArrayOperatorsMixin):
     """Behaves as a NumPy array, but has no values: each operation on it adds a stage to the kernel."""
 
-    def __init__(self, tensor: Tensor, memory: _Memory | None = None) -> None:
-        self._tensor, self._memory, self._trace = tensor, memory or _Memory(), current()
-        self._writes_seen = self._memory.writes
+    def __init__(self, tensor: Tensor, memory: Memory | None = None, *, is_writable: bool = True) -> None:
+        self._memory, self._is_writable = memory or Memory(tensor), is_writable
+        self._tensor, self._whole = tensor, self._memory.read()
+        """Its elements, and those of its memory that they were read from."""
 
     @classmethod
     def argument(cls, placeholder: Tensor) -> Array:
-        return cls(placeholder, _Memory(is_argument=True))
+        return cls(placeholder, Memory.of_argument(placeholder))
 
     @property
     def tensor(self) -> Tensor:
         """The te.Tensor, for use in a te.compute."""
-        if self._trace is not current():
-            raise escaped()
-        if self._writes_seen != self._memory.writes:
-            operation = f"using an array that was changed through another view of it, at {self._memory.last_write},"
-            raise unsupported(operation, "write `x = x + y` or `x[key] = x[key] + y` there")
+        if (whole := self._memory.read()) is not self._whole:
+            self._tensor = whole if self._tensor is self._whole else self._place().read(whole)
+            self._whole = whole
         return self._tensor
+
+    def _place(self) -> View:
+        return View.of(self._tensor, self._whole)
+
+    def _view(self, tensor: Tensor, *, is_writable: bool = True) -> Array:
+        """The array for `tensor`, which was made from `self.tensor` by slicing, flipping and transposing."""
+        return Array(tensor, self._memory, is_writable=self._is_writable and is_writable)
+
+    def _view_or_copy(self, tensor: Tensor) -> Array:
+        return Array(tensor, self._memory.view_or_copy(tensor))
+
+    def _overwrite(self, value: Any) -> None:
+        """`self[...] = value`."""
+        if not self._is_writable:
+            raise unsupported("changing a broadcast array, which is read-only,", "work on its .copy()")
+        old = self.tensor
+        if isinstance(value, Array) and value._memory is self._memory and value._place().is_same(self._place()):
+            return  # As in the last step of `y[key] += 1`.
+        new = broadcast_operand(as_operand(value), old.buffer.shape, old.dtype, "assignment")
+        whole = new if old is self._whole else self._place().write(self._whole, new)
+        self._memory.write(whole)
 
     @property
     def shape(self) -> tuple[Any, ...]:
@@ -85,15 +96,19 @@ class Array(Traced, np.lib.mixins.NDArrayOperatorsMixin):
 
     transpose, reshape = _variadic_method(np.transpose), _variadic_method(np.reshape)
     swapaxes, squeeze, ravel = _method(np.swapaxes), _method(np.squeeze), _method(np.ravel)
-    copy, clip, round = _method(np.copy), _method(np.clip), _method(np.round)
+    astype, clip, round = _method(np.astype), _method(np.clip), _method(np.round)
     repeat, take, dot = _method(np.repeat), _method(np.take), _method(np.dot)
     sum, prod, mean, var, std = map(_method, (np.sum, np.prod, np.mean, np.var, np.std))
     min, max, argmin, argmax, all, any = map(_method, (np.min, np.max, np.argmin, np.argmax, np.all, np.any))
 
-    def astype(self, dtype: Any, *args: Any, copy: bool = True, **keywords: Any) -> Any:
-        if not copy and as_dtype(dtype) is self._tensor.dtype:
-            return self
-        return apply_function(np.astype, (self, dtype, *args), keywords)
+    def copy(self, order: str = "C") -> Array:
+        return type(self)(self.tensor)
+
+    def __copy__(self) -> Array:
+        return self.copy()
+
+    def __deepcopy__(self, memo: object) -> Array:
+        return self.copy()
 
     def flatten(self, order: str = "C") -> Any:
         return self.ravel(order).copy()
@@ -107,18 +122,25 @@ class Array(Traced, np.lib.mixins.NDArrayOperatorsMixin):
         return self // other, self % other
 
     def __getitem__(self, key: Any) -> Array:
-        item = indexing.getitem(self.tensor, key)
-        return Array(item, self._memory if item.ndim and indexing.is_basic(key) else None)
+        item, parts = indexing.getitem(self.tensor, key), indexing.as_tuple(key)
+        if not item.ndim and not any(part is Ellipsis for part in parts):
+            return Element(item)
+        if any(is_sequence(part) or _is_array(part) for part in parts):
+            return Array(item)
+        # A write could not be checked against the bounds where a place is computed from values.
+        return self._view(item) if indexing.is_basic(key) else self._view_or_copy(item)
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        self._overwrite(indexing.setitem(self.tensor, key, value))
+        if not indexing.is_basic(key):
+            self._overwrite(indexing.where_masked(self.tensor, key, as_operand(value)))
+            return
+        target, new = self._view(indexing.getitem(self.tensor, key)), as_operand(value)
+        if (extra := len(shape_of(new)) - target.ndim) > 0 and all(holds(n.equal(1)) for n in shape_of(new)[:extra]):
+            value = rearranging.squeeze(new, range(extra))  # An assignment drops leading axes of length 1.
+        target._overwrite(value)
 
-    def _overwrite(self, value: Operand) -> None:
-        if self._memory.is_argument:
-            raise unsupported("changing an argument in place", "work on its .copy(), or write `x = x + y`")
-        self._tensor = as_tensor(value)
-        self._writes_seen = self._memory.writes = self._memory.writes + 1
-        self._memory.last_write = users_line()
+    def fill(self, value: Any) -> None:
+        self[...] = value
 
     def __len__(self) -> int:
         if not self.ndim:
@@ -169,17 +191,54 @@ for _name in dir(np.ndarray):
         setattr(Array, _name, _refusal(_name))
 
 
-def _wrap(result: Any, memory: _Memory | None = None) -> Any:
+class Element(Array):
+    """Stands for a NumPy scalar, such as `x[0]` or `x.sum()`. Unlike an array of no axes, it never changes."""
+
+    __iter__ = __len__ = None  # type: ignore[assignment]
+
+    def _view(self, tensor: Tensor, *, is_writable: bool = True) -> Array:
+        return Array(tensor, is_writable=is_writable)
+
+    def _view_or_copy(self, tensor: Tensor) -> Array:
+        return Array(tensor)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        raise unsupported("assigning to a NumPy scalar", "assign to the array that it came from")
+
+
+def _is_array(value: object) -> bool:
+    """Whether it is an array or stands for one, as opposed to a scalar."""
+    return not isinstance(value, Element | Scalar | np.generic) and hasattr(value, "ndim")
+
+
+def _wrap(result: Any, *, is_array: bool = False) -> Any:
+    """What stands for a result that has memory of its own. One without axes is a scalar, unless `is_array`."""
     if isinstance(result, Scalar) and not result.expr.variables:
         return result.pinned()
-    if isinstance(result, list):
-        return [_wrap(each, memory) for each in result]
-    return Array(result, memory) if isinstance(result, Tensor) else result
+    if not isinstance(result, Tensor):
+        return result
+    return Array(result) if result.ndim or is_array else Element(result)
 
 
 def apply_function(function: Callable[..., Any], args: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
-    is_view = function in functions.VIEWS and args and isinstance(args[0], Array)
-    return _wrap(functions.call(function, args, keywords), args[0]._memory if is_view else None)
+    call = functions.bind(function, args, keywords)
+    result = functions.FUNCTIONS[function](*call.args, **call.kwargs)
+    source = next(iter(call.arguments.values()), None)
+    is_array = function in functions.GIVING_ARRAYS or (function in functions.KEEPING_ARRAYS and _is_array(source))
+
+    def wrapped(part: Any) -> Any:
+        if not isinstance(part, Tensor) or not (part.ndim or is_array) or not isinstance(source, Array):
+            return _wrap(part, is_array=is_array)
+        match functions.sharing(function, call.arguments, source.dtype):
+            case "itself" if not isinstance(source, Element):
+                return source
+            case "view":
+                return source._view(part, is_writable=function is not np.broadcast_to)
+            case "view or copy":
+                return source._view_or_copy(part)
+        return Array(part)
+
+    return list(map(wrapped, result)) if isinstance(result, list) else wrapped(result)
 
 
 def apply_operator(function: Callable[..., Any], args: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
@@ -198,10 +257,10 @@ def apply_ufunc(ufunc: np.ufunc, method: str, inputs: Sequence[Any], keywords: d
         return _wrap(result)
     if not isinstance(out, Array):
         raise unsupported(f"{name} into a real array", "write `x = x + y` for `x += y`")
-    if not out.ndim and out is inputs[0]:  # `total += x` rebinds the name, as NumPy's would be a scalar.
+    if isinstance(out, Element):  # `total += x` rebinds the name.
         return _wrap(result)
     require_castable(dtype_of(result), out.tensor.dtype, "same_kind", name)
-    out._overwrite(functions.FUNCTIONS[np.full_like](out, result))
+    out._overwrite(result)
     return out
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -12,9 +12,11 @@ from aliquot.frontend.jit import indexing, rearranging, reductions, ufuncs
 from aliquot.frontend.jit.operands import Operand, as_operand, as_tensor, dtype_of, shape_of
 from aliquot.frontend.jit.scalar import as_length
 from aliquot.frontend.jit.tracer import unsupported
+from aliquot.ir.dtype import as_dtype
 from aliquot.ir.ops import product
 
 Function = Callable[..., Any]
+Sharing = Literal["itself", "view", "view or copy", "copy"]
 
 
 def _asarray(a: Any, dtype: Any = None, order: str = "C", *, copy: bool | None = None) -> Operand:
@@ -43,7 +45,7 @@ def _dstack(tup: Any) -> Operand:
     return rearranging.concatenate([rearranging.expand_dims(p, added.get(p.ndim, ())) for p in map(as_tensor, tup)], 2)
 
 
-VIEWS: dict[Function, Function] = {
+_VIEWS: dict[Function, Function] = {
     np.transpose: rearranging.transpose,
     np.swapaxes: rearranging.swapaxes,
     np.moveaxis: rearranging.moveaxis,
@@ -54,15 +56,15 @@ VIEWS: dict[Function, Function] = {
     np.split: indexing.split,
     np.expand_dims: rearranging.expand_dims,
     np.squeeze: rearranging.squeeze,
-    np.reshape: rearranging.reshape,
-    np.ravel: rearranging.ravel,
     np.broadcast_to: rearranging.broadcast_to,
-    np.asarray: _asarray,
 }
-"""The functions whose result may share memory with their first argument."""
+"""The functions whose result always shares memory with their first argument."""
 
 FUNCTIONS: dict[Function, Function] = {
-    **VIEWS,
+    **_VIEWS,
+    np.reshape: rearranging.reshape,
+    np.ravel: rearranging.ravel,
+    np.asarray: _asarray,
     np.array: _asarray,
     np.astype: ufuncs.astype,
     np.copy: ufuncs.copy,
@@ -104,6 +106,31 @@ FUNCTIONS: dict[Function, Function] = {
     np.result_type: lambda *parts: np.result_type(*map(_for_promotion, parts)),
 }
 
+# Most functions give a scalar in place of an array without axes.
+GIVING_ARRAYS: tuple[object, ...] = (
+    *(np.array, np.asarray, np.copy, np.where, np.broadcast_to, np.expand_dims, np.roll, np.tile, np.pad),
+    *(np.full_like, np.zeros_like, np.ones_like),
+)
+KEEPING_ARRAYS: tuple[object, ...] = (np.astype, np.reshape, np.squeeze, np.transpose, np.moveaxis)
+"""These give an array for an array, and a scalar for a scalar."""
+
+_ROUNDING_SHARES = np.round(_integers := np.arange(1)) is _integers  # It does before NumPy 2.4.
+
+
+def sharing(function: Function, arguments: Mapping[str, Any], dtype: np.dtype[Any]) -> Sharing:
+    """What NumPy's result is to the first of the `arguments`, an array of this `dtype`."""
+    if function in _VIEWS:
+        return "view"
+    if function in (np.reshape, np.ravel):
+        return "copy" if arguments.get("copy") else "view or copy"
+    if function in (np.round, np.around):
+        return "itself" if _ROUNDING_SHARES and dtype.kind in "iu" and arguments.get("decimals", 0) >= 0 else "copy"
+    if function not in (np.astype, np.asarray, np.array) or arguments.get("copy", function is not np.asarray):
+        return "copy"
+    if arguments.get("dtype") is not None and as_dtype(arguments["dtype"]).numpy != dtype:
+        return "copy"
+    return "view or copy" if arguments.get("order") in ("C", "F") else "itself"
+
 
 def _for_promotion(part: Any) -> Any:
     if not hasattr(part, "__array_function__") or isinstance(part, type):
@@ -111,16 +138,16 @@ def _for_promotion(part: Any) -> Any:
     return part.kind(0) if hasattr(part, "kind") else dtype_of(as_operand(part)).numpy
 
 
-def call(function: Function, args: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
+def bind(function: Function, args: Sequence[Any], keywords: Mapping[str, Any]) -> inspect.BoundArguments:
+    """The arguments of a call by name, if `FUNCTIONS` has the function and takes them."""
     name = f"{function.__module__.replace('numpy', 'np', 1)}.{function.__name__}"
     if function not in FUNCTIONS:
         raise unsupported(name)
     signature = inspect.signature(FUNCTIONS[function])
     given = {keyword: value for keyword, value in keywords.items() if keyword != "out" or value is not None}
     try:
-        signature.bind(*args, **given)
+        return signature.bind(*args, **given)
     except TypeError:
         extra = [f"{keyword}=" for keyword in given if keyword not in signature.parameters]
         what = ", ".join(extra) or f"{len(args)} positional arguments"
         raise unsupported(f"{name} with {what}", f"it takes only {', '.join(signature.parameters)}") from None
-    return FUNCTIONS[function](*args, **given)

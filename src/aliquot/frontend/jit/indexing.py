@@ -1,4 +1,4 @@
-"""`x[key]` and `x[key] = value`. Bounds are resolved by guards, so a slice is an affine view with no clamp in it."""
+"""`x[key]` and `x[mask] = value`. Bounds are resolved by guards, so a slice is an affine view with no clamp in it."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from aliquot.arith.facts import Facts
 from aliquot.errors import ArgumentValueError, BoundsError
 from aliquot.frontend.jit.operands import (
     Operand,
+    Traced,
     as_axis,
     as_operand,
     as_tensor,
@@ -27,7 +28,7 @@ from aliquot.frontend.jit.scalar import Scalar, as_integer, as_length
 from aliquot.frontend.jit.tracer import example, holds, unsupported
 from aliquot.ir.dtype import BOOL, INDEX, MAX_SIZE
 from aliquot.ir.expr import ONE, ZERO, Const, Expr
-from aliquot.ir.ops import all_of, as_index, ceil_div, select
+from aliquot.ir.ops import as_index, ceil_div, select
 from aliquot.resample.arguments import is_sequence
 from aliquot.te import Tensor
 from aliquot.te.elementwise import Broadcast
@@ -47,8 +48,8 @@ _Item = _Range | Expr | Tensor | None
 
 
 def is_basic(key: Any) -> bool:
-    """Whether `key` is basic indexing, for which NumPy gives a view."""
-    return not any(is_sequence(item) or getattr(item, "ndim", 0) for item in _as_tuple(key))
+    """Whether `key` is made of slices and of integers that are known before the kernel runs."""
+    return not any(isinstance(item, Traced | Tensor) or is_sequence(item) or np.ndim(item) for item in as_tuple(key))
 
 
 def getitem(x: Tensor, key: Any) -> Tensor:
@@ -78,35 +79,10 @@ def getitem(x: Tensor, key: Any) -> Tensor:
     return te.compute([*lengths[:first], *looked_up, *lengths[first:]], value, "take" if tables else "slice")
 
 
-def setitem(x: Tensor, key: Any, value: Any) -> Operand:
-    """`x` as it is after the assignment."""
-    new = as_operand(value)
-    if not isinstance(key, tuple) and not is_basic(key) and dtype_of(mask := as_tensor(key)) is BOOL:
-        return _where_masked(x, mask, new)
-    if not is_basic(key):
+def where_masked(x: Tensor, key: Any, new: Operand) -> Tensor:
+    """`x` as it is after an assignment through a key that is not basic, which must be a mask."""
+    if isinstance(key, tuple) or dtype_of(mask := as_tensor(key)) is not BOOL:
         raise unsupported("assigning through an array of indices", "use np.where")
-    items, _ = _read_key(x, key)
-    kept = [item for item in items if item is None or isinstance(item, _Range)]
-    source = broadcast_operand(new, tuple(ONE if item is None else item.length for item in kept), x.dtype, "assignment")
-
-    def assigned(*at: Expr) -> Expr:
-        indices, inside, position = iter(at), [], list[Expr]()
-        for item in items:
-            if isinstance(item, _Range):
-                offset = (next(indices) - item.first) * (1 if item.step > 0 else -1)
-                stride = abs(item.step)
-                inside += [offset >= 0, offset <= (item.length - 1) * stride, (offset % stride).equal(0)]
-                position.append(offset // stride)
-            elif isinstance(item, Expr):
-                inside.append(next(indices).equal(item))
-            else:
-                position.append(ZERO)
-        return select(all_of(inside), source[position], x[at])
-
-    return te.compute(x.shape, assigned, "assign")
-
-
-def _where_masked(x: Tensor, mask: Tensor, new: Operand) -> Tensor:
     common_shape([x.buffer.shape[: mask.ndim], mask.buffer.shape], "assignment through a mask")
     if len(shape_of(new)) > x.ndim - mask.ndim:
         raise unsupported("assigning a value for each true element of a mask", "use np.where")
@@ -130,13 +106,13 @@ def split(ary: Any, indices_or_sections: Any, axis: Any = 0) -> list[Tensor]:
     return [getitem(x, (*[slice(None)] * dim, slice(*ends))) for ends in itertools.pairwise([None, *cuts, None])]
 
 
-def _as_tuple(key: Any) -> tuple[Any, ...]:
+def as_tuple(key: Any) -> tuple[Any, ...]:
     return key if isinstance(key, tuple) else (key,)
 
 
 def _read_key(x: Tensor, key: Any) -> tuple[list[_Item], bool]:
     """An item for each axis, and whether no slice stands between the integers and arrays."""
-    given = _as_tuple(key)
+    given = as_tuple(key)
     spare = x.ndim - sum(item is not None and item is not Ellipsis for item in given)
     ellipses = sum(item is Ellipsis for item in given)
     if spare < 0 or ellipses > 1:

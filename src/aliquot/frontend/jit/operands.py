@@ -10,12 +10,12 @@ import numpy as np
 from aliquot import te
 from aliquot.errors import ArgumentOverflowError, ArgumentTypeError, ArgumentValueError
 from aliquot.frontend.jit.scalar import Scalar, as_scalar, is_number, of_element
-from aliquot.frontend.jit.tracer import example, example_shape, holds, unsupported
+from aliquot.frontend.jit.tracer import example, example_shape, holds, unsupported, users_line
 from aliquot.ir.dtype import DType, as_dtype
 from aliquot.ir.expr import Const, Expr
 from aliquot.ir.ops import cast
 from aliquot.resample.arguments import is_sequence
-from aliquot.runtime.arrays import as_array, is_torch_tensor
+from aliquot.runtime.arrays import as_array, is_torch_tensor, require_unmasked
 from aliquot.te import Tensor
 from aliquot.te.elementwise import broadcast
 from aliquot.te.tensor import constant
@@ -43,11 +43,21 @@ def as_operand(value: Any) -> Operand:
         return as_scalar(value)
     if has_traced(value):
         return _from_items([as_operand(item) for item in value])
+    require_plain_arithmetic(value, "a constant")
     array = as_array(value, "a constant") if is_torch_tensor(value) else np.asarray(value)
     if array.dtype.kind not in "biuf":
         raise unsupported(f"an operand of type {type(value).__name__} and dtype {array.dtype}", "use real numbers")
     require_elements(array.shape)
     return constant(array) if array.ndim else as_scalar(array[()])
+
+
+def require_plain_arithmetic(value: object, name: str) -> None:
+    """Refuses an array that would mean something else as a plain one."""
+    require_unmasked(value, f"{name}, at {users_line()}")
+    if isinstance(value, np.matrix):
+        raise unsupported(
+            f"an np.matrix as {name}, whose `*` is a product of matrices,", "use np.asarray() of it, and `@`"
+        )
 
 
 def as_tensor(value: Any) -> Tensor:
