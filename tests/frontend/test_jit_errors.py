@@ -66,7 +66,7 @@ def test_an_unsupported_operation_names_itself_and_the_line(name):
         (lambda x: in_place(np.broadcast_to(x + 1, (2, 4, 6))[0]), "broadcast array, which is read-only"),
         (through_a_reshape, r"may or may not share the change at .*`row \+= 1`.*\.copy\(\)"),
         (lambda x: x.copy().__setitem__(x.argmax() % 4, 0), "assigning through an array of indices"),
-        (lambda x: x * np.ma.masked_equal(X, X[0, 0]), r"a constant, at .*masked_equal.*masked elements.*\.filled"),
+        (lambda x: x * np.ma.masked_equal(X, X[0, 0]), r"masked elements.*masked_equal.*\.filled"),
         (lambda x: x + [np.ma.masked_equal(X, X[0, 0])], "masked elements"),
         (lambda x: x[:, :4] * MATRIX, r"np.matrix as a constant.*`@`"),
         (lambda x: TABLE[x], r"np.asarray\(constant, like=x\)"),

@@ -120,6 +120,10 @@ IMAGE = np.zeros((4, 6, 3), np.uint8)
         ("the dtype of x", TypeError, {"x": IMAGE.astype(complex)}),
         ("x", ValueError, {"x": [[1, 2], [3]]}),
         ("x", ValueError, {"x": IMAGE[:0]}),
+        ("x", ValueError, {"x": np.zeros((0, 0, 4)), "layout": "NHW"}),
+        ("x", TypeError, {"x": np.ma.masked_equal([1.0, 1, -9999, 1], -9999)}),
+        ("x", TypeError, {"x": [np.ma.masked_equal([1.0, -9999], -9999)] * 2}),
+        ("out", ValueError, {"x": np.zeros((0, 4, 4), np.uint8), "layout": "NHW"}),
         ("x", ValueError, {"x": np.uint8(3)}),
         ("layout", ValueError, {"x": np.zeros((3, 8, 8))}),
         ("layout", ValueError, {"layout": "NCHW"}),
@@ -171,3 +175,17 @@ def test_a_bad_argument_is_named_and_leaves_out_as_it_was(argument, error, chang
         aq.resize(**{"x": IMAGE, "size": (2, 2), "out": out, **changes})
     assert isinstance(caught.value, aq.AliquotError)
     assert out.all()
+
+
+@pytest.mark.parametrize("like", [None, "pillow", "opencv", "torch"])
+def test_an_empty_batch_gives_an_empty_result(like):
+    masks, out = np.zeros((0, 8, 6), np.float32), np.zeros((0, 4, 5), np.float32)
+
+    result = aq.resize(masks, (4, 5), like=like, layout="NHW")
+
+    assert (result.shape, result.dtype) == ((0, 4, 5), np.float32)
+    assert aq.resize(masks, (4, 5), like=like, layout="CHW", out=out) is out
+
+
+def test_a_masked_array_that_masks_nothing_is_resized():
+    assert aq.resize(np.ma.masked_equal(np.uint8([0, 255]), 7), 4).tolist() == [0, 64, 191, 255]

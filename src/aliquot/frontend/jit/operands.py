@@ -10,7 +10,7 @@ import numpy as np
 from aliquot import te
 from aliquot.errors import ArgumentOverflowError, ArgumentTypeError, ArgumentValueError
 from aliquot.frontend.jit.scalar import Scalar, as_scalar, is_number, of_element
-from aliquot.frontend.jit.tracer import example, example_shape, holds, unsupported, users_line
+from aliquot.frontend.jit.tracer import example, example_shape, holds, unsupported
 from aliquot.ir.dtype import DType, as_dtype
 from aliquot.ir.expr import Const, Expr
 from aliquot.ir.ops import cast
@@ -53,7 +53,10 @@ def as_operand(value: Any) -> Operand:
 
 def require_plain_arithmetic(value: object, name: str) -> None:
     """Refuses an array that would mean something else as a plain one."""
-    require_unmasked(value, f"{name}, at {users_line()}")
+    try:
+        require_unmasked(value, name)
+    except ArgumentTypeError:
+        raise unsupported(f"{name} with masked elements", "use its .filled(), and np.where with its mask") from None
     if isinstance(value, np.matrix):
         raise unsupported(
             f"an np.matrix as {name}, whose `*` is a product of matrices,", "use np.asarray() of it, and `@`"

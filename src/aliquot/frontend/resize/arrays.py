@@ -23,7 +23,7 @@ from aliquot.ir.expr import Expr, Var
 from aliquot.ir.ops import as_index, maximum
 from aliquot.ir.stmt import PrimFunc
 from aliquot.locks import COMPILER_LOCK
-from aliquot.runtime.arrays import as_array, is_torch_tensor, new_result, require_writable, to_torch
+from aliquot.runtime.arrays import as_array, is_torch_tensor, new_result, require_unmasked, require_writable, to_torch
 from aliquot.runtime.kernel import Kernel
 from aliquot.runtime.log import Origin
 from aliquot.runtime.memo import Memo
@@ -98,12 +98,12 @@ def resize(
         return traced.__tensor_function__(resize, (x, size, method), placement | values)
     source = x if type(x) is np.ndarray and x.dtype.isnative else _as_source(x)
     shape = source.shape
-    if source.size == 0:
-        raise ArgumentValueError(f"x: got the shape {shape}, expected no empty axis")
     layout = default_layout(shape) if layout is None else layout
     options = read_options(
         shape, method, like, layout, antialias, align_corners, alpha, scale is not None, box is not None
     )
+    if source.size == 0 and not all(shape[dim] for dim in options.dims):
+        raise ArgumentValueError(f"x: got the shape {shape}, expected no empty axis among those that are resized")
 
     new_shape = list(shape)
     for dim, length in zip(options.dims, output_lengths(options, shape, size, scale), strict=True):
@@ -111,6 +111,8 @@ def resize(
             raise ArgumentTypeError(f"size: got the expression `{length}`, expected integers, as x is an array")
         new_shape[dim] = length
     scalars = _scalar_arguments(options, shape, scale, box) if options.has_scale or options.has_box else {}
+    if source.size == 0:
+        return _no_images(x, tuple(new_shape), source.dtype, out)
     kernel = _kernel(options, source.dtype, _constant_channels(options, shape))
     result = _run(kernel, tuple(new_shape), source, out, scalars)
     if call is not None and source is x:
@@ -143,13 +145,24 @@ def _run(kernel: Kernel, shape: tuple[int, ...], source: Array, out: Any, scalar
     return out
 
 
+def _no_images(x: object, shape: tuple[int, ...], dtype: np.dtype[Any], out: object) -> Any:
+    """The result for an empty batch, which takes no kernel."""
+    as_dtype(dtype, "the dtype of x")
+    if out is not None:
+        _as_target(out, shape, dtype)
+        return out
+    result = new_result(shape, dtype, "size")
+    return to_torch(result) if is_torch_tensor(x) else result
+
+
 def _as_source(x: Any) -> Array:
     if isinstance(x, list | tuple | range):
+        require_unmasked(x, "x")
         try:
             return np.array(x)
         except ValueError as error:
             raise ArgumentValueError(f"x: got a {type(x).__name__} that makes no array: {error}") from None
-    if hasattr(x, "getbands"):
+    if hasattr(type(x), "getbands"):
         raise ArgumentTypeError(
             "x: got a Pillow image, expected an array; pass np.asarray(image), or use aliquot.compat.pillow.resize"
         )
