@@ -8,6 +8,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import png
 import pytest
 import tifffile
 from PIL import ExifTags, Image, ImageCms, ImageOps
@@ -16,7 +17,6 @@ from support.tensors import noise
 
 import aliquot as aq
 from aliquot.cli import main
-from aliquot.cli.deep_colour import encode_png
 
 PIXELS = noise((12, 20, 3), "uint8")
 PROFILE = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
@@ -137,15 +137,9 @@ def test_16_bit_colour_keeps_its_low_bytes(source, channels):
 
 def test_16_bit_grey_with_alpha_survives_a_png():
     pixels = noise((12, 20, 2), "uint16")
-    Path("in.png").write_bytes(encode_png(pixels, "LA", None))
+    png.from_array(pixels.reshape(12, -1).tolist(), "LA;16").save("in.png")
     assert resize("in.png", "out.png", *DOUBLED) == 0
     np.testing.assert_array_equal(cv2.imread("out.png", cv2.IMREAD_UNCHANGED)[..., [0, 3]], doubled(pixels))
-
-
-def test_16_bit_planes_are_refused_and_not_misread(capsys):
-    tifffile.imwrite("in.tif", noise((3, 12, 20), "uint16"), photometric="rgb", planarconfig="separate")
-    assert resize("in.tif", "out.tif", *DOUBLED) == 1
-    assert "separate planes" in capsys.readouterr().err
 
 
 @pytest.mark.slow
@@ -201,6 +195,110 @@ def test_results_inside_the_input_folder_are_not_resized_again():
     assert files("in") == ["a.png", "small/a.png"]
 
 
+@pytest.mark.parametrize("folder", ["small/", "new/small.d/", "small.png/", "small/."])
+def test_a_name_that_ends_in_a_slash_is_a_new_folder(folder):
+    save("a.png")
+    assert resize("a.png", folder, *DOUBLED) == 0
+    assert files(folder) == ["a.png"]
+
+
+def test_every_extension_that_is_read_alone_is_read_in_a_folder(capsys):
+    bits = Image.fromarray(PIXELS[..., 0] > 127)
+    save("in/a.pbm", bits)
+    save("in/b.apng")
+    save("in/c.mpo", save_all=True, append_images=[Image.fromarray(PIXELS[::-1])])
+    assert resize("in", "out", *DOUBLED) == 0
+    assert files("out") == ["a.pbm", "b.apng", "c.mpo"]
+    assert Path("out/a.pbm").read_bytes().startswith(b"P4")
+    np.testing.assert_array_equal(load("out/a.pbm"), doubled(bits))
+    assert capsys.readouterr().err == "note: in/c.mpo: only the first of its views is kept\n"
+
+
+def test_two_results_do_not_reach_one_file_through_a_link(capsys):
+    save("in/a/x.png")
+    save("in/b/x.png", Image.new("RGB", (20, 12)))
+    Path("out/a").mkdir(parents=True)
+    Path("out/b").symlink_to("a")
+    assert resize("in", "out", *DOUBLED) == 1
+    assert "in/b/x.png: its result out/b/x.png would overwrite that of in/a/x.png" in capsys.readouterr().err
+    np.testing.assert_array_equal(load("out/a/x.png"), doubled(PIXELS))
+
+
+def test_what_a_library_cannot_resize_has_a_remedy_among_the_options(capsys):
+    cv2.imwrite("in.png", noise((12, 20, 4), "uint16"))
+    assert resize("in.png", "out.png", "--width", 9, "--like", "pillow") == 1
+    assert capsys.readouterr().err.endswith("has no bilinear for uint16 pixels with alpha; leave --like out\n")
+
+
+@pytest.mark.parametrize("name", ["out.tif", "out.png", "out.jpg", "out.bmp"])
+@pytest.mark.parametrize("sides", [["--width", 102], ["--height", 40], ["--width", 60, "--height", 60]], ids=str)
+def test_a_square_page_of_oblong_pixels_still_prints_square(name, sides):
+    save("in.tif", Image.new("L", (204, 98)), dpi=(204, 98))
+    assert resize("in.tif", name, *sides, "--method", "nearest") == 0
+    assert np.divide(load(name).size, np.array(load(name).info["dpi"], float)) == pytest.approx([1, 1], rel=0.02)
+
+
+def test_square_pixels_stay_square_though_a_side_is_rounded():
+    save("in.png", dpi=(300, 300))
+    assert resize("in.png", "out.tif", "--width", 7, "--method", "nearest") == 0
+    across, down = map(float, load("out.tif").info["dpi"])
+    assert across == down == pytest.approx(105, rel=1e-4)
+
+
+@pytest.mark.slow
+def test_a_gifs_transparent_edge_gets_no_ring():
+    square = Image.new("P", (32, 32), 0)
+    square.putpalette([0, 0, 0, 255, 0, 0])
+    square.paste(1, (8, 8, 24, 24))
+    save("in.gif", square, transparency=0)
+    assert resize("in.gif", "out.gif", "--width", 20, "--method", "lanczos") == 0
+    expected = np.pad(np.full((10, 10), 255), 5)
+    np.testing.assert_array_equal(load("out.gif").convert("RGBA").getchannel("A"), expected)
+
+
+def test_a_lossless_webp_stays_so_unless_a_quality_is_given():
+    labels = PIXELS // 100
+    save("in.webp", Image.fromarray(labels), lossless=True)
+    assert resize("in.webp", "out.webp", *DOUBLED) == resize("in.webp", "small.webp", *DOUBLED, "--quality", 50) == 0
+    np.testing.assert_array_equal(cv2.imread("out.webp")[..., ::-1], doubled(labels))
+    assert Path("small.webp").read_bytes()[12:16] == b"VP8 "
+
+
+@pytest.mark.slow
+def test_only_the_colours_are_weighted_by_an_alpha_among_other_bands():
+    pixels = noise((12, 20, 5), "uint8")
+    tifffile.imwrite("in.tif", pixels, photometric="rgb", extrasamples=["unspecified", "unassalpha"])
+    assert resize("in.tif", "out.tif", "--width", 10) == 0
+    result = tifffile.imread("out.tif")
+    np.testing.assert_array_equal(result[..., [0, 4]], aq.resize(pixels[..., [0, 4]], (6, 10), alpha="straight"))
+    np.testing.assert_array_equal(result[..., 3], aq.resize(pixels, (6, 10), layout="HWC")[..., 3])
+
+
+@pytest.mark.parametrize(
+    ("dtype", "bands"), quick_first(1, [("float32", 3), ("int8", 1), ("uint32", 1), ("uint16", 13)])
+)
+def test_any_tiff_is_resized(dtype, bands):
+    pixels = noise((12, 20, bands), dtype).squeeze()
+    tifffile.imwrite(
+        "in.tif", pixels, photometric="minisblack", planarconfig="contig", byteorder=">", compression="zlib"
+    )
+    assert resize("in.tif", "out.tif", *DOUBLED) == 0
+    np.testing.assert_array_equal(tifffile.imread("out.tif"), doubled(pixels), strict=True)
+
+
+@pytest.mark.parametrize("name", ["in.tif", "in.png"])
+def test_every_frame_is_resized_and_counts_towards_the_limit(name, capsys):
+    frames = [PIXELS, PIXELS[::-1], PIXELS[:, ::-1]]
+    save(name, save_all=True, append_images=list(map(Image.fromarray, frames[1:])))
+    assert resize(name, "out.tif", *DOUBLED, "--max-pixels", 3 * 40 * 24) == 0
+    np.testing.assert_array_equal(tifffile.imread("out.tif"), list(map(doubled, frames)))
+    assert resize(name, "no.tif", *DOUBLED, "--max-pixels", 3 * 40 * 24 - 1) == 1
+    assert resize(name, "no.tif", "--width", 10, "--method", "nearest", "--max-pixels", 3 * 20 * 12 - 1) == 1
+    too_many_out, too_many_in = capsys.readouterr().err.splitlines()[-2:]
+    assert too_many_out.endswith("raise --max-pixels to write it") and too_many_in.endswith("to read it")
+    assert files() == [name, "out.tif"]
+
+
 def test_two_inputs_do_not_share_a_result(capsys):
     save("in/a.bmp")
     save("in/a.jpg")
@@ -230,13 +328,13 @@ def test_an_input_is_never_overwritten(source, destination, capsys):
 
 
 def test_a_write_that_fails_leaves_the_old_file_and_no_other(monkeypatch, capsys):
-    def fill_the_disk(path, data):
-        path.write_text("half")
+    def fill_the_disk(file, chunks):
+        file.write(b"half")
         raise OSError(28, "No space left on device")
 
     save("in.png")
     Path("out.png").write_text("old")
-    monkeypatch.setattr(Path, "write_bytes", fill_the_disk)
+    monkeypatch.setattr(png, "write_chunks", fill_the_disk)
     assert resize("in.png", "out.png", *DOUBLED) == 1
     assert "cannot write out.png: No space left on device" in capsys.readouterr().err
     assert (files(), Path("out.png").read_text()) == (["in.png", "out.png"], "old")

@@ -1,5 +1,6 @@
 """The values are those of transformers' Pillow-based processors, bit for bit."""
 
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -123,7 +124,8 @@ def test_arrays_and_tensors_in_any_layout():
     planes = image.transpose(2, 0, 1)
     images = [image[::-1, ::2, ::-1], planes, planes.copy(), torch.from_numpy(planes.copy()), noise(3, 9, 3)]
 
-    assert_match("ViT", images, size=14, **QUICK)
+    with pytest.warns(UserWarning, match=r"images\[4\].*input_data_format"):
+        assert_match("ViT", images, size=14, **QUICK)
     assert_match("ViT", noise(3, 9, 3), size=14, **QUICK, call={"input_data_format": "channels_last"})
     assert_match("ViT", noise(2, 20, 31, 3), size=14, **QUICK)
 
@@ -135,7 +137,8 @@ def test_conversion_to_rgb():
     pictures = [translucent.convert(mode) for mode in ("RGBA", "LA", "L", "1", "P", "CMYK", "I", "F")]
     arrays = [noise(20, 31, 4), noise(4, 20, 31), noise(20, 31, 1)]
 
-    assert_match("Siglip", [*pictures, keyed, *arrays], size=[20, 31], **QUICK)
+    with pytest.warns(UserWarning, match="clipped"):
+        assert_match("Siglip", [*pictures, keyed, *arrays], size=[20, 31], **QUICK)
 
 
 def test_a_model_of_one_channel():
@@ -150,6 +153,10 @@ def test_files_are_turned_upright_and_made_rgb(tmp_path):
     Image.fromarray(noise(20, 31, 3)).save(tmp_path / "turned.jpg", exif=turned)
     Image.fromarray(noise(20, 31, 4)).save(tmp_path / "alpha.png")
     Image.fromarray(noise(25, 12)).save(tmp_path / "grey.png")
+    cv2.imwrite(tmp_path / "deep.png", deep := noise(20, 31, 6).view(np.uint16))
+    cv2.imwrite(tmp_path / "deep.ppm", deep)
+    cv2.imwrite(tmp_path / "deep.tif", deep)
+    Image.fromarray(noise(20, 31, 3)).save(tmp_path / "other.tga")
     paths = sorted(tmp_path.iterdir())
 
     actual = ours("Detr", size=24, **QUICK)(paths)

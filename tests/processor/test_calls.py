@@ -1,11 +1,14 @@
 """What a call takes, returns and refuses."""
 
+import cv2
 import numpy as np
 import pytest
-from PIL import Image
+import tifffile
+from PIL import Image, ImageOps
 from support.processors import QUICK, assert_same_inputs, noise, ours
 
 import aliquot as aq
+from aliquot.models.files.reading import read_rgb
 
 IMAGES = [noise(20, 31, 3), noise(33, 18, 3)]
 SQUARE = ours("ViT", size=12, **QUICK)
@@ -17,6 +20,68 @@ def test_one_image_is_a_batch_of_one_and_any_iterable_a_batch():
 
     assert (together.shape, together.dtype) == ((2, 3, 12, 12), np.float32)
     np.testing.assert_array_equal(SQUARE(IMAGES[1])["pixel_values"], together[1:], strict=True)
+
+
+def test_an_empty_batch_gives_an_empty_result():
+    for nothing in [], iter([]), np.empty((0, 20, 31, 3), np.uint8):
+        np.testing.assert_array_equal(SQUARE(nothing).pixel_values, np.empty((0, 3, 12, 12), np.float32), strict=True)
+    assert {name: array.shape for name, array in PADDED([]).items()} == {
+        "pixel_values": (0, 3, 0, 0),
+        "pixel_mask": (0, 0, 0),
+    }
+    assert PADDED([], return_tensors=None) == {"pixel_values": [], "pixel_mask": []}
+    assert SQUARE([], out=(out := np.empty((0, 3, 12, 12), np.float32))).pixel_values is out
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("rows", [1, 3, 4])
+def test_a_shape_that_reads_both_ways_gets_a_warning_unless_the_format_is_given(rows):
+    strip, processor = noise(rows, 20, 3), ours("Siglip", size=[12, 12], **QUICK)
+    with pytest.raises(UserWarning, match=rf"images\[0\]: the shape \({rows}, 20, 3\).*input_data_format"):
+        processor(strip)
+    assert_same_inputs(processor(strip, input_data_format="channels_last"), processor(Image.fromarray(strip)))
+
+
+def test_a_turned_tiff_by_path(tmp_path):
+    grey = np.arange(24, dtype=np.uint8).reshape(4, 6)
+    tifffile.imwrite(tmp_path / "turned.tif", grey, extratags=[(274, "H", 1, 8)])
+    assert_same_inputs(SQUARE(tmp_path / "turned.tif"), SQUARE(Image.fromarray(np.rot90(grey)).convert("RGB")))
+
+
+@pytest.mark.parametrize("name", ["deep.png", "deep.tif", "deep.pgm"])
+def test_deep_grey_is_clipped_with_a_warning(name, tmp_path):
+    cv2.imwrite(tmp_path / name, grey := np.arange(600, dtype=np.uint16).reshape(20, 30))
+    expected = SQUARE(Image.fromarray(grey.clip(0, 255).astype(np.uint8)).convert("RGB"))
+    with pytest.warns(UserWarning, match=f"{name}: .*clipped.*scale it to uint8"):
+        assert_same_inputs(SQUARE(tmp_path / name), expected)
+    with pytest.warns(UserWarning, match=r"images\[0\]: .*clipped"):
+        assert_same_inputs(ours("ViT", size=12, do_convert_rgb=True, **QUICK)(Image.fromarray(grey)), expected)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("dtype", "bands", "options"),
+    [
+        ("uint8", 1, {"photometric": "miniswhite"}),
+        ("uint8", 1, {"photometric": "palette", "colormap": noise(3, 256) * np.uint16(257)}),
+        ("uint8", 3, {"photometric": "rgb", "compression": "jpeg"}),
+        ("uint8", 4, {"photometric": "rgb", "extrasamples": ["assocalpha"]}),
+        ("uint8", 4, {"photometric": "rgb", "extrasamples": ["unspecified"]}),
+        ("uint8", 4, {"photometric": "separated"}),
+        ("uint16", 3, {"photometric": "rgb", "compression": "lzw"}),
+    ],
+)
+def test_a_tiff_has_the_pixels_that_pillow_gives_transformers(dtype, bands, options, tmp_path):
+    pixels = np.random.default_rng(0).integers(0, np.iinfo(dtype).max, (20, 31, bands), dtype).squeeze()
+    tifffile.imwrite(path := tmp_path / "in.tif", pixels, extratags=[(274, "H", 1, 6)], **options)
+    with path.open("rb") as file:
+        np.testing.assert_array_equal(read_rgb(str(path)), ImageOps.exif_transpose(Image.open(file)).convert("RGB"))
+
+
+def test_float_colour_by_path_is_refused(tmp_path):
+    tifffile.imwrite(tmp_path / "float.tif", np.zeros((9, 9, 3), np.float32), photometric="rgb")
+    with pytest.raises(aq.AliquotError, match=r"float\.tif: it has float32 colour"):
+        SQUARE(tmp_path / "float.tif")
 
 
 def test_new_sizes_compile_nothing():
@@ -31,7 +96,6 @@ def test_new_sizes_compile_nothing():
 @pytest.mark.parametrize(
     ("images", "keywords", "message"),
     [
-        ([], {}, "images: got none"),
         ([IMAGES[0], None], {}, r"images\[1\]: got NoneType"),
         (b"\x89PNG", {}, r"images\[0\]: got bytes"),
         (IMAGES[0] / 255, {}, "got the dtype float64, expected uint8"),

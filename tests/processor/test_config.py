@@ -44,6 +44,21 @@ def test_a_config_that_names_no_class(tmp_path):
     assert settings_in(tmp_path) == EXPECTED
 
 
+def test_whole_floats_and_an_auto_map_are_accepted():
+    auto_map = {"AutoProcessor": "processing.CustomProcessor"}
+    for size in 30.0, {"shortest_edge": 30.0}:
+        config = {**CONFIG, "size": size, "crop_size": 28.0, "resample": 3.0, "auto_map": auto_map}
+        assert repr(aq.ImageProcessor(config)._settings) == repr(EXPECTED)
+
+
+def test_a_subfolder_on_disk(tmp_path):
+    (tmp_path / "vision").mkdir()
+    (tmp_path / "vision/preprocessor_config.json").write_text(json.dumps(CONFIG))
+    assert settings_in(tmp_path, subfolder="vision", token="unused", local_files_only=True) == EXPECTED
+    with pytest.raises(aq.AliquotError, match="text: no such folder"):
+        settings_in(tmp_path, subfolder="text")
+
+
 def test_keywords_override_the_config_and_options_that_are_off_do_no_harm():
     config = {**CONFIG, "size": 99, "use_square_size": False, "size_divisor": None, "processor_class": "CLIPProcessor"}
     assert aq.ImageProcessor(config, size=30)._settings == EXPECTED
@@ -57,7 +72,6 @@ def test_keywords_override_the_config_and_options_that_are_off_do_no_harm():
         ("ViT", "do_flip_channel_order", True),
         ("ViT", "size_divisor", 32),
         ("ViT", "crop_pct", 0.9),
-        ("ViT", "auto_map", {"AutoImageProcessor": "custom.Processor"}),
         ("ViT", "data_format", "channels_last"),
         ("ViT", "image_processor_type", "DonutImageProcessor"),
         ("ViT", "size", {"longest_edge": 100}),
@@ -119,7 +133,7 @@ def test_without_the_hub_extra(tmp_path, monkeypatch):
 def test_a_hub_that_cannot_be_reached(monkeypatch):
     import huggingface_hub
 
-    def unreachable(name, file, revision):
+    def unreachable(name, file, revision, **options):
         raise huggingface_hub.errors.LocalEntryNotFoundError(f"no connection for {revision}")
 
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", unreachable)

@@ -1,5 +1,8 @@
 """Reading a Pillow image where it lies."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -37,3 +40,13 @@ def test_rows_that_are_padded_or_scattered_are_copied(setting, value):
 
 def test_an_empty_image():
     assert rgb_pixels(Image.new("RGB", (0, 4))).size == 0
+
+
+def test_a_pillow_whose_export_leaks_is_not_asked_for_one():
+    program = """
+import PIL.Image
+PIL.__version__ = "11.2.1"
+from aliquot.models.pillow_memory import rgb_pixels
+assert rgb_pixels(PIL.Image.new("RGB", (2, 1), (1, 2, 3))).tolist() == [[[1, 2, 3]] * 2]  # A view has a fourth byte.
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)

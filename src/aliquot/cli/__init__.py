@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import io
+import logging
 import sys
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterator, Sequence
 
 from aliquot.cli.arguments import make_parser
 from aliquot.errors import AliquotError, FileError
@@ -38,8 +41,24 @@ def _run(arguments: argparse.Namespace) -> int:
 
         return export_command(arguments)
     from aliquot.cli.identify import identify_command
-    from aliquot.cli.pictures import pixel_limit
     from aliquot.cli.resize import resize_command
 
-    with pixel_limit(arguments.max_pixels):
+    with _decoders_within(arguments.max_pixels):
         return resize_command(arguments) if arguments.command == "resize" else identify_command(arguments)
+
+
+@contextlib.contextmanager
+def _decoders_within(max_pixels: int) -> Iterator[None]:
+    """Makes Pillow's limit the command's, and the decoders keep quiet about damage that they can read past."""
+    from PIL import Image
+
+    before, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, max_pixels
+    logging.root.addHandler(silence := logging.NullHandler())
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module=r"PIL\.")
+            warnings.simplefilter("error", Image.DecompressionBombWarning)
+            yield
+    finally:
+        Image.MAX_IMAGE_PIXELS = before
+        logging.root.removeHandler(silence)

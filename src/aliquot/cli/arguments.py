@@ -31,7 +31,7 @@ def make_parser() -> argparse.ArgumentParser:
             type=_whole_number(1, 2**40),
             default=_MAX_PIXELS,
             metavar="N",
-            help="refuse images with more pixels than this (default: %(default)s)",
+            help="refuse images with more pixels than this, in all their frames (default: %(default)s)",
         )
     return parser
 
@@ -39,7 +39,7 @@ def make_parser() -> argparse.ArgumentParser:
 def _add_resize_options(parser: argparse.ArgumentParser) -> None:
     add, length = parser.add_argument, _whole_number(1, 2**31 - 1)
     add("source", metavar="IN", type=Path, help="an image, or a folder, which is searched with its subfolders")
-    add("destination", metavar="OUT", type=Path, help="a file, whose extension sets the format, or a folder")
+    add("destination", metavar="OUT", help="a file, whose extension sets the format, or a folder, such as small/")
     add("--width", type=length, metavar="W", help="in pixels; one side alone keeps the aspect")
     add("--height", type=length, metavar="H", help="in pixels")
     add(
@@ -52,7 +52,7 @@ def _add_resize_options(parser: argparse.ArgumentParser) -> None:
     add("--antialias", action=argparse.BooleanOptionalAction, help="whether the filter widens when shrinking")
     add("--align-corners", action="store_true", help="make the centres of the corner pixels meet")
     add("--format", metavar="EXTENSION", help="when OUT is a folder, write this format, such as png")
-    add("--quality", type=_whole_number(1, 100), default=90, metavar="Q", help="of JPEG, WebP and AVIF (default: 90)")
+    add("--quality", type=_whole_number(1, 100), metavar="Q", help="of JPEG, WebP and AVIF (default: 90)")
     add("--jobs", type=_whole_number(1, 1024), metavar="N", help="images at a time (default: one for each CPU)")
     add("--quiet", action="store_true", help="print nothing but failures")
 

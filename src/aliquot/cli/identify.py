@@ -11,10 +11,10 @@ import numpy as np
 from tqdm import tqdm
 
 from aliquot.cli.candidates import Candidate, candidates
-from aliquot.cli.pictures import Picture, read_picture
-from aliquot.cli.writing import as_image
-from aliquot.errors import ArgumentTypeError, ArgumentValueError
+from aliquot.errors import ArgumentTypeError, ArgumentValueError, FileError
 from aliquot.ir.evaluate import Array
+from aliquot.models.files.picture import Picture, as_image, upright, without_palette
+from aliquot.models.files.reading import read_picture
 
 _RUNNERS_UP = 4
 
@@ -36,10 +36,10 @@ class _Match(NamedTuple):
 
 
 def identify_command(arguments: Namespace) -> int:
-    resized = read_picture(arguments.resized, upright=False)
-    originals = _readings(arguments.original, resized)
+    resized = _read(arguments.resized, arguments.max_pixels)
+    originals = _readings(_read(arguments.original, arguments.max_pixels), resized)
     dtype = resized.pixels.dtype
-    matches = _compare(list(candidates(dtype, has_alpha=resized.has_alpha)), originals, resized)
+    matches = _compare(list(candidates(dtype, has_alpha=resized.mode in ("LA", "RGBA"))), originals, resized)
     near = 2 * min(match.mean for match in matches) + (np.iinfo(dtype).max / 255 if dtype.kind == "u" else 0)
     relatives = [each for match in matches if match.mean <= near for each in match.candidate.relatives(dtype)]
     matches += _compare(relatives, originals, resized)
@@ -47,14 +47,20 @@ def identify_command(arguments: Namespace) -> int:
     return 0
 
 
-def _readings(path: Path, resized: Picture) -> dict[tuple[str, ...], Array]:
+def _read(path: Path, max_pixels: int) -> Picture:
+    """The first frame. Libraries turn a TIFF upright as they decode it."""
+    picture = without_palette(read_picture(path, max_pixels))
+    if picture.extra_bands or picture.mode == "CMYKA":
+        raise FileError(f"{path}: it has {picture.pixels.shape[2]} bands; save its grey or RGB alone to compare them")
+    return upright(picture) if picture.format == "TIFF" else picture
+
+
+def _readings(stored: Picture, resized: Picture) -> dict[tuple[str, ...], Array]:
     """The original's pixels for each way to read it. OpenCV turns an image as EXIF says, and Pillow does not."""
-    upright = read_picture(path)
-    if not upright.is_turned:
-        return {(): _in_channels_of(upright, resized)}
-    stored = read_picture(path, upright=False)
+    if stored.orientation not in range(2, 9):
+        return {(): _in_channels_of(stored, resized)}
     return {
-        ("EXIF rotation applied",): _in_channels_of(upright, resized),
+        ("EXIF rotation applied",): _in_channels_of(upright(stored), resized),
         ("EXIF rotation ignored",): _in_channels_of(stored, resized),
     }
 
@@ -66,7 +72,9 @@ def _in_channels_of(original: Picture, resized: Picture) -> Array:
             f"RESIZED: got {resized.pixels.dtype} {resized.mode} pixels, "
             f"expected {dtype} {original.mode}, as ORIGINAL has"
         )
-    return original.pixels if original.mode == resized.mode else np.asarray(as_image(original).convert(resized.mode))
+    return (
+        original.plain_pixels if original.mode == resized.mode else np.asarray(as_image(original).convert(resized.mode))
+    )
 
 
 def _compare(tried: Sequence[Candidate], originals: dict[tuple[str, ...], Array], resized: Picture) -> list[_Match]:
@@ -82,8 +90,8 @@ def _compare(tried: Sequence[Candidate], originals: dict[tuple[str, ...], Array]
 
 def _matches(candidate: Candidate, originals: dict[tuple[str, ...], Array], resized: Picture) -> Iterator[_Match]:
     for remarks, pixels in originals.items():
-        result = candidate.apply(pixels, resized.pixels.shape[:2])
-        yield _Match(candidate, remarks, *_distance(result, resized.pixels))
+        result = candidate.apply(pixels, resized.size)
+        yield _Match(candidate, remarks, *_distance(result, resized.plain_pixels))
         if resized.mode == "RGB":  # What comes of handing OpenCV's BGR to another library.
             yield _Match(candidate, (*remarks, "red and blue swapped"), *_distance(result[..., ::-1], resized.pixels))
 
@@ -102,9 +110,10 @@ def _report(matches: Sequence[_Match], resized: Picture) -> Iterator[str]:
     else:
         yield f"No exact match. Closest: {best.name}"
         yield f"{_percent(best.share)} of the values differ, by at most {best.largest:g}."
-        if resized.is_lossy:
-            yield "RESIZED is a JPEG, whose compression changed its pixels. Save it as a PNG to tell close ones apart."
-    yield f"\n    {best.candidate.as_python(resized.pixels.shape[:2])}\n"
+        if resized.compression == "lossy":
+            kind = "a JPEG" if resized.format in ("JPEG", "MPO") else f"a lossy {resized.format}"
+            yield f"RESIZED is {kind}, whose compression changed its pixels. Save it as a PNG to tell close ones apart."
+    yield f"\n    {best.candidate.as_python(resized.size)}\n"
     shown = matches[: max(equal, 1) + _RUNNERS_UP]
     width = max(len(match.name) for match in shown)
     yield f"{'':{width}}  {'differ':>7}  {'mean':>8}  {'largest':>7}"

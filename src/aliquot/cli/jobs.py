@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from aliquot.cli.pictures import FORMATS, describe
 from aliquot.errors import ArgumentValueError, FileError
+from aliquot.models.files.formats import FORMATS
+from aliquot.models.files.reading import describe
 
 _EXTENSIONS = ", ".join(extension[1:] for extension in FORMATS)
 
@@ -27,23 +28,29 @@ class Plan:
     """The number of files in the folder that are not named as images."""
 
 
-def plan_jobs(source: Path, destination: Path, extension: str | None) -> Plan:
+def plan_jobs(source: Path, destination: str, extension: str | None) -> Plan:
     """A job for each image. None writes over an input, whatever links lead to it, nor over another's result."""
     suffix = None if extension is None else "." + extension.lower().removeprefix(".")
     if suffix is not None and suffix not in FORMATS:
         raise ArgumentValueError(f"--format: got {extension!r}, expected one of {_EXTENSIONS}")
     try:
         source.stat()
-        return _plan_folder(source, destination, suffix) if source.is_dir() else _plan_file(source, destination, suffix)
+        if source.is_dir():
+            return _plan_folder(source, Path(destination), suffix)
+        return _plan_file(
+            source, Path(destination), suffix, is_folder=destination.endswith((os.sep, os.sep + os.curdir))
+        )
     except OSError as error:
         raise FileError(f"{error.filename}: {describe(error)}") from error
 
 
-def _plan_file(source: Path, destination: Path, suffix: str | None) -> Plan:
-    if destination.is_dir():
+def _plan_file(source: Path, destination: Path, suffix: str | None, *, is_folder: bool) -> Plan:
+    if is_folder or destination.is_dir():
         destination /= source.with_suffix(suffix or source.suffix).name
     if destination.suffix.lower() not in FORMATS:
-        raise ArgumentValueError(f"OUT: got {destination}, expected a folder or a name ending in one of {_EXTENSIONS}")
+        raise ArgumentValueError(
+            f"OUT: got {destination}, expected a name ending in {os.sep} for a folder, or in one of {_EXTENSIONS}"
+        )
     if suffix is not None and FORMATS[suffix] != FORMATS[destination.suffix.lower()]:
         raise ArgumentValueError(f"--format: got {suffix[1:]!r}, but OUT is {destination}; leave it out")
     if _identity(destination) == _identity(source):
@@ -61,12 +68,13 @@ def _plan_folder(source: Path, destination: Path, suffix: str | None) -> Plan:
     images = [path for path in files if path.suffix.lower() in FORMATS]
     plan.others = len(files) - len(images)
     inputs = set(map(_identity, images)) - {None}
-    claimed: dict[Path, Path] = {}
+    claimed: dict[tuple[str, str], Path] = {}
     for image in images:
         target = destination / image.relative_to(source).with_suffix(suffix or image.suffix)
+        place = os.path.realpath(target.parent), target.name  # A link to a file is replaced, and not followed.
         if _identity(target) in inputs:
             plan.failures.append(f"{image}: its result {target} would overwrite an input")
-        elif (rival := claimed.setdefault(target, image)) is not image:
+        elif (rival := claimed.setdefault(place, image)) is not image:
             plan.failures.append(f"{image}: its result {target} would overwrite that of {rival}")
         else:
             plan.jobs.append(Job(image, target))

@@ -6,20 +6,21 @@ import contextlib
 import sys
 import time
 from argparse import Namespace
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from dataclasses import replace
-from fractions import Fraction
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from tqdm import tqdm
 
 from aliquot import te
 from aliquot.cli.jobs import Job, Plan, plan_jobs
-from aliquot.cli.pictures import describe, read_picture
-from aliquot.cli.writing import holds_palette, write_picture
+from aliquot.cli.scaling import Size, new_size, resized
 from aliquot.errors import AliquotError, ArgumentValueError, FileError
 from aliquot.frontend.resize.arrays import resize
-from aliquot.resample.profiles import profile_named
+from aliquot.models.files.picture import Picture, upright
+from aliquot.models.files.reading import describe, read_pictures
+from aliquot.models.files.writing import write_pictures
 from aliquot.runtime.threads import num_threads, working_alone
 
 
@@ -75,9 +76,8 @@ def _resize_folder(plan: Plan, arguments: Namespace) -> int:
 
     failed = len(plan.failures) + len(plan.jobs) - done
     if not arguments.quiet:
-        parts = [
-            f"Resized {_count(done, 'image')} into {arguments.destination} in {time.perf_counter() - started:.1f} s"
-        ]
+        seconds = time.perf_counter() - started
+        parts = [f"Resized {_count(done, 'image')} into {Path(arguments.destination)} in {seconds:.1f} s"]
         parts += [f"skipped {failed}"] if failed else []
         parts += [f"left {_count(plan.others, 'other file')} alone"] if plan.others else []
         print("; ".join(parts) + ".")
@@ -85,33 +85,35 @@ def _resize_folder(plan: Plan, arguments: Namespace) -> int:
 
 
 def _resize_file(job: Job, arguments: Namespace) -> _Resized:
-    copies = arguments.method.startswith("nearest")  # Then a label map keeps its palette and its numbers.
-    picture = read_picture(job.source, keep_palette=copies and holds_palette(job.destination))
-    before = picture.pixels.shape[:2]
-    after = _new_size(before, arguments.height, arguments.width)
-    if after[0] * after[1] > arguments.max_pixels:
-        raise FileError(
-            f"{job.source}: at {after[1]}x{after[0]} it would have more than {arguments.max_pixels:,} pixels; "
-            "raise --max-pixels to write it"
-        )
-    weighs_alpha = picture.has_alpha and not copies and "alpha" in profile_named(arguments.like).options
-    try:
-        pixels = resize(picture.pixels, after, alpha="straight" if weighs_alpha else None, **_options(arguments))
+    with contextlib.closing(read_pictures(job.source, arguments.max_pixels)) as stored:
+        frames = _resized_frames(job.source, map(upright, stored), arguments)
+        before, first = next(frames)
+        others = (picture for _, picture in frames)
         return _Resized(
-            before, after, write_picture(replace(picture, pixels=pixels), job.destination, arguments.quality)
+            before, first.size, write_pictures(first, others, job.source, job.destination, arguments.quality)
         )
-    except (AliquotError, MemoryError) as error:
-        raise FileError(f"{job.source}: {describe(error)}") from error
+
+
+def _resized_frames(path: Path, pictures: Iterable[Picture], arguments: Namespace) -> Iterator[tuple[Size, Picture]]:
+    """The old size and the result of each."""
+    total = 0
+    for picture in pictures:
+        height, width = new_size(picture.size, arguments.height, arguments.width)
+        total += height * width
+        if total > arguments.max_pixels:
+            raise FileError(
+                f"{path}: at {width}x{height} it would have more than {arguments.max_pixels:,} pixels; "
+                "raise --max-pixels to write it"
+            )
+        try:
+            result = resized(picture, (height, width), _options(arguments))
+        except (AliquotError, MemoryError) as error:
+            raise FileError(f"{path}: {describe(error)}") from error
+        yield picture.size, result
 
 
 def _options(arguments: Namespace) -> dict[str, Any]:
     return {name: getattr(arguments, name) for name in ("method", "like", "antialias", "align_corners")}
-
-
-def _new_size(before: tuple[int, ...], height: int | None, width: int | None) -> tuple[int, int]:
-    """The height and the width to resize to. A side that is not given keeps the aspect."""
-    scale = Fraction(height, before[0]) if height else Fraction(width or before[1], before[1])
-    return height or max(round(before[0] * scale), 1), width or max(round(before[1] * scale), 1)
 
 
 def _print_notes(job: Job, notes: list[str]) -> None:

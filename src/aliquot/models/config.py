@@ -5,7 +5,8 @@ from __future__ import annotations
 import json
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
@@ -20,18 +21,21 @@ Finder = Callable[[str], Path | None]
 """From the name of one of a model's files to where it lies, if the model has it."""
 
 
-def load_config(name_or_folder: object, revision: str | None) -> dict[str, Any]:
+def load_config(name_or_folder: object, subfolder: str | None, hub: Mapping[str, Any]) -> dict[str, Any]:
+    """`hub` has keywords of `hf_hub_download`."""
     if not isinstance(name_or_folder, str | os.PathLike):
         raise ArgumentTypeError(f"name_or_folder: got {type(name_or_folder).__name__}, expected a name or a path")
     name = os.fspath(name_or_folder)
     if os.path.exists(name):
-        if revision is not None:
+        if (revision := hub["revision"]) is not None:
             raise ArgumentValueError(f"revision: got {revision!r}, but {name} is on disk and has none; leave it out")
-        path = Path(name)
+        path = Path(name, subfolder or "") if os.path.isdir(name) else Path(name)
+        if not path.exists():
+            raise FileError(f"{path}: no such folder")
         find = _in_folder(path if path.is_dir() else path.parent)
-        config = _find_config(find, name) if path.is_dir() else _read_json(path)
+        config = _find_config(find, str(path)) if path.is_dir() else _read_json(path)
     elif isinstance(name_or_folder, str) and _HUB_NAME.fullmatch(name):
-        find = _on_hub(name, revision)
+        find = _on_hub(name, subfolder or None, hub)
         config = _find_config(find, name)
     else:
         raise FileError(f"{name}: no such folder or file")
@@ -66,22 +70,41 @@ def _in_folder(folder: Path) -> Finder:
     return lambda file: folder / file if (folder / file).is_file() else None
 
 
-def _on_hub(name: str, revision: str | None) -> Finder:
+def _on_hub(name: str, subfolder: str | None, hub: Mapping[str, Any]) -> Finder:
     try:
-        from huggingface_hub import errors, hf_hub_download
+        from huggingface_hub import _CACHED_NO_EXIST, errors, hf_hub_download, try_to_load_from_cache
     except ImportError:
         raise FileError(
             f"{name}: no such folder; to fetch it from the Hugging Face Hub, pip install 'aliquot[hub]'"
         ) from None
 
+    unanswered: list[Exception] = []
+
+    def is_known_absent(file: str) -> bool:
+        path = f"{subfolder}/{file}" if subfolder else file
+        return try_to_load_from_cache(name, path, hub["cache_dir"], hub["revision"]) is _CACHED_NO_EXIST
+
     def find(file: str) -> Path | None:
+        options = {**hub, "local_files_only": hub["local_files_only"] or bool(unanswered)}
         try:
-            return Path(hf_hub_download(name, file, revision=revision))
-        except Exception as error:  # Its classes differ between versions, as does the HTTP library under it.
-            # Offline, a file that the model lacks looks like one that was never fetched.
-            is_offline = isinstance(error, errors.LocalEntryNotFoundError)
-            if isinstance(error, errors.EntryNotFoundError) and not (is_offline and file == _OWN_FILE):
+            return Path(hf_hub_download(name, file, subfolder=subfolder, **options))
+        except errors.LocalEntryNotFoundError as error:  # The Hub did not say, and the cache does not have it.
+            status = (
+                error.__cause__.response.status_code if isinstance(error.__cause__, errors.HfHubHTTPError) else None
+            )
+            if status == HTTPStatus.NOT_FOUND or is_known_absent(file):  # A mirror's 404 lacks the Hub's own headers.
                 return None
-            raise FileError(f"{name}: no such folder, and the Hugging Face Hub gave no {file}: {error}") from error
+            if status is not None:
+                raise FileError(f"{name}: the Hugging Face Hub failed to give {file}: {error.__cause__}") from error
+            # Offline, a file that the model lacks looks like one that was never fetched. The cache alone then answers.
+            unanswered.append(error)
+            if file != _OWN_FILE:
+                return None
+            failure = unanswered[0]
+        except errors.EntryNotFoundError:
+            return None
+        except Exception as error:  # Its classes differ between versions, as does the HTTP library under it.
+            failure = error
+        raise FileError(f"{name}: no such folder, and the Hugging Face Hub gave no {file}: {failure}") from failure
 
     return find

@@ -60,10 +60,18 @@ class ImageProcessor:
         *,
         like: str = "pillow",
         revision: str | None = None,
+        subfolder: str | None = None,
+        token: str | bool | None = None,
+        cache_dir: str | os.PathLike[str] | None = None,
+        local_files_only: bool = False,
         **settings: Any,
     ) -> ImageProcessor:
-        """From a model's folder, a config file, or a name on the Hugging Face Hub (at `revision`, if given)."""
-        return cls(load_config(name_or_folder, revision), like=like, **settings)
+        """From a model's folder, a config file, or a name on the Hugging Face Hub.
+
+        `revision`, `subfolder`, `token`, `cache_dir` and `local_files_only` are as in transformers.
+        """
+        hub = {"revision": revision, "token": token, "cache_dir": cache_dir, "local_files_only": local_files_only}
+        return cls(load_config(name_or_folder, subfolder, hub), like=like, **settings)
 
     def __repr__(self) -> str:
         steps = self._settings._asdict()
@@ -95,18 +103,21 @@ class ImageProcessor:
             return image, geometry_of(settings, image.shape[0], image.shape[1], name)
 
         size = fixed_size(settings)
-        if size is not None and (settings.convert_rgb or settings.values.channels == 3):
-            shapes = [(3, *size)] * len(sources)  # So each image can be dropped before the next is decoded.
+        usual = (3, *(size or (0, 0)))  # An empty batch has it too.
+        if not sources or (size is not None and (settings.convert_rgb or settings.values.channels == 3)):
+            shapes = [usual] * len(sources)  # So each image can be dropped before the next is decoded.
             placed = read
         else:
             images = _read_all(read, len(sources))
             shapes, placed = self._shapes(images), images.__getitem__
 
+        shape = shapes[0] if shapes else usual
         if return_tensors is None:
-            pixels: Any = [new_result(shape, settings.values.dtype, "images") for shape in shapes]
+            pixels: Any = [new_result(each, settings.values.dtype, "images") for each in shapes]
         else:
-            pixels = _batch(_common_shape(shapes), settings.values.dtype, out, sources)
-        masks = new_result((len(shapes), *shapes[0][1:]), np.dtype(np.int64), "images") if settings.has_mask else None
+            _require_one_shape(shapes)
+            pixels = _batch((len(shapes), *shape), settings.values.dtype, out, sources)
+        masks = new_result((len(shapes), *shape[1:]), np.dtype(np.int64), "images") if settings.has_mask else None
 
         def write(number: int) -> None:
             image, geometry = placed(number)
@@ -163,14 +174,13 @@ def _read_all(read: Callable[[int], _Placed], count: int) -> list[_Placed]:
     return [images[number] for number in range(count)]
 
 
-def _common_shape(shapes: Sequence[tuple[int, ...]]) -> tuple[int, ...]:
+def _require_one_shape(shapes: Sequence[tuple[int, ...]]) -> None:
     for number, shape in enumerate(shapes):
         if shape != shapes[0]:
             raise ArgumentValueError(
                 f"images[{number}]: its result has the shape {shape} and the first has {shapes[0]}, so they make no "
                 "batch; pass return_tensors=None for a list, or make a processor that crops or pads"
             )
-    return len(shapes), *shapes[0]
 
 
 def _batch(shape: tuple[int, ...], dtype: np.dtype[Any], out: object, sources: Sequence[object]) -> Array:

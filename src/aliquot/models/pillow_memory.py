@@ -11,6 +11,7 @@ import struct
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
+import PIL
 from PIL import Image
 
 from aliquot.ir.evaluate import Array
@@ -27,6 +28,9 @@ _MEMORY = (ctypes.c_char * 2**62).from_address(0)
 _SINGLE_BANDS = {"1": "|u1", "L": "|u1", "P": "|u1", "I": "=i4", "F": "=f4"}
 _SINGLE_BANDS |= {"I;16": "<u2", "I;16L": "<u2", "I;16B": ">u2", "I;16N": "=u2"}
 """A pixel of any other mode has four bytes. With two bands they are the first and the last."""
+
+_CAN_EXPORT = hasattr(Image.Image, "__arrow_c_array__") and not PIL.__version__.startswith("11.2.")
+"""Pillow 11.2 never frees an image that it has exported."""
 
 _BAND_ROWS = 32
 """A band is still in the cache when it is read, and has a row for each lane of a strip."""
@@ -95,7 +99,7 @@ def view(image: Image.Image, *, writable: bool = False) -> Array | None:
     width, height = image.size
     # Pillow's export is unsound for memory that it has borrowed, and for rows that it has padded.
     is_padded = Image.core.get_alignment() != 1  # type: ignore[attr-defined]
-    if image.readonly or is_padded or width * height == 0 or not hasattr(image, "__arrow_c_array__"):
+    if image.readonly or is_padded or width * height == 0 or not _CAN_EXPORT:
         return None
     try:
         _, capsule = image.__arrow_c_array__()

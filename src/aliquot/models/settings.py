@@ -26,7 +26,7 @@ _CONVNEXT_CROPS_BELOW = 384
 
 _WITHOUT_EFFECT = frozenset({
     "image_processor_type", "feature_extractor_type", "model_type", "processor_class", "transformers_version",
-    "_processor_class", "_valid_processor_keys", "disable_grouping", "image_seq_length",
+    "_processor_class", "_valid_processor_keys", "disable_grouping", "image_seq_length", "auto_map",
     "format", "do_convert_annotations", "return_segmentation_masks",
 })  # fmt: skip
 """Names of classes, and settings for annotations and text."""
@@ -81,7 +81,7 @@ def read_settings(config: Mapping[str, Any], changes: Mapping[str, Any], like: o
     if is_on("do_center_crop"):
         crop = _exact_size(chosen["crop_size"], "crop_size")
     if is_on("do_resize"):
-        size, method = _size(chosen, is_on("default_to_square"), family), _method(chosen["resample"])
+        size, method = _size(chosen, is_on("default_to_square"), family), _method(_whole(chosen["resample"]))
         if family is CONVNEXT:
             size, crop = _convnext_sizes(size, chosen["crop_pct"])
     if is_on("do_pad") and chosen["pad_size"] is not None:
@@ -109,7 +109,7 @@ def _supported(config: Mapping[str, Any], family: Family, *, strict: bool) -> di
 
 
 def _size(chosen: Mapping[str, Any], square: bool, family: Family) -> dict[str, int]:
-    size = chosen["size"]
+    size = _whole(chosen["size"])
     if family is DETR and isinstance(size, numbers.Integral) and chosen["max_size"] is not None:
         size = {"shortest_edge": _length(size, "size"), "longest_edge": _length(chosen["max_size"], "max_size")}
     elif isinstance(size, numbers.Integral) and (family is DETR or not square):
@@ -135,7 +135,7 @@ def _exact_size(value: object, name: str) -> Size:
 
 def _lengths(value: object, name: str, forms: tuple[tuple[str, ...], ...]) -> dict[str, int]:
     """A number is a square, and a pair is a height and a width."""
-    spelled = (value, value) if isinstance(value, numbers.Integral) else value
+    spelled = (value, value) if isinstance(_whole(value), numbers.Integral) else value
     if isinstance(spelled, list | tuple) and len(spelled) == 2:
         spelled = dict(zip(_EXACT, spelled, strict=True))
     if isinstance(spelled, Mapping):
@@ -146,7 +146,13 @@ def _lengths(value: object, name: str, forms: tuple[tuple[str, ...], ...]) -> di
     raise ArgumentValueError(f"{name}: got {value!r}, expected a number or the keys {expected}")
 
 
+def _whole(value: Any) -> Any:
+    """Some programs write every number of a JSON file as a float."""
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
 def _length(value: Any, name: str) -> int:
+    value = _whole(value)
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or not 1 <= int(value) <= MAX_SIZE:
         raise ArgumentValueError(f"{name}: got the length {value!r}, expected an integer in 1..{MAX_SIZE}")
     return int(value)

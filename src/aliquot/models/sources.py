@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import os
+import warnings
 from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image
 
 from aliquot.errors import ArgumentTypeError, ArgumentValueError, FileError
 from aliquot.ir.evaluate import Array
+from aliquot.models.files.reading import read_rgb, warn_if_clipped
 from aliquot.models.pillow_memory import rgb_pixels
 from aliquot.models.settings import Settings
 from aliquot.runtime.arrays import as_array
@@ -28,8 +30,6 @@ def list_images(images: Any) -> list[Any]:
         listed = list(images)
     else:
         listed = [images]
-    if not listed:
-        raise ArgumentValueError("images: got none, expected at least one image")
     # Pillow decodes on first use, which two threads must not do to one image.
     counts = Counter(map(id, listed))
     for number, image in enumerate(listed):
@@ -70,14 +70,7 @@ def _from_file(path: str) -> Array:
     """Upright and RGB, whatever the settings. Any alpha is dropped."""
     if path.startswith(("http://", "https://")):
         raise FileError(f"{path}: expected a file, as Aliquot downloads no images; fetch it first")
-    try:
-        with Image.open(path) as image:
-            ImageOps.exif_transpose(image, in_place=True)
-            return rgb_pixels(image if image.mode == "RGB" else image.convert("RGB"))
-    except UnidentifiedImageError:
-        raise FileError(f"{path}: not an image in a format that Pillow reads") from None
-    except Exception as error:  # A decoder may raise anything at a damaged file.
-        raise FileError(f"{path}: {getattr(error, 'strerror', None) or error}") from error
+    return rgb_pixels(read_rgb(path))
 
 
 def _decode(image: Image.Image, name: str) -> None:
@@ -89,6 +82,8 @@ def _decode(image: Image.Image, name: str) -> None:
 
 def _from_pillow(image: Image.Image, convert_rgb: bool, name: str) -> Array:
     _decode(image, name)
+    if convert_rgb:
+        warn_if_clipped(image, name)
     if convert_rgb and ("A" in image.getbands() or image.info.get("transparency") is not None):
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     if image.mode not in ("RGB", "L"):
@@ -106,6 +101,12 @@ def _from_array(array: Array, channels_first: bool | None, name: str) -> Array:
     if array.ndim == 3:
         if channels_first is None:
             channels_first = array.shape[0] in _CHANNEL_COUNTS
+            if channels_first and array.shape[2] in _CHANNEL_COUNTS:
+                warnings.warn(
+                    f"{name}: the shape {array.shape} could be CHW or HWC, and is read as CHW, as in transformers; "
+                    "pass input_data_format='channels_last' or 'channels_first'",
+                    stacklevel=2,
+                )
         image = array.transpose(1, 2, 0) if channels_first else array
         if image.shape[2] in _CHANNEL_COUNTS:
             return image
