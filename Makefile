@@ -8,7 +8,7 @@ unexport PYTHONDONTWRITEBYTECODE
 # A test that asks the Hugging Face Hub for anything fails, even if the user has it cached.
 NO_HUB = HF_HUB_OFFLINE=1 HF_HUB_CACHE=$(CURDIR)/.venv-test/no-models
 
-.PHONY: fuzz test test-slow test-peers test-cross demo bench
+.PHONY: fuzz test test-slow test-peers test-cross test-floors demo bench
 
 test: .venv-test/installed
 	.venv-test/bin/ruff check .
@@ -28,6 +28,9 @@ test-peers: .venv-peers/installed
 test-cross: .venv-test/installed
 	$(NO_HUB) .venv-test/bin/pytest $(PYTEST_ARGS) tests/cross
 
+test-floors: .venv-floors/installed
+	$(NO_HUB) .venv-floors/bin/pytest -q tests/floors tests/processor/test_hub.py
+
 fuzz: .venv-test/installed
 	PYTHONPATH=tests .venv-test/bin/python -m fuzz $(ARGS)
 
@@ -39,6 +42,12 @@ bench: .venv-bench/installed
 
 EXTRAS = $*
 .venv-peers/installed: EXTRAS = test,peers
+
+.venv-floors/installed: pyproject.toml .ci/floors.py
+	$(PYTHON) -m venv --clear .venv-floors
+	$(PYTHON) .ci/floors.py onnx hub > .venv-floors/floors.txt
+	.venv-floors/bin/pip install --quiet --no-compile --requirement .venv-floors/floors.txt --editable . pytest
+	touch $@
 
 .PRECIOUS: .venv-%/installed
 .venv-%/installed: pyproject.toml
