@@ -1,7 +1,7 @@
 """Checks and times Aliquot beside its peers. Markdown goes to standard output, and progress to standard error.
 
 With no suite named it runs the workloads; then, unless something narrows the run, the everyday programs, the drop-ins
-and the latency table.
+and the tables of latency and of serving.
 The exit status is 1 if a contender failed or gave a wrong result. A missed target is only reported.
 """
 
@@ -12,7 +12,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from bench import chart, drop_ins, everyday, latency, machine, regret, sweep
+from bench import chart, drop_ins, everyday, first_calls, latency, machine, regret, serving, sweep
 from bench.markdown import milliseconds, threads_text
 from bench.measure import Effort
 from bench.model import Result, Role, Trial
@@ -58,7 +58,8 @@ def _parser() -> argparse.ArgumentParser:
     side.add_argument("--peers-only", action="store_true", help="everything but Aliquot")
     add("--neighbours", action="store_true", help="also two nearby shapes of each workload")
     add("--quick", action="store_true", help="check everything, but time only briefly")
-    add("--latency", action="store_true", help="the latency table")
+    add("--latency", action="store_true", help="the latency table, and first calls beside the release's")
+    add("--serving", action="store_true", help="a service and a DataLoader, cold and warmed")
     add("--sweep", action="store_true", help="a sample of profiles, filters, dtypes, channels, ratios and sizes")
     add("--cells", type=_positive, default=100, metavar="N", help="the size of that sample (default: %(default)s)")
     add("--seed", type=int, default=0, metavar="N", help="its seed (default: %(default)s)")
@@ -84,7 +85,10 @@ def _new_file(text: str) -> Path:
 def _measure(options: argparse.Namespace) -> Record:
     record = Record(machine.describe(), options.seed)
     chosen = [workload for workload in WORKLOADS if options.only is None or workload.name in options.only]
-    usual = not (options.latency or options.sweep) and options.everyday is options.drop_ins is options.regret is None
+    usual = (
+        not (options.latency or options.serving or options.sweep)
+        and options.everyday is options.drop_ins is options.regret is None
+    )
     if usual:
         trials = [trial for workload in chosen for trial in workload.trials(neighbours=options.neighbours)]
         record.workloads = _run(trials, options, WORKLOAD_EFFORT)
@@ -106,6 +110,9 @@ def _measure(options: argparse.Namespace) -> Record:
         for figure in latency.figures([trial for workload in chosen for trial in workload.trials()]):
             print(f"{figure.what}: {figure.value:.3g} {figure.unit}", file=sys.stderr)
             record.latency.append(figure)
+        record.first_calls = list(first_calls.measure())
+    if options.serving or (usual and not narrowed):
+        record.serving = list(serving.measure())
     return record
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import multiprocessing
 import os
+import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
@@ -56,5 +57,7 @@ def run_trials(trials: Sequence[Trial], threads: int, roles: Sequence[Role], eff
 def _run(trial: Trial, threads: int, roles: Sequence[Role], effort: Effort) -> Result:
     case = trial.make_case()
     result = trial.new_result(case.description, threads)
-    measure(case, [contender for contender in case.contenders if contender.role in roles], effort, result)
+    # In a cache of its own, as a jitted function would remember another trial's shape and start symbolic.
+    with tempfile.TemporaryDirectory() as cache, patch.dict(os.environ, ALIQUOT_CACHE_DIR=cache):
+        measure(case, [contender for contender in case.contenders if contender.role in roles], effort, result)
     return result

@@ -6,7 +6,7 @@ import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from bench import drop_ins, everyday, latency, ratios, regret, report, sweep
+from bench import drop_ins, everyday, first_calls, latency, ratios, regret, report, serving, sweep
 from bench.measure import WrongResult
 from bench.model import Result
 
@@ -20,6 +20,8 @@ class Record:
     latency: list[latency.Figure] = field(default_factory=list)
     everyday: list[Result] = field(default_factory=list)
     drop_ins: list[Result] = field(default_factory=list)
+    first_calls: list[first_calls.FirstCall] = field(default_factory=list)
+    serving: list[serving.Job] = field(default_factory=list)
     regrets: dict[str, float] = field(default_factory=dict)
 
     @property
@@ -41,6 +43,8 @@ class Record:
             self.drop_ins and ratios.report("Drop-ins", self.drop_ins, drop_ins.SHORT_SECONDS),
             self.regrets and regret.report(self.regrets),
             self.latency and latency.report(self.latency),
+            self.first_calls and first_calls.report(self.first_calls),
+            self.serving and serving.report(self.serving),
             report.failures([*self.workloads, *self.sweep, *self.everyday, *self.drop_ins]),
         ]
         return "\n\n".join(section for section in sections if section)
@@ -55,5 +59,6 @@ class Record:
             part: [Result(**each) for each in saved.get(part, [])]
             for part in ("workloads", "sweep", "everyday", "drop_ins")
         }
-        figures = [latency.Figure(**each) for each in saved["latency"]]
-        return cls(saved["machine"], saved["seed"], latency=figures, regrets=saved.get("regrets", {}), **suites)
+        kinds = {"latency": latency.Figure, "first_calls": first_calls.FirstCall, "serving": serving.Job}
+        suites |= {part: [kind(**each) for each in saved.get(part, [])] for part, kind in kinds.items()}
+        return cls(saved["machine"], saved["seed"], regrets=saved.get("regrets", {}), **suites)

@@ -3,6 +3,7 @@ import random
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from support.processes import output_of, run_python, start_python
@@ -221,3 +222,12 @@ def test_the_files_used_longest_ago_go_and_other_peoples_stay(folder, monkeypatc
     cache.store("d" * 64, bytes(1000))
     kept = {"notes.kernel", in_progress, *(f"{letter * 64}.kernel" for letter in "acd")}
     assert {file.name for file in folder.iterdir()} == kept
+
+
+def test_large_constants_are_linked_and_come_back_from_disk():
+    table = np.random.default_rng(0).integers(0, 256, 100_001, np.uint8)
+
+    def check():
+        assert_array_equal(aq.jit(lambda x: x ^ table)(table[::-1].copy()), table[::-1] ^ table)
+
+    assert (cost_of(check), cost_of(check)) == ((1, 0), (0, 1))

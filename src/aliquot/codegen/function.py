@@ -22,8 +22,8 @@ from aliquot.ir.visit import child_statements
 from aliquot.target import Target
 
 
-def emit_function(func: PrimFunc, target: Target, name: str) -> str:
-    module = Module()
+def emit_function(func: PrimFunc, target: Target, name: str, linked: dict[str, bytes] | None = None) -> str:
+    module = Module(linked)
     define_function(module, func, target, f"i32 @{name}")
     return str(module)
 

@@ -7,11 +7,14 @@ import functools
 import re
 import sys
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from aliquot.locks import COMPILER_LOCK
-from aliquot.target import BASELINES, Architecture, Target
+from aliquot.target import BASELINES, LINE_BYTES, Architecture, Target
 
 
 @functools.cache
@@ -83,7 +86,7 @@ def _machine_for(target: Target) -> Any:
 def _with_tuning(text: str, target: Target) -> str:
     """llvmlite cannot set string attributes, so they go into the text of each definition."""
     attributes = f'"tune-cpu"="{target.cpu}" "prefer-vector-width"="{8 * target.vector_bytes}"'
-    return re.sub(r"^(define .*)\{$", rf"\1{attributes} {{", text, flags=re.MULTILINE)
+    return re.sub(r"(\ndefine .*)\{(?=\n)", rf"\1{attributes} {{", "\n" + text)
 
 
 def _run_passes(module: Any, machine: Any) -> None:
@@ -106,14 +109,17 @@ def _run_passes(module: Any, machine: Any) -> None:
 class Library:
     """An object linked into this process. Its addresses are valid while it lives."""
 
-    def __init__(self, code: bytes, *symbols: str) -> None:
+    def __init__(self, code: bytes, *symbols: str, constants: Mapping[str, bytes] | None = None) -> None:
         llvm = binding()
+        self._constants = {name: _aligned_copy(data) for name, data in (constants or {}).items()}
         with COMPILER_LOCK, contextlib.ExitStack() as resources:
             while _dropped:
                 _dropped.pop().close()
             builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
             for symbol in symbols:
                 builder.export_symbol(symbol)
+            for name, memory in self._constants.items():
+                builder.import_symbol(name, memory.ctypes.data)
             # A shared JIT would keep some memory for each library that it has dropped.
             # JITLink maps an object in one piece. The older linker maps each section by itself, and aborts the process
             # when a large array between them puts the constants over 2 GB from the code.
@@ -121,6 +127,13 @@ class Library:
             tracker = resources.enter_context(builder.link(jit, "library"))
             self.addresses: dict[str, int] = {symbol: tracker[symbol] for symbol in symbols}
             weakref.finalize(self, _dropped.append, resources.pop_all())
+
+
+def _aligned_copy(data: bytes) -> NDArray[np.uint8]:
+    memory = np.empty(len(data) + LINE_BYTES, np.uint8)
+    copy = memory[-memory.ctypes.data % LINE_BYTES :][: len(data)]
+    copy[:] = np.frombuffer(data, np.uint8)
+    return copy
 
 
 _dropped: list[contextlib.ExitStack] = []

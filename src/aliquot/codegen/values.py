@@ -12,6 +12,7 @@ from aliquot.ir.dtype import BOOL, FLOAT16, DType
 from aliquot.ir.expr import Number
 
 _BITS = {"half": 16, "float": 32, "double": 64, "ptr": 64}
+_LEAST_LINKED_BYTES = 1 << 16
 
 
 def bytes_of(element: str) -> int:
@@ -87,6 +88,8 @@ def vector_literal(numbers: Sequence[int], element: str) -> Value:
 
 @dataclass
 class Module:
+    linked: dict[str, bytes] | None = None
+    """If given, it takes the large constants, for the linker to supply. As text they would take LLVM seconds."""
     definitions: list[str] = field(default_factory=list)
     declarations: dict[str, str] = field(default_factory=dict)
     _metadata: dict[str, str] = field(default_factory=dict)
@@ -105,6 +108,10 @@ class Module:
         """The name of a constant, followed by `padding` zeros. Functions that need the same data share it."""
         if data not in self._tables:
             name = self._tables[data] = self.fresh_global("table")
+            if self.linked is not None and len(data) >= _LEAST_LINKED_BYTES:
+                self.linked[name.removeprefix("@")] = data + bytes(padding)
+                self.declarations[name] = f"{name} = external constant [{len(data) + padding} x i8], align {alignment}"
+                return name
             array, zeros, text = f"[{len(data)} x i8]", f"[{padding} x i8]", data.hex("\\")
             contents = f'{{ {array}, {zeros} }} {{ {array} c"\\{text}", {zeros} zeroinitializer }}'
             self.definitions.append(f"{name} = private unnamed_addr constant {contents}, align {alignment}")

@@ -70,10 +70,13 @@ class Compilation:
             func = self._show(run_pass.__name__, self._timed(run_pass.__name__, run_pass, func, self._target))
         return Forms(specialised, scheduled, func, choices)
 
-    def emit_kernel(self, lowered: PrimFunc, *, with_adapter: bool = False) -> str:
-        """The LLVM text of one variant, and of the adapter through which Python calls it."""
-        adapter = "\n" + emit_adapter(lowered, SYMBOL) if with_adapter else ""
-        return self.emit(lambda: emit_function(lowered, self._target, SYMBOL) + adapter)
+    def emit_kernel(self, lowered: PrimFunc, *, linked: dict[str, bytes] | None = None) -> str:
+        """The LLVM text of one variant.
+
+        With `linked` it is for this process: it has the adapter that Python calls, and leaves large constants there.
+        """
+        adapter = "\n" + emit_adapter(lowered, SYMBOL) if linked is not None else ""
+        return self.emit(lambda: emit_function(lowered, self._target, SYMBOL, linked) + adapter)
 
     def emit(self, write: Callable[[], str]) -> str:
         """The LLVM text that `write` makes of lowered functions."""

@@ -9,10 +9,12 @@ A kernel that was warmed up compiles no more. A call that has no leaf takes the 
 
 from __future__ import annotations
 
+import contextlib
+import gc
 import io
 import pickle
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -50,6 +52,7 @@ class Compiled(NamedTuple):
     assumptions: tuple[Expr, ...]
     """It is right for any call that meets these. The other guards only say which calls it was scheduled for."""
     code: bytes
+    constants: Mapping[str, bytes]
     check_messages: tuple[str, ...]
     ranks: Mapping[str, int]
     """The scheduler's decisions in which `tune` overruled it."""
@@ -72,7 +75,7 @@ class Variant:
 
     def __post_init__(self) -> None:
         self.guards = Guards(self.example, self.compiled.guards)
-        self._library = llvm.Library(self.compiled.code, ADAPTER)
+        self._library = llvm.Library(self.compiled.code, ADAPTER, constants=self.compiled.constants)
         self.address = self._library.addresses[ADAPTER]
 
 
@@ -216,7 +219,7 @@ class Variants:
 
     def compile(self, values: Values | None, ranks: Mapping[str, int]) -> tuple[Compiled, Choices]:
         """The variant for a call, or one that assumes nothing of the sizes; and what the scheduler chose from."""
-        with COMPILER_LOCK:
+        with COMPILER_LOCK, _collector_paused():
             from aliquot.compiler.driver import (
                 Compilation,
             )  # A process that finds its kernels on disk needs none of it.
@@ -225,11 +228,12 @@ class Variants:
                 self.require_valid_sizes(values)
             guards, compilation = Guards(values), Compilation(self._func, self._target, self._trace)
             forms = compilation.lower(None if values is None else guards.holds, ranks)
-            code = compilation.object_code(compilation.emit_kernel(forms.lowered, with_adapter=True))
+            constants: dict[str, bytes] = {}
+            code = compilation.object_code(compilation.emit_kernel(forms.lowered, linked=constants))
         assumptions = tuple(each for each in forms.lowered.assumptions if each not in set(self._func.assumptions))
         messages = tuple(check.message for check in forms.lowered.checks)
         conditions = (FALSE,) if values is None else tuple(guards.conditions)
-        return Compiled(conditions, assumptions, code, messages, dict(ranks)), forms.choices
+        return Compiled(conditions, assumptions, code, constants, messages, dict(ranks)), forms.choices
 
     def require_valid_sizes(self, values: Values) -> None:
         """The compiler takes the checks as facts, and can do nothing with those that no sizes pass."""
@@ -260,3 +264,15 @@ class Variants:
                 return scalars[position]
 
         return Unpickler(io.BytesIO(payload)).load()
+
+
+@contextlib.contextmanager
+def _collector_paused() -> Iterator[None]:
+    """The compiler's many small objects would make it go through all of the process's, torch's too, again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
