@@ -87,7 +87,7 @@ def test_a_resize_is_warmed_for_a_process_that_cannot_write_to_the_cache(folder)
 
         def refuse():
             raise PermissionError
-        cache._made_directory = refuse  # No file mode stops root.
+        cache.made_directory = refuse  # No file mode stops root.
 
         random = np.random.default_rng(0)
         for size in [*{SIZES}, *np.exp(random.uniform(0, 7.5, (60, 2))).astype(int)]:

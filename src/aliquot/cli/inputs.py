@@ -134,3 +134,10 @@ def _read_input(text: str, lengths: dict[str, int]) -> _Array | float:
     except ValueError as error:
         raise ArgumentValueError(f"--input: got {text!r}, which NumPy cannot hold: {error}") from error
     return array
+
+
+def example_arguments(texts: Sequence[str]) -> tuple[Any, ...]:
+    """The arguments of a call like that which the --input options describe."""
+    lengths: dict[str, int] = {}
+    inputs = [_read_input(text, lengths) for text in texts]
+    return tuple(each.example(lengths) if isinstance(each, _Array) else each for each in inputs)

@@ -91,7 +91,7 @@ def load(key: str) -> bytes | None:
 def store(key: str, payload: bytes) -> None:
     """Writes `payload` under `key` atomically: readers see the old file or the new one, never a part of it."""
     with contextlib.suppress(OSError, RuntimeError):
-        folder = _made_directory()
+        folder = made_directory()
         partial = folder / f"{key}.{os.urandom(8).hex()}.partial"
         try:
             partial.write_bytes(_checksum(key, payload) + payload)
@@ -106,11 +106,11 @@ def claiming(key: str) -> Iterator[None]:
     """Makes others who would compile what belongs under `key` wait, so that they find it there instead."""
     with contextlib.ExitStack() as held:
         with contextlib.suppress(OSError, RuntimeError):
-            held.enter_context(file_lock(_made_directory() / f"{key}.lock"))
+            held.enter_context(file_lock(made_directory() / f"{key}.lock"))
         yield
 
 
-def _made_directory() -> Path:
+def made_directory() -> Path:
     folder = directory()
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     return folder

@@ -6,7 +6,9 @@ import logging
 from typing import NamedTuple
 
 from aliquot.compiler.formulas import Values
+from aliquot.ir.expr import Expr
 
+_LONGEST_SHOWN = 60
 _logger = logging.getLogger("aliquot")
 
 
@@ -15,6 +17,12 @@ class Origin(NamedTuple):
 
     name: str = "a kernel"
     reason: str = "this is its first call"
+
+
+def new_variant_reason(failed: Expr) -> str:
+    """The guard that a call did not pass is shown only if a reader could make sense of it."""
+    condition = f" (the nearest is for `{failed}`)" if len(repr(failed)) <= _LONGEST_SHOWN else ""
+    return f"these sizes call for another variant{condition}"
 
 
 def log_compilation(origin: Origin, signature: object, values: Values | None, why: str, seconds: float) -> None:

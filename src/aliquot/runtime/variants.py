@@ -29,7 +29,7 @@ from aliquot.ir.stmt import PrimFunc
 from aliquot.ir.visit import walk
 from aliquot.locks import COMPILER_LOCK, cached_property
 from aliquot.runtime import cache
-from aliquot.runtime.log import Origin, log_compilation
+from aliquot.runtime.log import Origin, log_compilation, new_variant_reason
 from aliquot.runtime.signature import Signature
 from aliquot.target import Target
 
@@ -149,8 +149,7 @@ class Variants:
                 cache.counts["compiles"] += 1
                 cache.store(key, self._pickle(compiled))
                 self.loaded.append(variant := Variant(compiled, values))
-            reason = self.origin.reason if failed is None else f"the nearest variant is for calls with `{failed}`"
-            self._log(values, why or reason, start)
+            self._log(values, why or (self.origin.reason if failed is None else new_variant_reason(failed)), start)
             return variant
         return self._load(found, values)
 
