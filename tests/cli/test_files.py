@@ -210,6 +210,18 @@ def test_what_a_tiff_says_beside_its_pixels_is_noted(options, note):
     assert note in convert("in.tif", "out.tif")
 
 
+@pytest.mark.parametrize(
+    ("tag", "value", "message"),
+    [("ImageWidth", 0, "no pixels"), ("ImageLength", 0, "no pixels"), ("SamplesPerPixel", 65535, "--max-pixels")],
+)
+def test_a_page_that_claims_no_pixels_or_too_many_bands_is_refused(tag, value, message):
+    tifffile.imwrite("in.tif", noise((30, 30), "uint8"))
+    with tifffile.TiffFile("in.tif", mode="r+") as tiff:
+        tiff.pages[0].tags[tag].overwrite(value)
+    with pytest.raises(FileError, match=message):
+        convert("in.tif", "out.tif")
+
+
 def test_a_tiff_whose_colours_cannot_be_told_is_refused_by_name():
     tifffile.imwrite("in.tif", noise((12, 20, 3), "uint16"), photometric="cielab")
     with pytest.raises(FileError, match="CIELAB samples of 16 bits"):
@@ -358,6 +370,22 @@ def test_the_printed_shape_is_kept_or_noted():
     Image.fromarray(RGB).save("small.png", dpi=(1.4, 1.6))
     convert("small.png", "out.jpg")
     assert np.divide(*load("out.jpg").info["dpi"]) == pytest.approx(1.4 / 1.6, rel=0.02)
+
+
+def test_a_jpegs_oblong_pixels_are_found_in_its_exif():
+    exif = Image.Exif()
+    exif.update({282: 204, 283: 98, 296: 2})
+    Image.fromarray(RGB).save("in.jpg", exif=exif)
+    convert("in.jpg", "out.tif")
+    assert load("out.tif").info["dpi"] == (204, 98)
+
+
+@pytest.mark.parametrize("name", ["out.png", "out.jpg", "out.bmp"])
+def test_a_microscopes_dpi_is_too_high_for_all_but_tiff(name):
+    tifffile.imwrite("in.tif", RGB, resolution=(10**8, 10**8), resolutionunit="centimeter")
+    assert "no dpi as high as 2.54e+08" in convert("in.tif", name)
+    assert convert("in.tif", "out.tif") == ""
+    assert load("out.tif").info["dpi"] == (254 * 10**6,) * 2
 
 
 def test_a_profile_for_grey_is_not_put_on_colour():

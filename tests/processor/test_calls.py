@@ -78,6 +78,15 @@ def test_a_tiff_has_the_pixels_that_pillow_gives_transformers(dtype, bands, opti
         np.testing.assert_array_equal(read_rgb(str(path)), ImageOps.exif_transpose(Image.open(file)).convert("RGB"))
 
 
+def test_only_the_first_page_of_a_tiff_need_be_whole(tmp_path):
+    with tifffile.TiffWriter(path := tmp_path / "cut.tif") as tiff:
+        tiff.write(IMAGES[0])
+        second = tiff.filehandle.tell()
+        tiff.write(IMAGES[1])
+    path.write_bytes(path.read_bytes()[: second + 30])
+    np.testing.assert_array_equal(read_rgb(str(path)), IMAGES[0])
+
+
 def test_float_colour_by_path_is_refused(tmp_path):
     tifffile.imwrite(tmp_path / "float.tif", np.zeros((9, 9, 3), np.float32), photometric="rgb")
     with pytest.raises(aq.AliquotError, match=r"float\.tif: it has float32 colour"):

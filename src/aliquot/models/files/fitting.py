@@ -21,6 +21,7 @@ _SRGB_TAGS = {
 }
 """In hundred-thousandths, which programs round differently."""
 _SRGB_CICP = b"\1\x0d\0\1"
+_MOST_DPI = {"BMP": 5e7, "JPEG": 65535, "PNG": 5e7, "TIFF": 4e9}
 
 
 def fitted(picture: Picture, target: Format) -> Picture:
@@ -125,8 +126,14 @@ def _profile(picture: Picture, target: Format) -> Picture:
 
 
 def _dpi(picture: Picture, target: Format) -> Picture:
-    if picture.dpi is None or "dpi" in target.holds:
+    if picture.dpi is None:
         return picture
+    if "dpi" in target.holds:
+        if max(picture.dpi) <= _MOST_DPI[target.name]:
+            return picture
+        return replace(
+            picture.noting(f"{target.name} has no dpi as high as {max(picture.dpi):g}, so it is left out"), dpi=None
+        )
     if math.isclose(*picture.dpi, rel_tol=0.01):
         return picture.noting(f"{target.name} has no dpi, so the printed size is lost")
     return picture.noting(f"{target.name} has no dpi, and the pixels are not square, so the printed shape is lost")

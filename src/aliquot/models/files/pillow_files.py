@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import re
 from collections.abc import Sequence
@@ -30,7 +31,7 @@ def picture_of(image: Image.Image) -> Picture:
         alpha=len(mode) - 1 if mode.endswith("A") else None,
         palette=_palette(image) if mode == "P" else None,
         icc_profile=None if image.mode == "LAB" else image.info.get("icc_profile") or None,
-        dpi=_dpi(image.info),
+        dpi=_dpi(image),
         orientation=image.getexif().get(ExifTags.Base.Orientation, 1),
         compression="lossy" if image.format in ("AVIF", "JPEG", "MPO") else "lossless",
         format=image.format,
@@ -61,11 +62,18 @@ def _palette(image: Image.Image) -> Array:
     return palette
 
 
-def _dpi(info: dict[Any, Any]) -> tuple[float, float] | None:
-    if "dpi" in info:
-        return resolution(*info["dpi"])
+def _dpi(image: Image.Image) -> tuple[float, float] | None:
+    info, exif = image.info, image.getexif()
     ratio = info.get("aspect") or info.get("jfif_density")
-    return resolution(*ratio, is_per_inch=False) if ratio else None
+    if ratio and ratio[0] != ratio[1] and not info.get("jfif_unit"):
+        return resolution(*ratio, is_per_inch=False)
+    if "dpi" not in info:
+        return None
+    across, down = info["dpi"]
+    if image.format in ("JPEG", "MPO") and not info.get("jfif_unit"):  # Pillow takes both from EXIF's XResolution.
+        with contextlib.suppress(KeyError, TypeError, ValueError, ZeroDivisionError):
+            down = across * float(exif[ExifTags.Base.YResolution]) / float(exif[ExifTags.Base.XResolution])
+    return resolution(across, down)
 
 
 def timed(picture: Picture, image: Image.Image) -> Picture:

@@ -78,11 +78,13 @@ def _is_tiff(file: BufferedReader) -> bool:
     return file.peek(4).startswith(_TIFF_SIGNATURES)
 
 
-def _tiff_pages(file: BufferedReader, path: str | Path, count: Callable[[int], None]) -> Generator[Picture]:
+def _tiff_pages(
+    file: BufferedReader, path: str | Path, count: Callable[[int], None], most_pages: int | None = None
+) -> Generator[Picture]:
     from aliquot.models.files import tiff_files
 
     with open(path, "rb") as again:  # Each library keeps its own place in the file.
-        yield from tiff_files.read(file, lambda: Image.open(again, formats=["TIFF"]), count)
+        yield from tiff_files.read(file, lambda: Image.open(again, formats=["TIFF"]), count, most_pages)
 
 
 def _frames(image: Image.Image, path: Path, count: Callable[[int], None]) -> Iterator[Picture]:
@@ -128,7 +130,7 @@ def read_rgb(path: str) -> Image.Image:
     with _opened(path) as file:
         if _is_tiff(file):
             most = Image.MAX_IMAGE_PIXELS and 2 * Image.MAX_IMAGE_PIXELS  # Where Pillow refuses a file.
-            with contextlib.closing(_tiff_pages(file, path, _counter(most))) as pages:
+            with contextlib.closing(_tiff_pages(file, path, _counter(most), most_pages=1)) as pages:
                 image = _in_bytes_or_grey(upright(next(pages)))
         else:
             image = Image.open(file)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
@@ -28,24 +29,31 @@ _PHOTOMETRIC = {
 _COLOURS = {photometric: colour for colour, photometric in _PHOTOMETRIC.items() if colour != "P"}
 _JPEG = (COMPRESSION.OJPEG, COMPRESSION.JPEG)
 _UNITS_IN_AN_INCH = {RESUNIT.INCH: 1, RESUNIT.CENTIMETER: 2.54, RESUNIT.MILLIMETER: 25.4, RESUNIT.MICROMETER: 25400}
+_BANDS_IN_A_PIXEL = 16
+"""A pixel with more counts as several, or a limit on pixels would be none on memory."""
 _MOST_CLASSIC_BYTES = 2**31
 """Offsets have 32 bits unless it is a BigTIFF, which fewer programs read. Half is left for pages that are larger."""
 
 
-def read(file: IO[bytes], open_image: Callable[[], Image.Image], count: Callable[[int], None]) -> Iterator[Picture]:
+def read(
+    file: IO[bytes], open_image: Callable[[], Image.Image], count: Callable[[int], None], most_pages: int | None
+) -> Iterator[Picture]:
     """Each page but the thumbnails, decoded when its turn comes and after `count` has been told its pixels."""
     with tifffile.TiffFile(file) as tiff, contextlib.ExitStack() as stack:
         image = functools.cache(lambda: stack.enter_context(open_image()))
-        every: list[Any] = [page.aspage() for page in tiff.pages]
+        every: list[Any] = [page.aspage() for page in itertools.islice(tiff.pages, most_pages)]
         if not every:
             raise ValueError("it has no page that can be read; it may be truncated")
         pages = [page for page in every if not page.is_reduced and not page.is_mask] or every[:1]
         frames, notes = sum(page.imagedepth for page in pages), tuple(_losses(tiff, every, len(pages)))
         for page in pages:
-            count(page.imagedepth * page.imagelength * page.imagewidth)
+            if not all(page.shaped):
+                raise ValueError(f"its page {page.index + 1} has no pixels; it may be damaged")
+            weight = math.ceil(page.samplesperpixel / _BANDS_IN_A_PIXEL)
+            count(weight * page.imagedepth * page.imagelength * page.imagewidth)
             for picture in [_by_pillow(page, image())] if _needs_pillow(page) else _by_tifffile(page):
                 yield replace(picture, format="TIFF", frames=frames, notes=picture.notes + notes)
-        if _is_cut_short(tiff):
+        if most_pages is None and _is_cut_short(tiff):
             raise ValueError(f"it is truncated or damaged after page {len(every)}")
 
 
