@@ -1,0 +1,179 @@
+"""Running a Compose: known steps add to deferred pictures, and any other step gets real images, as it always did."""
+
+from __future__ import annotations
+
+import contextlib
+import random
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from PIL import Image
+from torch.utils._pytree import tree_flatten, tree_unflatten
+
+from aliquot.models.accelerate.grafts import Graft
+from aliquot.models.accelerate.pictures import Declined, Picture, tv_tensors
+from aliquot.models.accelerate.steps import Params, Rule, happens, is_plain_compose, is_v2, rule_for
+from aliquot.runtime.rehearsal import Rehearsal, rehearsal
+
+_EXAMPLE_SIZE = 500, 375
+
+
+class _Outcome(NamedTuple):
+    """What became of a step: the picture that took it and in which of its passes, or else why none did."""
+
+    picture: Picture | None = None
+    passes: int = 0
+    reason: str = ""
+
+
+class _Sample:
+    """What goes from step to step. Between steps of v2 it stays taken apart, with pictures among its leaves."""
+
+    def __init__(self, value: Any) -> None:
+        self._leaves = [value]
+        self._tree: Any = None
+        self._is_apart = False
+
+    def whole(self, *, is_last: bool = False) -> Any:
+        leaves = [leaf.result(is_last=is_last) if isinstance(leaf, Picture) else leaf for leaf in self._leaves]
+        return leaves[0] if self._tree is None else tree_unflatten(leaves, self._tree)
+
+    def take(self, step: Any, *, unpacks: bool) -> _Outcome:
+        """`unpacks` is whether a step is called with the sample's items, and not with the sample."""
+        try:
+            if (rule := rule_for(step)) is None:
+                raise Declined("it has no fused form")
+            if is_v2(step):
+                return self._take_v2(step, rule)
+            if self._tree is not None or unpacks:
+                raise Declined("it is given more than an image")
+            return self._take_v1(step, rule)
+        except Declined as declined:
+            reason = str(declined)
+        value = self.whole()
+        self._leaves, self._tree, self._is_apart = [step(*value) if unpacks else step(value)], None, False
+        return _Outcome(reason=reason)
+
+    def _take_v1(self, step: Any, rule: Rule) -> _Outcome:
+        leaf = self._leaves[0]
+        picture = leaf if isinstance(leaf, Picture) else Picture(leaf)
+        picture.require("pillow", "array", "tensor")  # Whether v1 keeps a subclass of tensor depends on the step.
+        if (finished := rule(step, picture, {})) is not None:
+            self._leaves[0] = finished
+            return _Outcome(reason="its box is empty")
+        self._leaves[0] = picture
+        return _Outcome(picture, picture.passes)
+
+    def _take_v2(self, step: Any, rule: Rule) -> _Outcome:
+        """What `Transform.forward` does, but that pictures get the rule. Masks and boxes get the step itself."""
+        if not self._is_apart and not isinstance(self._leaves[0], Picture | Image.Image | torch.Tensor):
+            self._leaves, self._tree = tree_flatten(self._leaves[0])
+        self._is_apart, leaves = True, self._leaves
+        types = [leaf.of_its_type() if isinstance(leaf, Picture) else leaf for leaf in leaves]
+        step.check_inputs(types)
+        chosen = [place for place, is_chosen in enumerate(step._needs_transform_list(types)) if is_chosen]
+        params: Params
+        if hasattr(step, "p"):
+            params = {"happens": happens(step)}
+        else:
+            sized = (leaves[place] for place in chosen)
+            params = step.make_params([leaf.stand_in() if isinstance(leaf, Picture) else leaf for leaf in sized])
+
+        outcome = _Outcome(reason="it has no image to change")
+        for place in chosen:
+            leaf = leaves[place]
+            try:
+                if _is_annotation(leaf):
+                    raise Declined(outcome.reason)
+                picture = leaf if isinstance(leaf, Picture) else Picture(leaf)
+                rule(step, picture, params)
+                leaves[place], outcome = picture, _Outcome(picture, picture.passes)
+                continue
+            except Declined as declined:
+                outcome = outcome if outcome.picture else _Outcome(reason=str(declined))
+            if params.get("happens", True):
+                leaves[place] = step.transform(leaf.result() if isinstance(leaf, Picture) else leaf, params)
+        return outcome
+
+
+def _is_annotation(leaf: object) -> bool:
+    return isinstance(leaf, tv_tensors.TVTensor) and not isinstance(leaf, tv_tensors.Image | tv_tensors.Video)
+
+
+class AcceleratedCompose(Graft):
+    """It reads `transforms` at each call, so that steps may be changed later, as in the original."""
+
+    transforms: Any
+
+    def _run(self, inputs: tuple[Any, ...], outcomes: list[_Outcome]) -> Any:
+        unpacks = len(inputs) > 1
+        sample = _Sample(inputs if unpacks else inputs[0])
+        with _own_random_numbers() if rehearsal() else contextlib.nullcontext():
+            for step in self._steps(self.transforms, unpacks=unpacks):
+                outcomes.append(sample.take(step, unpacks=unpacks))
+        return sample.whole(is_last=True)
+
+    def _steps(self, steps: Iterable[Any], *, unpacks: bool) -> Iterator[Any]:
+        """A plain Compose inside this one is only more steps."""
+        for step in steps:
+            if is_plain_compose(step) and (is_v2(step) or not unpacks):
+                yield from self._steps(step.transforms, unpacks=unpacks)
+            else:
+                yield step
+
+    def explain(self, *example: Any) -> str:
+        """A line for each step: which kernel it is part of, or why it runs as it is.
+
+        That depends on the input, so the steps are tried on `example`, or else on a black RGB Pillow image.
+        Nothing is compiled, and no random number is used up.
+        """
+        steps, outcomes, failure = list(self._steps(self.transforms, unpacks=False)), list[_Outcome](), ""
+        try:
+            with Rehearsal().running():
+                self._run(example or (Image.new("RGB", _EXAMPLE_SIZE),), outcomes)
+        except Exception as error:
+            if example:
+                raise
+            failure = f"not reached from a Pillow image ({type(error).__name__}); pass explain an example"
+        names = [getattr(step, "__name__", type(step).__name__) for step in steps]
+        kernels: dict[_Outcome, int] = {}
+        notes = [
+            f"kernel {kernels.setdefault(each, len(kernels) + 1)}" if each.picture else f"as it is: {each.reason}"
+            for each in outcomes
+        ]
+        notes += [failure] * (len(steps) - len(notes))
+        width = max(map(len, names), default=0)
+        return "\n".join(f"{name:{width}}  {note}" for name, note in zip(names, notes, strict=True))
+
+
+class ComposeV1(AcceleratedCompose):
+    def __call__(self, img: Any) -> Any:
+        return super().__call__(img) if _is_recorded() else self._run((img,), [])  # type: ignore[misc]
+
+
+class ComposeV2(AcceleratedCompose):
+    def forward(self, *inputs: Any) -> Any:
+        return super().forward(*inputs) if _is_recorded() else self._run(inputs, [])  # type: ignore[misc]
+
+
+def _is_recorded() -> bool:
+    """Whether torch is making a graph of the steps, in which a kernel's result would be a constant."""
+    return bool(torch.compiler.is_compiling() or torch._C._get_tracing_state())
+
+
+@contextlib.contextmanager
+def _own_random_numbers() -> Iterator[None]:
+    """Leaves the generators of torch, Python and NumPy as they were. Each call of a rehearsal draws other numbers."""
+    heard, generator = rehearsal(), torch.default_generator
+    states = generator.get_state(), random.getstate(), np.random.get_state()
+    seed = len(heard.output_shapes) if heard else 0
+    generator.manual_seed(seed)
+    random.seed(seed)
+    try:
+        yield
+    finally:
+        generator.set_state(states[0])
+        random.setstate(states[1])
+        np.random.set_state(states[2])

@@ -1,0 +1,189 @@
+"""An image processor of transformers. A call takes one kernel for each image if it can, and else our primitives.
+
+transformers has checked the call's arguments by then, and merged them with the processor's own settings.
+"""
+
+from __future__ import annotations
+
+import importlib
+import numbers
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+
+from aliquot.errors import ArgumentTypeError, ArgumentValueError
+from aliquot.frontend.batch import across_threads
+from aliquot.ir.evaluate import Array
+from aliquot.models.accelerate.backends import (
+    Backend,
+    PillowPrimitives,
+    TorchvisionPrimitives,
+    apply_all,
+    is_plain_rgb,
+    overrides,
+    pixels_of,
+    resized_size,
+)
+from aliquot.models.accelerate.deferred import Deferred
+from aliquot.models.accelerate.filters import installed_pillow
+from aliquot.models.accelerate.grafts import Graft
+from aliquot.models.image_processor import ImageProcessor
+from aliquot.runtime.arrays import is_torch_tensor, new_result, to_torch
+from aliquot.runtime.memo import Memo
+
+Settings = Mapping[str, Any]
+
+_READING = ("_prepare_image_like_inputs", "_prepare_images_structure", "process_image", "convert_to_rgb")
+_STOCK_STEPS = ("_preprocess", "resize", "center_crop", "rescale", "normalize", "rescale_and_normalize")
+_OF_THE_CALL = frozenset({"return_tensors", "input_data_format", "device"})
+
+_families = Memo[tuple[ImageProcessor | None]]()
+
+
+class AcceleratedProcessor(Backend):
+    """Two kinds of class take one kernel: those with no logic of their own, and those that `ImageProcessor` knows."""
+
+    _gives_tensors: ClassVar[bool]
+
+    def _like(self) -> str:
+        """`ImageProcessor`'s name for this backend."""
+        raise NotImplementedError
+
+    def _preprocess_image_like_inputs(self, images: Any, *args: Any, **kwargs: Any) -> Any:
+        # The backend's method comes after the model's, which may have dealt with masks or annotations.
+        if not any(each is not None for each in args) and self._may_fuse(kwargs):
+            has_stock_steps = self._has_stock_steps(kwargs)
+            family = None if has_stock_steps else self._family(kwargs)
+            if has_stock_steps or family:
+                images = self._prepare_images_structure(images)
+                if (data := self._fused(images, family, kwargs)) is not None:
+                    library = importlib.import_module("transformers.image_processing_base")
+                    return library.BatchFeature(data, tensor_type=kwargs.get("return_tensors"))
+        return self._library()._preprocess_image_like_inputs(images, *args, **kwargs)
+
+    def _may_fuse(self, settings: Settings) -> bool:
+        return str(settings.get("device") or "cpu") == "cpu" and not overrides(self, *_READING)
+
+    def _has_stock_steps(self, settings: Settings) -> bool:
+        return not settings.get("do_pad") and not overrides(self, *_STOCK_STEPS)
+
+    def _family(self, settings: Settings) -> ImageProcessor | None:
+        """Asks `ImageProcessor`, which refuses any class or setting that it does not know."""
+        kind = self.original_class
+        if not kind.__module__.startswith("transformers.") or any(map(callable, vars(self).values())):
+            return None
+        config = {name: dict(value) if hasattr(value, "shortest_edge") else value for name, value in settings.items()}
+        config = {name: value for name, value in config.items() if name not in _OF_THE_CALL}
+        config |= {name: False for name, value in config.items() if value is None and name.startswith("do_")}
+        config["image_processor_type"] = kind.__name__
+        if not _is_plain(config):
+            return None
+        if (known := _families.get(key := repr((self._like(), config)))) is None:
+            try:
+                known = (ImageProcessor(config, like=self._like()),)
+            except (ArgumentTypeError, ArgumentValueError):
+                known = (None,)
+            _families.keep(key, known)
+        return known[0]
+
+    def _fused(self, images: list[Any], family: ImageProcessor | None, settings: Settings) -> dict[str, Any] | None:
+        sources = [_rgb_source(image, settings.get("input_data_format")) for image in images]
+        if not sources or any(source is None for source in sources):
+            return None
+        if family is None:
+            return self._run_stock_steps(sources, settings)
+        if settings.get("return_tensors") is None:  # Which results are lists then is each model's own affair.
+            return None
+        try:
+            return dict(family(sources, input_data_format="channels_last"))
+        except ArgumentValueError:  # The original has its own words for it.
+            return None
+
+    def _run_stock_steps(self, sources: list[Any], settings: Settings) -> dict[str, Any] | None:
+        images = [Deferred(source) for source in sources]
+        if not all(self._defer_stock_steps(image, settings) for image in images):
+            return None
+        dtype = np.dtype(np.float32 if images[0].is_float else np.uint8)
+        results: Any
+        if settings.get("return_tensors") is not None and len({image.size for image in images}) == 1:
+            results = new_result((len(images), 3, *images[0].size), dtype, "images")
+        else:
+            results = [new_result((3, *image.size), dtype, "images") for image in images]
+        across_threads(lambda number: images[number].write(results[number].transpose(1, 2, 0)), range(len(images)))
+        if self._gives_tensors and isinstance(results, list):
+            results = list(map(to_torch, results))
+        return {"pixel_values": results}
+
+    def _defer_stock_steps(self, image: Deferred, settings: Settings) -> bool:
+        if settings["do_resize"]:
+            method, size = self._filter(settings["resample"]), resized_size(settings["size"], *image.size)
+            if method is None or size is None:
+                return False
+            image.resize(*size, method)
+        if settings["do_center_crop"]:
+            height, width = settings["crop_size"].height, settings["crop_size"].width
+            if not all(isinstance(length, int) and length > 0 for length in (height, width)):
+                return False
+            # Where the crop is the larger, the Pillow backend pads more before the image, and the other after it.
+            halves = ((old - new) / 2 for old, new in zip(image.size, (height, width), strict=True))
+            top, left = (int(half) if self._gives_tensors else int(half // 1) for half in halves)
+            image.crop(top, left, height, width)
+        factor = settings["rescale_factor"] if settings["do_rescale"] else None
+        mean = settings["image_mean"] if settings["do_normalize"] else None
+        arithmetic = self._arithmetic(3, factor, mean, settings["image_std"])
+        apply_all(image, arithmetic or [])
+        return arithmetic is not None
+
+    def explain(self) -> str:
+        """How a call with this processor's own settings runs, for RGB images of bytes on the CPU."""
+        settings, name = self._merge_and_standardize_kwargs(), type(self).__name__
+        if self._may_fuse(settings) and not overrides(self, "_preprocess_image_like_inputs"):
+            if self._has_stock_steps(settings) and self._defer_stock_steps(Deferred(_EXAMPLE), settings):
+                return f"{name}: one kernel for each image"
+            if self._family(settings):
+                return f"{name}: one kernel for each image, if return_tensors is given"
+        return f"{name}: its own logic, with kernels where it has the backend read, resize, rescale or normalise"
+
+
+_EXAMPLE = np.broadcast_to(np.uint8(0), (375, 500, 3))
+
+
+class PillowProcessor(AcceleratedProcessor, PillowPrimitives):
+    _gives_tensors = False
+
+    def _like(self) -> str:
+        return installed_pillow()
+
+
+class TorchvisionProcessor(AcceleratedProcessor, TorchvisionPrimitives):
+    _gives_tensors = True
+
+    def _like(self) -> str:
+        return "torchvision"
+
+
+class OtherProcessor(Graft):
+    """One with neither backend. It has no primitives to replace, but may hold a Compose, as timm's wrapper does."""
+
+    def explain(self) -> str:
+        parts = [f"{name}:\n{part.explain()}" for name, part in vars(self).items() if isinstance(part, Graft)]  # type: ignore[attr-defined]
+        return "\n".join(parts) or f"{type(self).__name__}: as it is, since it has neither of the two backends"
+
+
+def _rgb_source(image: Any, data_format: object) -> Any:
+    """A Pillow image or an HWC array, if it is RGB bytes beyond doubt."""
+    if is_plain_rgb(image):
+        return image
+    if not (isinstance(image, np.ndarray) or is_torch_tensor(image)) or image.ndim != 3:
+        return None
+    is_first = image.shape[0] in (1, 3, 4) if data_format is None else data_format == "channels_first"
+    pixels: Array | None = pixels_of(image if is_first else image.swapaxes(0, 2).swapaxes(1, 2))
+    return pixels if pixels is not None and pixels.shape[2] == 3 else None
+
+
+def _is_plain(value: object) -> bool:
+    """Whether its repr says all about it."""
+    if isinstance(value, dict | list | tuple):
+        return all(map(_is_plain, value.values() if isinstance(value, dict) else value))
+    return value is None or isinstance(value, str | numbers.Real)
