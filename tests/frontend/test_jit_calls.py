@@ -16,6 +16,7 @@ from support.tensors import assert_same, noise
 import aliquot as aq
 from aliquot import tir
 from aliquot.errors import RecompileWarning
+from aliquot.frontend.jit.scalar import Scalar
 from examples import pipelines
 
 pytestmark = pytest.mark.filterwarnings("error::aliquot.errors.RecompileWarning")
@@ -27,7 +28,7 @@ def recording(function):
 
     @functools.wraps(function)
     def recorded(x, *args, **keywords):
-        shapes.append(tuple(length if isinstance(length, int) else None for length in x.shape))
+        shapes.append(tuple(None if isinstance(length, Scalar) else length for length in x.shape))
         return function(x, *args, **keywords)
 
     return aq.jit(recorded), shapes

@@ -106,7 +106,7 @@ def test_a_mistake_raises_the_class_that_numpy_does(function, kind, message):
 @pytest.mark.parametrize(
     ("argument", "keywords", "message"),
     [
-        (X[:0], {}, "image: got the shape .* no empty axis"),
+        (X[:0], {"out": X}, r"out: got the shape \(4, 6\), expected \(0, 6\)"),
         (X.astype(complex), {}, "the dtype of image"),
         (Image.fromarray(X), {}, r"image: got a Pillow image.*np.asarray"),
         ({1, 2}, {}, "image: got a set"),

@@ -82,3 +82,35 @@ def test_an_onnx_model_of_tensors_gives_tensors():
 
     assert isinstance(outputs, list) and all(isinstance(output, torch.Tensor) for output in outputs)
     assert [output.tolist() for output in outputs] == MERGED
+
+
+def test_torchs_functions_are_refused_inside_a_jitted_function_but_its_tensors_are_constants():
+    x, weights = noise((4, 6)), torch.arange(6.0)
+
+    with pytest.raises(aq.AliquotError, match=r"torch's sigmoid .*torch.sigmoid\(x\).*write it in NumPy"):
+        aq.jit(lambda x: torch.sigmoid(x))(torch.from_numpy(x))
+    assert_same(aq.jit(lambda x: weights * x - weights)(x), weights.numpy() * x - weights.numpy())
+
+
+def test_an_empty_batch_of_tensors_gives_tensors():
+    none = torch.zeros((0, 4, 4))
+
+    for result in (aq.resize(none, (2, 3), layout="NHW"), aq.jit(lambda x: x[:, :2, :3] + 1)(none)):
+        assert (type(result), result.shape, result.dtype) == (torch.Tensor, (0, 2, 3), torch.float32)
+
+
+def test_a_jitted_method_of_a_module_sees_a_new_buffer_and_warns_of_torchs_random_numbers():
+    class Shift(torch.nn.Module):
+        @aq.jit
+        def forward(self, x):
+            return x + self.offset
+
+    shift, x = Shift(), torch.zeros(2)
+    shift.register_buffer("offset", torch.ones(2))
+    shift(x)
+    shift.offset = torch.full((2,), 3.0)
+
+    with pytest.warns(UserWarning, match="`self.offset` has changed"):
+        assert shift(x).tolist() == [3, 3]
+    with pytest.warns(UserWarning, match="random numbers are drawn from `torch`"):
+        aq.jit(lambda x: x + torch.rand(2))(x)

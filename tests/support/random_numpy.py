@@ -132,7 +132,7 @@ def _step(choose, names, namespace):
 
 
 def random_updates(seed, steps=10):
-    """A function that takes views and copies of arrays, writes through some, and returns all of them."""
+    """A function that takes views and copies of arrays, writes through some, and returns them and tests of types."""
     choose = random.Random(seed)
     calls, namespace = _random_calls(choose, np.random.default_rng(seed))
     lines, names = ["t0 = x.copy()"], ["t0"]
@@ -148,8 +148,22 @@ def random_updates(seed, steps=10):
         if is_update or (namespace[name].size and namespace[name].ndim <= 5):
             lines.append(line)
             names += [] if is_update else [name]
-    body = "".join(f"    {line}\n" for line in lines)
-    return RandomFunction(f"def function(x, y, k, gain, offset):\n{body}    return {', '.join(names)},\n", calls)
+    lines.append(f"return {', '.join([*names, *(_type_test(choose, names) for _ in range(6))])}")
+    return RandomFunction("def function(x, y, k, gain, offset):\n" + "".join(f"    {line}\n" for line in lines), calls)
+
+
+def _type_test(choose, names):
+    a, number = choose.choice(names), choose.choice(NUMBERS)
+    value = choose.choice([a, a, a, f"{a}.max()", f"({a} == {a})", f"{a}.size", f"({a}.size / 2)", f"({number} * k)"])
+    kind = choose.choice(["np.ndarray", "np.ndarray", "np.generic", "np.floating", "int", "float", "(int, np.integer)"])
+    return choose.choice(
+        [
+            f"isinstance({value}, {kind})",
+            f"np.isscalar({value})",
+            f"type({value}).__name__",
+            f"hasattr({value}, 'ndim')",
+        ]
+    )
 
 
 def _alias(choose, names, namespace):

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import enum
+import weakref
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from aliquot.errors import ArgumentTypeError, ArgumentValueError
+from aliquot.errors import ArgumentTypeError
 from aliquot.frontend.jit.operands import has_traced, require_plain_arithmetic
 from aliquot.frontend.jit.trees import Branch, flatten, leaf_names
 from aliquot.frontend.resize.options import MOST_IMAGE_CHANNELS
@@ -41,7 +43,7 @@ def read_leaves(given: Sequence[Any]) -> tuple[Sequence[Any], tuple[Any, ...] | 
             if has_traced(leaf):
                 return given, None
             if not hasattr(kind, "__dlpack__") or isinstance(leaf, np.generic):
-                key += kind, repr(leaf) if isinstance(leaf, float | np.floating) else leaf  # 0.0 equals -0.0.
+                key += kind, repr(leaf) if isinstance(leaf, float | np.floating) else weakly(leaf)  # 0.0 equals -0.0.
                 continue
             if isinstance(leaf, np.ma.MaskedArray):
                 raise ArgumentTypeError(f"argument {position}: got a masked array, expected a plain one; use .filled()")
@@ -52,6 +54,17 @@ def read_leaves(given: Sequence[Any]) -> tuple[Sequence[Any], tuple[Any, ...] | 
             leaf = leaves[position] = array.astype(array.dtype.newbyteorder("="), copy=False)
         key += leaf.dtype, leaf.shape
     return leaves, tuple(key)
+
+
+def weakly(constant: Any) -> Any:
+    """A key for a constant. An object that equals only itself, such as `self`, is not kept alive by it."""
+    kind: Any = type(constant)
+    return weakref.ref(constant) if kind.__weakrefoffset__ and kind.__eq__ is object.__eq__ else constant
+
+
+def is_object(leaf: Any) -> bool:
+    """Whether an argument is a constant that may have a state."""
+    return not isinstance(leaf, np.ndarray | np.generic | np.dtype | int | float | str | bytes | enum.Enum | None)
 
 
 def names_of(structure: Branch | None, count: int, parameters: Sequence[str]) -> list[str]:
@@ -71,8 +84,6 @@ def names_of(structure: Branch | None, count: int, parameters: Sequence[str]) ->
 def kind_of(leaf: Any, name: str) -> tuple[object, ...]:
     """The part of an argument that every program is specialised for, such as an array's dtype and rank."""
     if isinstance(leaf, np.ndarray):
-        if not leaf.size:
-            raise ArgumentValueError(f"{name}: got the shape {leaf.shape}, expected no empty axis")
         is_tall = leaf.ndim > 1 and leaf.shape[-2] > MOST_CHANNELS
         most = MOST_CHANNELS if is_tall else MOST_IMAGE_CHANNELS if leaf.ndim > 2 else 0
         has_channels = leaf.ndim > 1 and leaf.shape[-1] <= most

@@ -9,10 +9,10 @@ from typing import Any, NoReturn
 import numpy as np
 
 from aliquot.frontend.jit import functions, indexing, operators, rearranging, ufuncs
-from aliquot.frontend.jit.memory import Memory, View
+from aliquot.frontend.jit.memory import BorrowedMemory, Memory, View
 from aliquot.frontend.jit.operands import Traced, as_operand, broadcast_operand, dtype_of, require_castable, shape_of
 from aliquot.frontend.jit.scalar import Scalar, as_length, as_scalar, is_number
-from aliquot.frontend.jit.tracer import Overloads, holds, pin, unsupported
+from aliquot.frontend.jit.tracer import Overloads, caution, holds, missing_attribute, pin, unsupported, users_line
 from aliquot.ir.ops import product
 from aliquot.resample.arguments import is_sequence
 from aliquot.te import Tensor
@@ -30,9 +30,11 @@ def _variadic_method(function: Callable[..., Any]) -> Callable[..., Any]:
 class Array(Traced, np.lib.mixins.NDArrayOperatorsMixin):
     """Behaves as a NumPy array, but has no values: each operation on it adds a stage to the kernel."""
 
+    __array_priority__ = 100  # Masked arrays then leave `masked * x` to this class, which names the problem.
+
     def __init__(self, tensor: Tensor, memory: Memory | None = None, *, is_writable: bool = True) -> None:
         self._memory, self._is_writable = memory or Memory(tensor), is_writable
-        self._tensor, self._whole = tensor, self._memory.read()
+        self._tensor, self._whole = tensor, self._memory.tensor
         """Its elements, and those of its memory that they were read from."""
 
     @classmethod
@@ -73,9 +75,27 @@ class Array(Traced, np.lib.mixins.NDArrayOperatorsMixin):
         """An int for each length that has been the same in every call, and a symbolic number for each other."""
         return tuple(map(as_length, self._tensor.buffer.shape))
 
+    @shape.setter
+    def shape(self, shape: object) -> NoReturn:
+        raise unsupported("setting an array's shape", "write `x = x.reshape(shape)`")
+
     @property
     def dtype(self) -> np.dtype[Any]:
         return self._tensor.dtype.numpy
+
+    @dtype.setter
+    def dtype(self, dtype: object) -> NoReturn:
+        raise unsupported("setting an array's dtype", "take the .view() outside the function")
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type[Any]:
+        """What `isinstance` falls back on, so type tests go as they would for the real thing."""
+        return np.ndarray
+
+    def __getattr__(self, name: str) -> NoReturn:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        raise unsupported(f"`.{name}`") if hasattr(self.__class__, name) else missing_attribute(self.__class__, name)
 
     @property
     def ndim(self) -> int:
@@ -175,15 +195,28 @@ class Array(Traced, np.lib.mixins.NDArrayOperatorsMixin):
     def __tensor_function__(self, function: Callable[..., Any], args: Any, keywords: Any) -> Any:
         return apply_operator(function, args, keywords)
 
+    @classmethod
+    def __torch_function__(cls, function: Any, types: object, args: Any = (), keywords: Any = None) -> NoReturn:
+        raise unsupported(f"torch's {function.__name__}", "write it in NumPy, or call it outside the function")
+
     def __repr__(self) -> str:
-        return f"Array({self.dtype}, {self.shape})"
+        return f"Array({self.dtype}, {self._tensor.shape})"
+
+    def __str__(self) -> str:
+        caution(f"the text of an array has no values in a jitted function, at {users_line()}", "return the array")
+        return repr(self)
+
+    def __format__(self, specification: str) -> str:
+        if specification:
+            raise unsupported("formatting an array's value", "return it, and format it outside")
+        return str(self)
 
 
 def _refusal(name: str) -> Any:
     def refuse(self: Array, *args: object, **keywords: object) -> NoReturn:
         raise unsupported(f"ndarray.{name}")
 
-    return refuse if inspect.isroutine(getattr(np.ndarray, name)) else property(refuse)
+    return refuse if inspect.isroutine(getattr(np.ndarray, name)) else property(refuse, refuse)
 
 
 for _name in dir(np.ndarray):
@@ -195,6 +228,11 @@ class Element(Array):
     """Stands for a NumPy scalar, such as `x[0]` or `x.sum()`. Unlike an array of no axes, it never changes."""
 
     __iter__ = __len__ = None  # type: ignore[assignment]
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type[Any]:
+        kind: type[Any] = self.dtype.type
+        return kind
 
     def _view(self, tensor: Tensor, *, is_writable: bool = True) -> Array:
         return Array(tensor, is_writable=is_writable)
@@ -225,6 +263,10 @@ def apply_function(function: Callable[..., Any], args: Sequence[Any], keywords: 
     result = functions.FUNCTIONS[function](*call.args, **call.kwargs)
     source = next(iter(call.arguments.values()), None)
     is_array = function in functions.GIVING_ARRAYS or (function in functions.KEEPING_ARRAYS and _is_array(source))
+
+    if function in (np.asarray, np.array) and isinstance(source, np.ndarray) and not isinstance(source, Array):
+        is_copy = functions.sharing(function, call.arguments, source.dtype) == "copy"
+        return Array(result, None if is_copy else BorrowedMemory(result, source))
 
     def wrapped(part: Any) -> Any:
         if not isinstance(part, Tensor) or not (part.ndim or is_array) or not isinstance(source, Array):

@@ -2,7 +2,7 @@
 
 Python's own cannot return a formula. Only their calls are redirected, so `isinstance(n, int)` and `dtype=float` mean
 what they did, and the copy shares the function's globals and closure. A helper that is called by its plain name is
-copied in the same way.
+copied in the same way. `type` is redirected too, so that it names what a stand-in stands for.
 """
 
 from __future__ import annotations
@@ -17,6 +17,7 @@ import types
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from aliquot.frontend.jit.operands import Traced
 from aliquot.frontend.jit.patterns import closure_of
 from aliquot.frontend.jit.scalar import Scalar
 from aliquot.frontend.jit.tracer import current
@@ -43,18 +44,28 @@ def _float(*args: Any) -> Any:
     return float(*args)
 
 
+def _type(*args: Any, **keywords: Any) -> Any:
+    match args:
+        case (Scalar() | Traced() as stand_in,):
+            return stand_in.__class__
+    return type(*args, **keywords)
+
+
 def traceable(function: Callable[..., Any]) -> Callable[..., Any]:
     """What the current trace runs for a user's function: a copy, or the function itself if it converts nothing."""
-    return _Copier().copy(function) if current().converts else function
+    conversions = {int: _int, float: _float} if current().converts else {}
+    copy: Callable[..., Any] = _Copier({type: _type, **conversions}).copy(function)
+    return copy
 
 
 class _Copier:
-    def __init__(self) -> None:
+    def __init__(self, replacements: Mapping[Any, Callable[..., Any]]) -> None:
+        self._replacements = replacements
         self._copies: dict[types.FunctionType, Any] = {}
 
     def copy(self, callee: Any) -> Any:
-        if callee is int or callee is float:
-            return _int if callee is int else _float
+        if type(callee) is type:
+            return self._replacements.get(callee, callee)
         if type(callee) is types.MethodType and (copy := self.copy(callee.__func__)) is not callee.__func__:
             return types.MethodType(copy, callee.__self__)
         if type(callee) is functools.partial and (copy := self.copy(callee.func)) is not callee.func:

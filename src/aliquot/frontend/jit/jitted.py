@@ -7,21 +7,24 @@ import inspect
 import sys
 import types
 import warnings
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from aliquot.compiler.formulas import Values
 from aliquot.errors import ArgumentTypeError, ArgumentValueError, RecompileWarning
-from aliquot.frontend.jit.arguments import kind_of, names_of, read_leaves, split_call
+from aliquot.frontend.jit.arguments import names_of, read_leaves, split_call
 from aliquot.frontend.jit.conversions import traceable
-from aliquot.frontend.jit.patterns import Patterns, lasting_name
+from aliquot.frontend.jit.empty import is_empty, run_plain
+from aliquot.frontend.jit.patterns import Patterns
 from aliquot.frontend.jit.program import Program
 from aliquot.frontend.jit.program_cache import ProgramCache
-from aliquot.frontend.jit.trees import Branch, unflatten
+from aliquot.frontend.jit.results import delivered, read_out, scalar_if_no_axes
+from aliquot.frontend.jit.specialisations import Setting, Specialisations
+from aliquot.frontend.jit.trees import Branch, call_with, unflatten
 from aliquot.ir.stmt import PrimFunc
-from aliquot.runtime.arrays import as_array, is_torch_tensor, require_writable, to_torch
+from aliquot.runtime.arrays import is_torch_tensor, to_torch
 from aliquot.runtime.kernel import Kernel
 from aliquot.runtime.memo import Memo
 from aliquot.runtime.rehearsal import rehearsal
@@ -33,7 +36,8 @@ if TYPE_CHECKING:
 def jit(function: Callable[..., Any]) -> Jitted:
     """`function`, which works on NumPy arrays, compiled to one kernel when it is first called.
 
-    It is run over stand-ins, so whatever it reads besides its arguments is read once and becomes a constant.
+    It is run over stand-ins, so whatever it reads besides its arguments becomes a constant. If that changes,
+    the function is compiled again.
     """
     if not callable(function):
         raise ArgumentTypeError(f"jit: got {type(function).__name__}, expected a function")
@@ -47,6 +51,7 @@ class _Plan(NamedTuple):
     values: Values
     keywords: dict[str, Any]
     output_shapes: list[tuple[int, ...]]
+    setting: Setting
 
 
 class Jitted:
@@ -56,8 +61,8 @@ class Jitted:
         functools.update_wrapper(self, function, updated=())
         self._function, self._name = function, getattr(function, "__name__", type(function).__name__)
         self._parameters = _positional_parameters(function, self._name)
-        self._program_caches: dict[Hashable, ProgramCache] = {}
         self._plans = Memo[_Plan]()
+        self._specialisations = Specialisations(function, self._name, self._plans.clear)
         self._has_warned = False
 
     def __repr__(self) -> str:
@@ -74,14 +79,16 @@ class Jitted:
             if out is not None:
                 raise ArgumentValueError("out: got it in a call from another jitted function; leave it out there")
             return traceable(self._function)(*args, **keywords)
-        plan = self._plan(structure, leaves, key)
+        if (plan := self._plan(structure, leaves, key)) is None:
+            result = run_plain(functools.partial(call_with, self._function, structure), leaves, _jitted_operator)
+            return delivered(result, out, as_torch=any(map(is_torch_tensor, given)))
         program = plan.program
         inputs = [leaf for leaf in leaves if type(leaf) is np.ndarray]
         if out is not None or not program.outputs:
             filled = _fill(plan, inputs, () if out is None else out)
         else:
             made = program.kernel(*inputs, **plan.keywords)
-            convert = to_torch if leaves is not given and any(map(is_torch_tensor, given)) else _scalar_if_no_axes
+            convert = to_torch if leaves is not given and any(map(is_torch_tensor, given)) else scalar_if_no_axes
             filled = list(map(convert, made)) if type(made) is tuple else [convert(made)]
         if program.structure is None and filled:
             return filled[0]
@@ -116,29 +123,27 @@ class Jitted:
         if key is None:
             raise ArgumentTypeError(f"{self._name}: got traced arguments, expected those of a real call")
         plan = self._plan(structure, leaves, key)
+        if plan is None:
+            raise ArgumentValueError(f"{self._name}: got an empty array, for which there is no kernel")
         if not plan.program.outputs:
             raise ArgumentValueError(f"{self._name} computes no array from these arguments, so it has no kernel")
         return plan
 
-    def _plan(self, structure: Branch | None, leaves: Sequence[Any], key: tuple[Any, ...]) -> _Plan:
+    def _plan(self, structure: Branch | None, leaves: Sequence[Any], key: tuple[Any, ...]) -> _Plan | None:
+        """None if an array is empty."""
         try:
-            return self._plans[structure, key]
+            plan = self._plans[structure, key]
         except (KeyError, TypeError):  # An argument that cannot be hashed is about to be refused.
             pass
-
-        def run(stand_ins: list[Any]) -> Any:
-            args, keywords = (stand_ins, {}) if structure is None else unflatten(structure, iter(stand_ins))
-            return traceable(self._function)(*args, **keywords)
-
+        else:
+            if plan.setting.surroundings.look_unchanged():
+                return plan
+        if any(map(is_empty, leaves)):
+            return None
         names = names_of(structure, len(leaves), self._parameters)
-        kinds = list(map(kind_of, leaves, names))
-        common, channels = (structure, *(kind[:3] for kind in kinds)), tuple(kind[3:] for kind in kinds)
-        if (programs := self._program_caches.get(common)) is None:
-            name = lasting_name((self._function, tuple(names), common[1:]))
-            programs = self._program_caches.setdefault(common, ProgramCache(self._name, name))
-        program, values = programs.program_for(run, leaves, names, channels)
+        program, values, setting, programs, channels = self._specialisations.find(structure, leaves, names)
         self._warn_once(programs, program)
-        plan = _Plan(program, values, program.keywords(values), program.output_shapes(values))
+        plan = _Plan(program, values, program.keywords(values), program.output_shapes(values), setting)
         if heard := rehearsal():
             heard.afterwards[programs, channels] = functools.partial(self._keep_to, programs, program.patterns)
             return plan
@@ -174,6 +179,9 @@ class Jitted:
         return _unpickle, (cloudpickle.dumps(self._function),)
 
 
+_jitted_operator = functools.cache(Jitted)
+
+
 @functools.lru_cache(maxsize=64)
 def _unpickle(payload: bytes) -> Jitted:
     """The jitted function for a pickled one. It is remembered, as a worker may be sent the same one with every task."""
@@ -192,25 +200,11 @@ def _positional_parameters(function: Callable[..., Any], name: str) -> list[str]
     return [each.name for each in parameters.values() if each.kind < each.VAR_POSITIONAL]
 
 
-def _scalar_if_no_axes(array: Any) -> Any:
-    return array if array.ndim else array[()]
-
-
 def _fill(plan: _Plan, inputs: list[Any], out: Any) -> list[Any]:
-    given, outputs = list(out) if isinstance(out, (tuple, list)) else [out], plan.program.outputs
-    if len(given) != len(outputs):
-        raise ArgumentValueError(f"out: got {len(given)} arrays, expected {len(outputs)}, one for each result")
-    targets = []
-    for position, (each, output, shape) in enumerate(zip(given, outputs, plan.output_shapes, strict=True)):
-        name = "out" if each is out else f"out[{position}]"
-        target = as_array(each, name)
-        if target.dtype != output.dtype.numpy:
-            raise ArgumentTypeError(f"{name}: got the dtype {target.dtype}, expected {output.dtype}")
-        if target.shape != shape:
-            raise ArgumentValueError(f"{name}: got the shape {target.shape}, expected {shape}")
-        require_writable(target, name)
+    dtypes = [output.dtype.numpy for output in plan.program.outputs]
+    given, targets = read_out(out, dtypes, plan.output_shapes)
+    for target in targets:
         inputs = [array.copy() if np.may_share_memory(array, target) else array for array in inputs]
-        targets.append(target)
     if targets:
         plan.program.kernel(*inputs, *targets, **plan.keywords)
     return given

@@ -6,11 +6,17 @@
 from __future__ import annotations
 
 import operator
+import weakref
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
 
 from aliquot import te
 from aliquot.arith.facts import Facts
-from aliquot.frontend.jit.tracer import current, escaped, unsupported, users_line
+from aliquot.frontend.jit.operands import as_tensor, owner_of
+from aliquot.frontend.jit.tracer import caution, current, escaped, unsupported, users_line
 from aliquot.ir.dtype import MAX_RANK
 from aliquot.ir.expr import ONE, ZERO, Expr, Load, Var
 from aliquot.ir.ops import all_of, select
@@ -79,21 +85,26 @@ class View:
 class _Writes:
     """The writes to some memories that may be one."""
 
-    reach_argument: bool = False
+    check: Callable[[], None] = lambda: None
+    """Called before each."""
     count: int = 0
     last_line: str = ""
+
+
+def _refuse_write_to_argument() -> None:
+    raise unsupported("changing an argument in place", "work on its .copy(), or write `x = x + y`")
 
 
 class Memory:
     """The elements that an array shares with its views."""
 
     def __init__(self, tensor: Tensor, writes: _Writes | None = None) -> None:
-        self._tensor, self._writes, self._tracer = tensor, writes or _Writes(), current()
+        self.tensor, self._writes, self._tracer = tensor, writes or _Writes(), current()
         self._writes_seen = self._writes.count
 
     @classmethod
     def of_argument(cls, placeholder: Tensor) -> Memory:
-        return cls(placeholder, _Writes(reach_argument=True))
+        return cls(placeholder, _Writes(_refuse_write_to_argument))
 
     def view_or_copy(self, tensor: Tensor) -> Memory:
         """The memory of a reshape, which NumPy shares or not by the strides. A write to one voids the other."""
@@ -107,11 +118,37 @@ class Memory:
                 f"using an array that may or may not share the change at {self._writes.last_line},",
                 "a reshape is a view or a copy by the layout in memory, so .copy() it, or change it before reshaping",
             )
-        return self._tensor
+        return self.tensor
 
     def write(self, tensor: Tensor) -> None:
-        if self._writes.reach_argument:
-            raise unsupported("changing an argument in place", "work on its .copy(), or write `x = x + y`")
-        self._tensor = tensor
+        self._writes.check()
+        self.tensor = tensor
         self._writes_seen = self._writes.count = self._writes.count + 1
         self._writes.last_line = users_line()
+
+
+class BorrowedMemory(Memory):
+    """That of `np.asarray(real, like=x)`, which NumPy shares with the real array. A kernel cannot write to that one."""
+
+    def __init__(self, tensor: Tensor, real: np.ndarray[Any, Any]) -> None:
+        super().__init__(tensor, _Writes(self._part_from_real))
+        self._real: np.ndarray[Any, Any] | None = real
+        self._bytes_seen = real.tobytes()
+
+    def read(self) -> Tensor:
+        if self._real is not None and self._tracer is current():
+            latest = as_tensor(self._real)
+            if (now := self._real.tobytes()) != self._bytes_seen:
+                self.tensor, self._bytes_seen = latest, now
+        return super().read()
+
+    def _part_from_real(self) -> None:
+        if self._real is None:
+            return
+        owner, self._real = weakref.ref(owner_of(self._real)), None
+        if owner() is not None:  # Else it was a temporary, and nothing can tell.
+            self._tracer.overwritten.append((owner, users_line()))
+            caution(
+                f"the write at {users_line()} does not reach the real array behind np.asarray(..., like=)",
+                "use np.array(..., like=), which copies",
+            )

@@ -8,9 +8,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from aliquot import te
-from aliquot.errors import ArgumentOverflowError, ArgumentTypeError, ArgumentValueError
+from aliquot.errors import ArgumentOverflowError, ArgumentTypeError, ArgumentValueError, TraceError
 from aliquot.frontend.jit.scalar import Scalar, as_scalar, is_number, of_element
-from aliquot.frontend.jit.tracer import example, example_shape, holds, unsupported
+from aliquot.frontend.jit.tracer import current, example, example_shape, holds, unsupported
 from aliquot.ir.dtype import DType, as_dtype
 from aliquot.ir.expr import Const, Expr
 from aliquot.ir.ops import cast
@@ -48,6 +48,7 @@ def as_operand(value: Any) -> Operand:
     if array.dtype.kind not in "biuf":
         raise unsupported(f"an operand of type {type(value).__name__} and dtype {array.dtype}", "use real numbers")
     require_elements(array.shape)
+    require_not_overwritten(array)
     return constant(array) if array.ndim else as_scalar(array[()])
 
 
@@ -61,6 +62,20 @@ def require_plain_arithmetic(value: object, name: str) -> None:
         raise unsupported(
             f"an np.matrix as {name}, whose `*` is a product of matrices,", "use np.asarray() of it, and `@`"
         )
+
+
+def owner_of(array: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
+    return owner_of(array.base) if isinstance(array.base, np.ndarray) else array
+
+
+def require_not_overwritten(array: np.ndarray[Any, Any] | None = None) -> None:
+    """Refuses a real array that NumPy would have changed. Without one, refuses any such array that is still alive."""
+    for owner, line in current().overwritten:
+        if owner() is not None and (array is None or owner() is owner_of(array)):
+            raise TraceError(
+                f"the write at {line} would change a real array that is used later, which a jitted function cannot do; "
+                "use np.array(..., like=), which copies, and return the result"
+            )
 
 
 def as_tensor(value: Any) -> Tensor:

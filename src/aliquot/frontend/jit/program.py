@@ -11,10 +11,10 @@ import numpy as np
 
 from aliquot import te
 from aliquot.compiler.formulas import Formula, Values, compile_formula
-from aliquot.errors import ArgumentTypeError
+from aliquot.errors import AliquotError, ArgumentTypeError
 from aliquot.frontend.jit.arguments import scalar_type
 from aliquot.frontend.jit.array import OVERLOADS, Array
-from aliquot.frontend.jit.operands import as_tensor
+from aliquot.frontend.jit.operands import as_tensor, require_not_overwritten
 from aliquot.frontend.jit.patterns import Pattern, Patterns
 from aliquot.frontend.jit.scalar import Scalar
 from aliquot.frontend.jit.tracer import Tracer
@@ -33,6 +33,11 @@ from aliquot.te.tensor import Computed, require
 
 Run: TypeAlias = Callable[[list[Any]], Any]
 """Calls a user's function on stand-ins for the leaves of a call."""
+
+_STAND_INS = (
+    "aq.jit was running this function on stand-ins for arrays and numbers, which only NumPy and Aliquot can work on. "
+    "Call any other library outside it."
+)
 
 
 def trace(
@@ -67,7 +72,13 @@ class Program:
         results: list[Any] = []
         with tracer.running():
             stand_ins = list(map(self._stand_in, range(len(leaves)), leaves, names, patterns))
-            self.structure = flatten(run(stand_ins), results)
+            try:
+                self.structure = flatten(run(stand_ins), results)
+            except Exception as error:
+                if not isinstance(error, AliquotError):
+                    error.add_note(_STAND_INS)
+                raise
+            require_not_overwritten()
             self.results = list(map(self._result, results))
             """For each leaf of the result, None if the kernel fills it, and else how to find it from the values."""
         self.pinned = tracer.pinned
@@ -97,16 +108,8 @@ class Program:
         if isinstance(value, Scalar):
             formula, kind = compile_formula(value.expr), value.kind
             return lambda values: kind(formula(values))
-        if isinstance(value, np.ndarray):
-            constant = value.copy()
-            return lambda values: constant.copy()
-        if value is None or isinstance(value, str | bytes | int | float | np.generic | np.dtype):
-            return lambda values: value
         if not isinstance(value, Array | te.Tensor):
-            raise ArgumentTypeError(
-                f"the jitted function returned a {type(value).__name__}, expected arrays, numbers, strings or None, "
-                "or tuples, lists and dicts of them"
-            )
+            return _constant_result(value)
         tensor = as_tensor(value)
         is_taken = not isinstance(tensor.buffer, Computed) or any(tensor.buffer is each.buffer for each in self.outputs)
         self.outputs.append(te.compute(tensor.shape, lambda *at: tensor[at], "copy") if is_taken else tensor)
@@ -150,6 +153,18 @@ class Program:
             return build_recipe(
                 hashlib.sha256(pickle.dumps(graph, protocol=5)).hexdigest(), self.prim_func, self._origin
             )
+
+
+def _constant_result(value: object) -> Formula:
+    if isinstance(value, np.ndarray):
+        constant = value.copy()
+        return lambda values: constant.copy()
+    if value is None or isinstance(value, str | bytes | int | float | np.generic | np.dtype):
+        return lambda values: value
+    raise ArgumentTypeError(
+        f"the jitted function returned a {type(value).__name__}, expected arrays, numbers, strings or None, "
+        "or tuples, lists and dicts of them"
+    )
 
 
 def _plain(number: Any) -> Any:

@@ -31,9 +31,9 @@ class ProgramCache:
 
         No lock is held while tracing, so threads that start together each trace. They then share the first program.
         """
-        shapes = _shapes(leaves)
-        if found := _find(self._family(channels, shapes), leaves):
+        if found := self.find(leaves, channels):
             return found
+        shapes = _shapes(leaves)
         patterns = self._experience.patterns_for(channels, shapes)
         programs, seen = self._family(channels, shapes), generalised(self._seen.get(channels), shapes)
         origin = Origin(f"the jitted {self._name}", _reason(programs, patterns, leaves))
@@ -46,6 +46,9 @@ class ProgramCache:
         found = _find(programs, leaves)
         assert found is not None, "a call passes the guards of its own trace"
         return found
+
+    def find(self, leaves: Sequence[Any], channels: Hashable) -> tuple[Program, Values] | None:
+        return _find(self._family(channels, _shapes(leaves)), leaves)
 
     def _family(self, channels: Hashable, shapes: Patterns) -> list[Program]:
         return self._programs.setdefault((self._experience.warm_patterns(shapes) or channels,), [])

@@ -11,7 +11,7 @@ import numpy as np
 
 from aliquot.arith.facts import Facts
 from aliquot.errors import ArgumentTypeError
-from aliquot.frontend.jit.tracer import current, holds, pin
+from aliquot.frontend.jit.tracer import current, holds, is_tracing, missing_attribute, pin
 from aliquot.ir import ops
 from aliquot.ir.dtype import BOOL, FLOAT64, INDEX, INT32, DType, as_dtype
 from aliquot.ir.expr import Const, Expr, UnaryOp
@@ -47,9 +47,32 @@ class Scalar:
         """Whether it takes the dtype of the array next to it, as Python's ints and floats do."""
         return self.kind in (int, float)
 
-    @property
-    def dtype(self) -> np.dtype[Any]:
-        return np.dtype(self.kind)
+    @property  # type: ignore[misc]
+    def __class__(self) -> Kind:
+        """What `isinstance` falls back on, so type tests go as they would for the number."""
+        return self.kind
+
+    def __getattr__(self, name: str) -> Any:
+        """An attribute of the number. A few stay symbolic, and any other is taken from its value."""
+        if name.startswith("_"):
+            raise AttributeError(name)
+        if not hasattr(self.kind, name):
+            raise missing_attribute(self.kind, name)
+        if name in ("dtype", "shape", "ndim", "size", "itemsize", "nbytes"):
+            return getattr(self.kind(0), name)
+        symbolic = {"item": self._item, "astype": self._astype, "is_integer": self._is_integer}
+        return symbolic[name] if name in symbolic else getattr(self.pinned(), name)
+
+    def _item(self) -> Scalar:
+        kind = type(self.kind(0).item())
+        return Scalar(ops.cast(self.expr, FLOAT64) if kind is float else self.expr, kind)
+
+    def _astype(self, *args: Any, **keywords: Any) -> Any:
+        return current().overloads.function(np.astype, (self, *args), keywords)
+
+    def _is_integer(self) -> bool:
+        value = self.expr
+        return not value.dtype.is_float or holds((value - ops.rounded("floor", value)).equal(0))
 
     def pinned(self) -> Any:
         return self.kind(pin(self.expr))
@@ -139,7 +162,16 @@ class Scalar:
         return format(self.pinned(), specification)
 
     def __repr__(self) -> str:
-        return repr(self.expr)
+        return repr(self.pinned() if is_tracing(self.expr) else self.expr)
+
+    def __str__(self) -> str:
+        return str(self.pinned() if is_tracing(self.expr) else self.expr)
+
+    def __copy__(self) -> Scalar:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Scalar:
+        return self
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray[Any, Any]:
         return np.array(self.pinned(), dtype)
@@ -155,7 +187,8 @@ class Scalar:
 
 
 def is_number(value: object) -> bool:
-    return isinstance(value, Scalar | int | float | np.integer | np.floating | np.bool_)
+    """Whether it is a number or a Scalar. An array's element, which passes for one with `isinstance`, is not."""
+    return issubclass(type(value), Scalar | int | float | np.integer | np.floating | np.bool_)
 
 
 def as_scalar(value: Any) -> Scalar:

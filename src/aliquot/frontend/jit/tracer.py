@@ -5,9 +5,12 @@ from __future__ import annotations
 import inspect
 import itertools
 import linecache
+import warnings
+import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from types import FrameType
 from typing import Any, NamedTuple
 
 from aliquot.compiler.guards import Guards
@@ -45,6 +48,8 @@ class Tracer:
         self.guards = Guards(self.values)
         self.pinned: dict[Place, list[tuple[Expr, Number]]] = {}
         """The formulas that each place needed as plain numbers, with those numbers."""
+        self.overwritten: list[tuple[weakref.ref[Any], str]] = []
+        """The real arrays that NumPy would have changed, and the lines that would have."""
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -54,6 +59,11 @@ class Tracer:
                 yield
         finally:
             _current.reset(token)
+
+
+def is_tracing(expr: Expr) -> bool:
+    """Whether the trace that `expr` belongs to is running in this thread."""
+    return (tracer := _current.get()) is not None and expr.variables <= tracer.values.keys()
 
 
 def current() -> Tracer:
@@ -91,10 +101,14 @@ def pin(expr: Expr) -> Any:
     return value
 
 
+def _is_ours(frame: FrameType) -> bool:
+    return frame.f_globals.get("__name__", "").partition(".")[0] in ("aliquot", "numpy")
+
+
 def users_place() -> Place:
     """The innermost place on the stack that is neither Aliquot's nor NumPy's."""
     frame = inspect.currentframe()
-    while frame is not None and frame.f_globals.get("__name__", "").partition(".")[0] in ("aliquot", "numpy"):
+    while frame is not None and _is_ours(frame):
         frame = frame.f_back
     if frame is None:
         return Place("an unknown line", "")
@@ -102,7 +116,12 @@ def users_place() -> Place:
     text = linecache.getline(file, number)
     _, last, start, stop = next(itertools.islice(frame.f_code.co_positions(), frame.f_lasti // 2, None))
     expression = text.encode()[start : stop if last == number else None].decode(errors="replace").strip()
-    return Place(f"{file}:{number}" + (f" (`{text.strip()}`)" if text.strip() else ""), expression)
+    return Place(line_at(file, number), expression)
+
+
+def line_at(file: str, number: int) -> str:
+    text = linecache.getline(file, number).strip()
+    return (f"{file}:{number}" if file else "an unknown line") + (f" (`{text}`)" if text else "")
 
 
 def users_line() -> str:
@@ -111,6 +130,25 @@ def users_line() -> str:
 
 def unsupported(operation: str, remedy: str = "do that outside the function") -> TraceError:
     return TraceError(f"{operation} is not supported in a jitted function, at {users_line()}; {remedy}")
+
+
+class _MissingAttributeError(TraceError, AttributeError):
+    """It is an AttributeError too, so `hasattr` answers as it would of the real thing."""
+
+
+def missing_attribute(kind: type, name: str) -> AttributeError:
+    return _MissingAttributeError(
+        f"`.{name}` is no attribute of {kind.__name__}, at {users_line()}; a jitted function is NumPy code, even "
+        "if it is given torch tensors, so write .transpose() for .permute() and .astype('float32') for .float()"
+    )
+
+
+def caution(problem: str, remedy: str, category: type[Warning] = UserWarning) -> None:
+    """Warns at the user's line, however deep in Aliquot this is."""
+    depth, frame = 1, inspect.currentframe()
+    while frame is not None and _is_ours(frame):
+        depth, frame = depth + 1, frame.f_back
+    warnings.warn(f"{problem}; {remedy}", category, stacklevel=depth)
 
 
 def escaped() -> TraceError:

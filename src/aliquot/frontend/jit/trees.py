@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 
@@ -36,6 +36,12 @@ def unflatten(structure: Branch | None, leaves: Iterator[Any]) -> Any:
     if kind is dict:
         return dict(zip(keys, items, strict=True))
     return kind(items) if kind in (tuple, list) else kind(*items)
+
+
+def call_with(function: Callable[..., Any], structure: Branch | None, leaves: list[Any]) -> Any:
+    """`structure` is that of a call's (args, keywords), or None if the leaves are its args."""
+    args, keywords = (leaves, {}) if structure is None else unflatten(structure, iter(leaves))
+    return function(*args, **keywords)
 
 
 def leaf_names(structure: Branch | None, name: str) -> list[str]:
