@@ -68,6 +68,7 @@ def test_an_unsupported_operation_names_itself_and_the_line(name):
         (lambda x: x.copy().__setitem__(x.argmax() % 4, 0), "assigning through an array of indices"),
         (lambda x: x * np.ma.masked_equal(X, X[0, 0]), r"masked elements.*masked_equal.*\.filled"),
         (lambda x: x + [np.ma.masked_equal(X, X[0, 0])], "masked elements"),
+        (lambda x: np.ma.masked_equal(X, X[0, 0]) * x, r"arithmetic with masked arrays.*\.filled"),
         (lambda x: x[:, :4] * MATRIX, r"np.matrix as a constant.*`@`"),
         (lambda x: TABLE[x], r"np.asarray\(constant, like=x\)"),
     ],

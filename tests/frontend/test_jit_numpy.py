@@ -213,3 +213,7 @@ def test_a_stage_written_in_te_joins_in():
 
     for x in (noise(5), noise(8)):
         np.testing.assert_array_equal(differences(x), x[1:] * np.diff(x))
+
+
+def test_a_constant_is_resized_from_a_box_of_traced_numbers():
+    assert_like_numpy(lambda top: aq.resize(PALETTE, (4, 2), "nearest", box=((top, 9), (0, 3))), (2.5,))

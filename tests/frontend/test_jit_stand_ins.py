@@ -125,6 +125,7 @@ def subtracting_means(x):
     y[..., 0] -= 103.9
     y[..., 1] -= 116.8
     y[:2] = y[None, -2:]
+    np.clip(y[2:], -50, 50, out=y[2:])
     return y
 
 
@@ -137,6 +138,13 @@ def through_aliases(x):
     element += np.float64(0.1)
     copy.copy(y).fill(0)
     return y, corner, element, snapshot
+
+
+def without_axes(x):
+    total, gain = np.zeros_like(x, "float32", shape=()), np.where(x.shape[0] > 8, np.float32(1), np.float32(2))
+    total += x.mean()
+    gain += np.float64(0.1)
+    return total, gain, isinstance(gain, np.ndarray)
 
 
 def into_a_temporary(x):
@@ -152,7 +160,9 @@ def reading_a_changed_constant(x):
     return x + shared
 
 
-@pytest.mark.parametrize("function", [subtracting_means, through_aliases, into_a_temporary, reading_a_changed_constant])
+@pytest.mark.parametrize(
+    "function", [subtracting_means, through_aliases, without_axes, into_a_temporary, reading_a_changed_constant]
+)
 def test_writes_reach_what_they_do_in_numpy(function):
     assert_like_numpy(function, *IMAGES)
 

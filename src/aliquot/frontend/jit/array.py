@@ -30,8 +30,6 @@ def _variadic_method(function: Callable[..., Any]) -> Callable[..., Any]:
 class Array(Traced, np.lib.mixins.NDArrayOperatorsMixin):
     """Behaves as a NumPy array, but has no values: each operation on it adds a stage to the kernel."""
 
-    __array_priority__ = 100  # Masked arrays then leave `masked * x` to this class, which names the problem.
-
     def __init__(self, tensor: Tensor, memory: Memory | None = None, *, is_writable: bool = True) -> None:
         self._memory, self._is_writable = memory or Memory(tensor), is_writable
         self._tensor, self._whole = tensor, self._memory.tensor
@@ -93,6 +91,8 @@ class Array(Traced, np.lib.mixins.NDArrayOperatorsMixin):
         return np.ndarray
 
     def __getattr__(self, name: str) -> NoReturn:
+        if name == "_data":  # It is the first thing that np.ma asks of an operand.
+            raise unsupported("arithmetic with masked arrays", "use their .filled(), and np.where with their masks")
         if name.startswith("_"):
             raise AttributeError(name)
         raise unsupported(f"`.{name}`") if hasattr(self.__class__, name) else missing_attribute(self.__class__, name)
@@ -244,6 +244,21 @@ class Element(Array):
         raise unsupported("assigning to a NumPy scalar", "assign to the array that it came from")
 
 
+def _update(ufunc: np.ufunc) -> Callable[[Scalar, Any], Any]:
+    """An in-place operator of a formula, which keeps its dtype."""
+    return lambda self, other: _wrap(ufuncs.astype(ufunc(self, other), self.kind, casting="same_kind"), is_array=True)
+
+
+class _ArrayOfFormula(Scalar):
+    """An array of no axes that is made of sizes and numbers alone, as by np.where. It may still serve as a size."""
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type[Any]:
+        return np.ndarray
+
+    __iadd__, __isub__, __imul__, __itruediv__ = map(_update, (np.add, np.subtract, np.multiply, np.divide))
+
+
 def _is_array(value: object) -> bool:
     """Whether it is an array or stands for one, as opposed to a scalar."""
     return not isinstance(value, Element | Scalar | np.generic) and hasattr(value, "ndim")
@@ -251,6 +266,8 @@ def _is_array(value: object) -> bool:
 
 def _wrap(result: Any, *, is_array: bool = False) -> Any:
     """What stands for a result that has memory of its own. One without axes is a scalar, unless `is_array`."""
+    if isinstance(result, Scalar) and is_array:
+        return _ArrayOfFormula(result.expr, result.kind)
     if isinstance(result, Scalar) and not result.expr.variables:
         return result.pinned()
     if not isinstance(result, Tensor):
@@ -259,12 +276,14 @@ def _wrap(result: Any, *, is_array: bool = False) -> Any:
 
 
 def apply_function(function: Callable[..., Any], args: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
+    if function is np.clip and keywords.get("out") is not None:
+        return _store("np.clip", apply_function(function, args, {**keywords, "out": None}), keywords["out"])
     call = functions.bind(function, args, keywords)
     result = functions.FUNCTIONS[function](*call.args, **call.kwargs)
-    source = next(iter(call.arguments.values()), None)
+    source: Any = next(iter(call.arguments.values()), None)
     is_array = function in functions.GIVING_ARRAYS or (function in functions.KEEPING_ARRAYS and _is_array(source))
 
-    if function in (np.asarray, np.array) and isinstance(source, np.ndarray) and not isinstance(source, Array):
+    if function in (np.asarray, np.array) and issubclass(type(source), np.ndarray):
         is_copy = functions.sharing(function, call.arguments, source.dtype) == "copy"
         return Array(result, None if is_copy else BorrowedMemory(result, source))
 
@@ -295,13 +314,15 @@ def apply_ufunc(ufunc: np.ufunc, method: str, inputs: Sequence[Any], keywords: d
     if keywords or (dtype is not None and ufunc is np.matmul):
         raise unsupported(f"{name} with {next(iter(keywords), 'dtype')}=", "use np.where and .astype()")
     result = functions.FUNCTIONS[ufunc](*inputs) if ufunc is np.matmul else ufuncs.apply(ufunc, inputs, dtype)
-    if out is None:
+    if out is None or isinstance(out, Element):  # For a scalar, `total += x` rebinds the name.
         return _wrap(result)
+    return _store(name, result, out)
+
+
+def _store(name: str, result: Any, out: object) -> Array:
     if not isinstance(out, Array):
         raise unsupported(f"{name} into a real array", "write `x = x + y` for `x += y`")
-    if isinstance(out, Element):  # `total += x` rebinds the name.
-        return _wrap(result)
-    require_castable(dtype_of(result), out.tensor.dtype, "same_kind", name)
+    require_castable(dtype_of(as_operand(result)), out.tensor.dtype, "same_kind", name)
     out._overwrite(result)
     return out
 

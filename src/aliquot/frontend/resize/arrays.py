@@ -92,7 +92,8 @@ def resize(
             x, size, method, scale=scale, like=like, layout=layout,
             antialias=antialias, align_corners=align_corners, box=box, alpha=alpha,
         )  # fmt: skip
-    if (traced := first_wrapper((x, size, scale))) is not None:  # It calls again, with tensors and expressions.
+    edges = box if isinstance(box, tuple | list) else ()
+    if (traced := first_wrapper((x, size, scale, *edges))) is not None:  # It calls again, with tensors and expressions.
         placement = {"scale": scale, "layout": layout, "align_corners": align_corners, "box": box}
         values = {"like": like, "antialias": antialias, "alpha": alpha, "out": out}
         return traced.__tensor_function__(resize, (x, size, method), placement | values)
