@@ -7,12 +7,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from aliquot.arith.facts import Facts
-from aliquot.arith.polynomial import linear_in
+from aliquot.arith.polynomial import linear_in, split_terms
 from aliquot.codegen import arithmetic
 from aliquot.codegen.abi import scalar_type
 from aliquot.codegen.builder import Builder
 from aliquot.codegen.isa import InstructionSet
-from aliquot.codegen.values import Value, constant, literal
+from aliquot.codegen.values import Value, constant, literal, vector_literal
 from aliquot.codegen.vector_memory import Lanes
 from aliquot.codegen.views import View
 from aliquot.ir.dtype import BOOL, INDEX
@@ -35,6 +35,7 @@ from aliquot.ir.ops import constant_value, maximum
 from aliquot.ir.vector import (
     Column,
     Dot,
+    Every,
     Gather,
     Interleaved,
     LaneLoads,
@@ -44,6 +45,7 @@ from aliquot.ir.vector import (
     Run,
     Saturated,
     Shuffle,
+    Words,
 )
 from aliquot.ir.visit import walk
 from aliquot.target import CHUNK_BYTES, LINE_BYTES
@@ -115,6 +117,12 @@ class Emitter:
                 for distance in range(0, size, LINE_BYTES):
                     b.prefetch(b.offset(start, distance))
                 return self(value)
+            case Words():
+                return self._words(expr)
+            case Every(condition, lane, width):
+                lanes = Lanes(b, self.isa, lane, width, None)
+                held = replace(self.binding({lane: vector_literal(range(width), "i64")}), lanes=lanes)(condition)
+                return b.compare("eq", b.emit(f"bitcast {b.spread(held, width)} to i{width}", f"i{width}"), -1)
             case Column():
                 return self._column(expr)
             case Interleaved(parts):
@@ -191,6 +199,19 @@ class Emitter:
                 pointers += map(address, range(1, lanes.width))
             self._tiles[first] = lanes.columns(self.views[expr.buffer], pointers, expr.count)
         return self._from_memory(self._tiles[first](expr.place), expr)
+
+    def _words(self, expr: Words) -> Value:
+        if (first := expr.replace(place=0)) not in self._tiles:
+            assert self.lanes and self.lanes.is_full
+            b, view = self.b, self.views[expr.buffer]
+            # The rows of a window share each lane's address, and differ by a distance that all lanes share.
+            own, shared = zip(*(split_terms(index, {self.lanes.var}) for index in expr.indices), strict=True)
+            ends = (self.address(expr.buffer, shared), view.pointer)
+            distance = b.op("sub", *(b.convert("ptrtoint", each, "i64") for each in ends))
+            address = self._address_by_lane(expr.replace(indices=own), overreads=False)
+            pointers = [b.offset(address(lane), distance) for lane in range(self.lanes.width)]
+            self._tiles[first] = self.lanes.words(replace(view, element=scalar_type(expr.dtype)), pointers, expr.count)
+        return self._tiles[first](expr.place)
 
     def _pack(self, parts: Sequence[Expr]) -> Value:
         values, pair = list(map(self, parts)), self.isa.pair

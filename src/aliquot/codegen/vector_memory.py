@@ -97,6 +97,20 @@ class Lanes:
         ]
         return lambda place: b.resized(b.regroup(b.join([tile(place) for tile in tiles]), view.element), self.width)
 
+    def words(self, view: View, pointers: Sequence[Value], count: int) -> Callable[[int], Value]:
+        """As `columns`, but it loads no more than the `count` elements."""
+        b = self.b
+        if count != 2 or bytes_of(view.element) != 4:
+            return self.columns(view, pointers, count)
+        # Each chunk takes two lanes. In this order, one shuffle within the chunks then takes a word from each lane.
+        halves = [
+            b.regroup(b.collect([b.load(each, "double", tag=view.tag) for each in pairs]), "float")
+            for pairs in ([each for lane, each in enumerate(pointers) if lane & 2 == side] for side in (0, 2))
+        ]
+        picks = [lane // 4 * 4 + lane % 2 * 2 + (self.width if lane & 2 else 0) for lane in range(self.width)]
+        first, second = map(b.opaque, halves)
+        return lambda place: b.regroup(b.shuffle(first, [pick + place for pick in picks], second), view.element)
+
     def _transposed(self, rows: Iterable[Value], count: int, granule: int) -> Callable[[int], Value]:
         """The columns of the square that `count` rows have in each chunk. LLVM drops what no column needs."""
 

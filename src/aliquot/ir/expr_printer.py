@@ -24,7 +24,20 @@ from aliquot.ir.expr import (
 )
 from aliquot.ir.names import claim_name
 from aliquot.ir.text import to_text
-from aliquot.ir.vector import Column, Dot, Gather, Interleaved, LaneLoads, Packed, Permute, Prefetching, Run, Shuffle
+from aliquot.ir.vector import (
+    Column,
+    Dot,
+    Every,
+    Gather,
+    Interleaved,
+    LaneLoads,
+    Packed,
+    Permute,
+    Prefetching,
+    Run,
+    Shuffle,
+    Words,
+)
 from aliquot.ir.visit import walk
 
 # Python's order, loosest first.
@@ -122,6 +135,10 @@ class Formula:
             case Gather(buffer, indices):
                 name = "lane_loads" if isinstance(expr, LaneLoads) else "gather"
                 return f"{name}({self(buffer)}{self(indices)}, {expr.dtype})", ATOM
+            case Words(buffer, indices, count, place):
+                return f"words({self(buffer)}{self(indices)}, {place} of {count}, {expr.dtype})", ATOM
+            case Every(condition):
+                return f"every({self(condition)})", ATOM
             case Column(buffer, indices, count, place):
                 return f"column({self(buffer)}{self(indices)}, {place} of {count})", ATOM
             case Shuffle(buffer, indices, pattern):

@@ -138,6 +138,33 @@ class Column(Node):
         return self.buffer.dtype
 
 
+class Words(Column):
+    """A Column of words of `type`, at places from a table. Exactly `count` are loaded, and they lie in their row."""
+
+    buffer: Buffer
+    indices: tuple[Expr, ...]
+    count: int
+    place: int
+    type: DType
+
+    def _result_type(self) -> DType:
+        return self.type
+
+
+class Every(Node):
+    """Whether `condition` holds in all `width` lanes. It stands outside a vector loop, and picks a version of it."""
+
+    condition: Expr
+    lane: Var
+    width: int
+
+    def _result_type(self) -> DType:
+        return self.condition.dtype
+
+    def _bound_variables(self) -> tuple[Var, ...]:
+        return (self.lane,)
+
+
 class Packed(Node):
     """Two or four 8-bit values, or two 16-bit ones, side by side, the first lowest."""
 

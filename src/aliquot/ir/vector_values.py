@@ -11,7 +11,20 @@ import numpy as np
 from aliquot.ir.dtype import DType
 from aliquot.ir.evaluate import Array, Evaluator
 from aliquot.ir.expr import Buffer, Expr
-from aliquot.ir.vector import OVERREAD, Column, Dot, Gather, Packed, Permute, Prefetching, Run, Saturated, Shuffle
+from aliquot.ir.vector import (
+    OVERREAD,
+    Column,
+    Dot,
+    Every,
+    Gather,
+    Packed,
+    Permute,
+    Prefetching,
+    Run,
+    Saturated,
+    Shuffle,
+    Words,
+)
 
 _PADDING = 0xA5
 """Each byte past the end of a buffer. Generated code may find anything there."""
@@ -30,6 +43,15 @@ class VectorEvaluator(Evaluator):
             case Gather(buffer, indices, dtype):
                 distances = np.arange(dtype.bytes // buffer.dtype.bytes)
                 return _as(self._elements(buffer, self.offset(buffer, indices), distances), dtype)
+            case Words(buffer, indices, count, place, dtype):
+                per_word, start = dtype.bytes // buffer.dtype.bytes, self.offset(buffer, indices)
+                row = math.prod(self.contents(buffer).shape[len(indices) - 1 :])
+                if (start % row).max() + count * per_word > row:
+                    raise IndexError(f"the words of {buffer.name} pass the end of their row")
+                return _as(self._elements(buffer, start, place * per_word + np.arange(per_word)), dtype)
+            case Every(condition, lane, width):
+                known = {var: self.known[var] for var in expr.variables} | {lane: np.arange(width)}
+                return VectorEvaluator.over(known, self.memory)(condition).all()
             case Column(buffer, indices, _, place):
                 return _as(self._elements(buffer, self.offset(buffer, indices), [place]), expr.dtype)
             case Permute():

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from aliquot.ir.stmt import PrimFunc
+from aliquot.lower.loops.compute_places_ahead import compute_places_ahead
 from aliquot.lower.loops.expand_floats import expand_floats
 from aliquot.lower.loops.fold_constants import fold_constants
 from aliquot.lower.loops.fuse_multiply_adds import fuse_multiply_adds
@@ -16,6 +17,7 @@ from aliquot.lower.loops.split_selects import split_selects
 from aliquot.lower.loops.strip_mine import strip_mine
 from aliquot.lower.loops.unswitch_loops import unswitch_loops
 from aliquot.lower.vector.add_fast_paths import add_fast_paths
+from aliquot.lower.vector.add_inside_paths import add_inside_paths
 from aliquot.lower.vector.form_dot_products import form_dot_products
 from aliquot.lower.vector.form_saturating_casts import form_saturating_casts
 from aliquot.lower.vector.form_vectors import form_vectors
@@ -31,11 +33,13 @@ PASSES: tuple[Callable[[PrimFunc, Target], PrimFunc], ...] = (
     simplify,
     fuse_multiply_adds,  # Before the polynomials appear, whose roundings are part of their design.
     expand_floats,
+    compute_places_ahead,
     peel_borders,
     strip_mine,
     split_selects,
     guard_loads,  # The simplifier would drop its clamps again, so none follows.
     form_vectors,
+    add_inside_paths,
     form_saturating_casts,
     form_dot_products,
     select_loads,  # After every pass that adds loads.

@@ -7,7 +7,7 @@ from collections.abc import Container
 from aliquot.arith.access import Kind
 from aliquot.ir.expr import Expr, Load, Var
 from aliquot.ir.stmt import PrimFunc
-from aliquot.ir.vector import Column, Dot, Gather, LaneLoads, Permute, Run, Shuffle, VectorLoop
+from aliquot.ir.vector import Column, Dot, Gather, LaneLoads, Permute, Run, Shuffle, VectorLoop, Words
 from aliquot.ir.visit import walk, walk_statements
 from aliquot.target import Target
 
@@ -44,6 +44,8 @@ def _way(node: Expr, lane: Var, target: Target) -> str:
             return Kind.PATTERN
         case Permute(_, _, starts):
             return Kind.WINDOW if any(start.buffers for start in starts) else "table in registers"
+        case Words():
+            return "neighbours in one load"
         case Column(_, _, count):
             return f"{Kind.STRIDE}, {'transposed in registers' if count > 1 else 'one lane at a time'}"
     is_whole = target.can_gather(node.dtype.bytes) and not isinstance(node, LaneLoads)

@@ -2,7 +2,7 @@
 
 A reduction down the rows asks for each row a little further on, or for a row below if they are many. Jammed rows ask
 for the next group of rows, and the rows of a transposed tile take turns. A stage that takes turns with others asks for
-its output, which then arrives while they run.
+its output, which then arrives while they run. Scattered reads ask for what lies a few rows below their first lane.
 
 Before:
     total = total + run(x[k, 0])
@@ -19,13 +19,14 @@ from dataclasses import replace
 from aliquot.ir.expr import ZERO, Buffer, Expr, Reduce, Var
 from aliquot.ir.ops import constant_value
 from aliquot.ir.stmt import PrimFunc, Stmt, Store
-from aliquot.ir.vector import Column, Permute, Prefetching, Run, VectorLoop
+from aliquot.ir.vector import Column, Permute, Prefetching, Run, VectorLoop, Words
 from aliquot.ir.visit import rewriter, substituter, walk
 from aliquot.lower.vector.scope import VectorScope, rewrite_vector_loops
 from aliquot.target import LINE_BYTES, Target
 
 _INPUT_BYTES_AHEAD = 256
 _ROWS_AHEAD, _MOST_ROWS = 8, 64
+_SCATTERED_ROWS_AHEAD = 4
 _OUTPUT_BYTES_AHEAD = 8192
 
 
@@ -48,8 +49,15 @@ def insert_prefetches(func: PrimFunc, target: Target) -> PrimFunc:
             for (buffer, row), (start, size) in _windows(nodes, inputs, steps).items():
                 first = Prefetching(first, buffer, (*row[:-1], row[-1] + len(loop.store.targets), start), size)
         for tile in dict.fromkeys(each.replace(place=0) for each in nodes if isinstance(each, Column)):
-            if tile.buffer in inputs and _uses(tile.indices[-1:], [each.var for each in scope.around.loops[-2:]]):
+            if (
+                not isinstance(tile, Words)
+                and tile.buffer in inputs
+                and _uses(tile.indices[-1:], [each.var for each in scope.around.loops[-2:]])
+            ):
                 first = _one_row_ahead(first, tile, loop)
+        for tile in _one_for_each_plane(nodes, loop.lane):
+            *plane, down, across = map(substituter({loop.lane: ZERO}), tile.indices)
+            first = Prefetching(first, tile.buffer, (*plane, down + _SCATTERED_ROWS_AHEAD, across), 1)
         if scope.unfinished - scope.outputs:  # It takes turns with other stages.
             for each in loop.store.targets:
                 if isinstance(each, Run) and each.buffer in scope.outputs:
@@ -57,6 +65,13 @@ def insert_prefetches(func: PrimFunc, target: Target) -> PrimFunc:
         return replace(loop, store=Store(loop.store.targets, (first, *others))).statement()
 
     return rewrite_vector_loops(func, rewrite)
+
+
+def _one_for_each_plane(nodes: list[Expr], lane: Var) -> Iterable[Words]:
+    tiles = (node for node in nodes if isinstance(node, Words) and len(node.indices) > 1)
+    return {
+        (tile.buffer, *(each.serial for each in tile.indices if lane not in each.variables)): tile for tile in tiles
+    }.values()
 
 
 def _one_row_ahead(value: Expr, tile: Column, loop: VectorLoop) -> Expr:

@@ -22,6 +22,7 @@ from aliquot.target import Target
 Loop: TypeAlias = tuple[int, int]
 """An axis, and how many of the iterations along it one of this loop takes."""
 
+_TILE_ROWS, _TILE_COLUMNS = 16, 256
 _ROWS_FOR_ALL_THREADS = 64
 _CYCLES_OF_A_SHARE = 4000
 """Threads share a single row in pieces of about this much work."""
@@ -66,7 +67,10 @@ def arrange_stages(sch: AutoSchedule, plans: list[Plan], sizes: Sizes) -> None:
         # A consumer that the primitives kept out of the host's nest keeps its producers out too.
         is_hosted = bool(plan.place) and all(root_of[each] is root_of[host] for each in plan.consumers)
         is_hosted = is_hosted and _move(sch, plan, loops[plan.place[-1].host][_loop_of(plan.place[-1])])
-        loops[plan] = _with_blocks(sch, plan, _arrange(sch, plan, 0 if is_hosted else _share(plan, sizes)))
+        if plan.tiling.in_strips and not is_hosted and _is_free_to_tile(plan, plans):
+            loops[plan] = _arrange_in_tiles(sch, plan)
+        else:
+            loops[plan] = _with_blocks(sch, plan, _arrange(sch, plan, 0 if is_hosted else _share(plan, sizes)))
         for move in plan.beside:
             sch.merge(loops[move.host][move.loop, 1], loops[plan].pop((move.axis, 1)))
         root_of[plan] = root_of[host] if is_hosted or plan.beside else plan
@@ -77,6 +81,7 @@ def arrange_stages(sch: AutoSchedule, plans: list[Plan], sizes: Sizes) -> None:
             _loop_of(each.beside[-1]) for each in plans if each.beside and each.beside[0].host is plan
         ]
         axes = list(loops[plan])
+        levels += [each for each in axes if each[1] == _TILE_COLUMNS]
         levels += [each for each in axes if _ends_shared_loops(plan.stage, each[0], sizes)]
         if shared := axes[: min(map(axes.index, levels), default=len(axes)) + 1]:
             sch.parallel(_fuse(sch, [loops[plan][axis] for axis in shared]))
@@ -159,6 +164,32 @@ def _arrange(sch: AutoSchedule, plan: Plan, share: int) -> dict[int, LoopHandle]
         sch.vectorize(lanes)  # One vector has no interior to peel its borders from.
     else:
         sch.vectorize_by(lanes, tiling.width)
+    return loops
+
+
+def _is_free_to_tile(plan: Plan, plans: list[Plan]) -> bool:
+    """A ring, or another output in its loops, counts on whole rows in order."""
+    guests = [each for each in plans if any(move.host is plan for move in each.place)]
+    is_shared = plan.beside or any(move.host is plan for each in plans for move in each.beside)
+    return not is_shared and not any(each.rolls or any(move.block > 1 for move in each.place) for each in guests)
+
+
+def _arrange_in_tiles(sch: AutoSchedule, plan: Plan) -> dict[Loop, LoopHandle]:
+    tiling, (*outer, down, along) = plan.tiling, plan.tiling.order
+    own = sch.get_loops(plan.stage.name)
+    units = [loop for axis, loop in enumerate(own) if axis not in plan.stage.axes]
+    loops, jammed = {(axis, 1): own[axis] for axis in outer}, []
+    for axis, count in tiling.jams:
+        if axis in outer:
+            loops[axis, 1], own[axis] = sch.split(own[axis], [None, count])
+        jammed.append(own[axis])
+    loops[down, _TILE_ROWS], rows = sch.split(own[down], [None, _TILE_ROWS])
+    loops[along, _TILE_COLUMNS], lanes = sch.split(own[along], [None, _TILE_COLUMNS])
+    loops[down, 1] = rows
+    sch.reorder(*units, *loops.values(), lanes, *jammed)
+    for loop in jammed:
+        sch.unroll(loop)
+    sch.vectorize_by(lanes, tiling.width)
     return loops
 
 

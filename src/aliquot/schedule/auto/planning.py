@@ -69,6 +69,8 @@ class Planner:
     def _rewrite(self, stage: Stage) -> tuple[Rewrite, Sizes]:
         """The best form of `stage` for the call at hand, and the sizes for which to tile it."""
         work, plain = self._work(stage), Rewrite("as written", [stage])
+        if work.scattered_axes:
+            return plain, self.graph.sizes
         rewrites = [plain, *regrouping_rewrites(work, self.target), *strip_rewrites(work, self.target)]
         sizes = self._sizes(work, rewrites)
         while True:

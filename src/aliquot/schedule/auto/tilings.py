@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from aliquot.arith.access import Kind, dimension_of
 from aliquot.ir.ops import constant_value
-from aliquot.schedule.auto.work import Work
+from aliquot.schedule.auto.work import FEW_CHANNELS, Work
 from aliquot.target import CHUNK_BYTES, LINE_BYTES, MAX_LANES, MOST_CHANNELS, Target
 
 _LONGEST_FUSED = 64
@@ -29,6 +29,8 @@ class Tiling(NamedTuple):
     width: int = 1
     jams: tuple[tuple[int, int], ...] = ()
     """Axes, and how many positions along each are computed side by side."""
+    in_strips: bool = False
+    """Whether its last two loops go through the plane a tile at a time."""
 
     def __str__(self) -> str:
         lanes = f"{self.width} lanes along {list(self.lanes)}" if self.lanes else "scalars"
@@ -48,6 +50,9 @@ def tilings(work: Work, target: Target) -> Iterator[Tiling]:
     stage = work.stage
     in_order = _memory_order(work)
     yield Tiling(in_order)
+    if work.scattered_axes and work.ragged_axes.isdisjoint(stage.axes):
+        yield _scattered_tiling(work, target)
+        return
     for lanes, channels in _lane_axes(work):
         rows = tuple(axis for axis in in_order if axis not in (*lanes, *channels))
         whole = tuple((axis, int(stage.extent(axis))) for axis in channels)
@@ -58,6 +63,17 @@ def tilings(work: Work, target: Target) -> Iterator[Tiling]:
         for order, width, jam in itertools.product(orders, _widths(work, lanes, target), jams):
             if len(lanes) == 1 or work.length(lanes[1:]) % width:  # Else the last axes alone are as good.
                 yield Tiling(order, lanes, width, jam + whole)
+
+
+def _scattered_tiling(work: Work, target: Target) -> Tiling:
+    """The lanes are pixels, and the channels share their places. Tiles keep a slanted row's reads in the cache."""
+    stage, (*rows, along) = work.stage, work.scattered_axes
+    channels = [axis for axis in stage.axes if axis not in work.scattered_axes]
+    few = [axis for axis in channels if (constant_value(stage.extent(axis)) or math.inf) <= FEW_CHANNELS][-1:]
+    jams = [(axis, int(stage.extent(axis))) for axis in few] or [(axis, FEW_CHANNELS) for axis in channels[-1:]]
+    order = (*(axis for axis in stage.axes if axis not in (*few, along)), along)
+    width = min(target.vector_bytes // 4, 1 << (work.length((along,)) - 1).bit_length())
+    return Tiling(order, (along,), width, tuple(jams), in_strips=bool(rows) and order[-2] == rows[-1])
 
 
 def _only_rereads(work: Work, axis: int, lanes: tuple[int, ...]) -> bool:

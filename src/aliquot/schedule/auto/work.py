@@ -11,6 +11,7 @@ from aliquot.arith.access import Access, Kind, dimension_of
 from aliquot.arith.borders import interior
 from aliquot.arith.cycles import lane_bytes, operation_cycles
 from aliquot.arith.dot_forms import DotForm, dot_form
+from aliquot.arith.places import scattered_reads
 from aliquot.arith.polynomial import linear_in, polynomial_of
 from aliquot.ir.combiners import split_step
 from aliquot.ir.dtype import INDEX, INT32, UINT8
@@ -24,6 +25,7 @@ from aliquot.target import LINE_BYTES, Target
 Steps = tuple[tuple[Var, Expr], ...]
 """The axes of the reductions around a node, with their extents."""
 
+FEW_CHANNELS = 4
 _LONGEST_PERIOD = 128
 
 
@@ -206,6 +208,22 @@ class Work:
         rows = {self.stage.var(axis) for axis in self.stage.axes if axis not in lanes}
         dims = [dim for var, _ in along if (dim := dimension_of(var, load)) is not None]
         return Fetch(Kind.WINDOW if access.varying.variables.isdisjoint(rows) and dims == sorted(dims) else Kind.GATHER)
+
+    @cached_property
+    def scattered_axes(self) -> list[int]:
+        """Those that the places of its scattered reads move along, if only a pixel's few channels come after them."""
+        stage = self.stage
+        for axis in reversed(stage.axes):
+            if reads := scattered_reads(stage.data_reads, stage.var(axis)):
+                moving = {
+                    each for places in reads.values() for place in places.values() for each in self.axes_of(place)
+                }
+                return sorted(moving)
+            if any(stage.extent(each).variables for each in stage.axes if each >= axis):
+                break
+            if self.length(tuple(each for each in stage.axes if each >= axis)) > FEW_CHANNELS:
+                break
+        return []
 
     @cached_property
     def ragged_axes(self) -> frozenset[int]:

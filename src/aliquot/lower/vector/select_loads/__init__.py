@@ -43,6 +43,7 @@ from aliquot.ir.vector import (
     Run,
     Shuffle,
     VectorLoop,
+    Words,
 )
 from aliquot.ir.visit import rewriter, walk
 from aliquot.locks import cached_property
@@ -146,7 +147,7 @@ class _Planner:
         return next((number for number, is_next in enumerate(found) if is_next), None)
 
     def plan(self, expr: Expr, hoister: Hoister | None) -> Expr:
-        if self.lane not in expr.variables:
+        if self.lane not in expr.variables or isinstance(expr, Words):
             return expr
         if expr not in self._planned:
             self._planned[expr] = self._plan(expr, hoister)
