@@ -2,11 +2,13 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pytest
 from support import filters
 from support.machines import ICE_LAKE
 from support.passes import check_every_step, first_wrong_step, steps_of
 from support.random_programs import RandomNetwork, RandomProgram
+from support.sampling import sampler
 from support.strategies import STRATEGIES
 from support.tensors import like, noise
 
@@ -39,6 +41,11 @@ PROGRAMS = {
     "pillow": lambda: resized("uint8", (3, 13), "bicubic", "pillow"),
     "turned": lambda: (filters.transposed("int32"), [noise((19, 21), "int32")], {}),
     "palette": lambda: (STRATEGIES["neighbours in one load"](3, 40), [noise((3, 40), "uint16")], {}),
+    "warp": lambda: (
+        sampler("uint8", "HWC", 3, 2, "fill"),
+        [noise((4, 30, 3), "uint8"), np.eye(2, 3, dtype="f4")],
+        {"OH": 2, "OW": 45},
+    ),
     "floats": lambda: resized("float32", (6, 27), "bilinear"),
 }
 

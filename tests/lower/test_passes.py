@@ -137,6 +137,18 @@ def add_fast_paths():
 unswitch_loops = add_fast_paths
 
 
+def compute_places_ahead():
+    x, p, q = (
+        te.placeholder(shape, dtype, name)
+        for name, shape, dtype in [("x", [8, 8], "float32"), ("p", [8], "int32"), ("q", [8], "int32")]
+    )
+    y = te.compute([8], lambda i: x[te.min(te.max(p[i], 0), 7), q[i] % 8], "y")
+    return vectorized([x, p, q, y])
+
+
+add_inside_paths = compute_places_ahead
+
+
 def shown(docstring, heading):
     """The lines of the docstring's example under `heading`, but for those that it leaves out."""
     example = re.search(rf"^{heading}:\n\n?((?:    .*\n?)+)", docstring, re.MULTILINE)

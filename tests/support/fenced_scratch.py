@@ -83,8 +83,8 @@ def fenced_scratch(arrangement):
     def callee(match):
         return f"call ptr inttoptr (i64 {ctypes.cast(getattr(heap, match[1]), ctypes.c_void_p).value} to ptr)("
 
-    def emit_fenced(lowered, target, name):
-        text, count = re.subn(r"call ptr @(malloc|buffer)\(", callee, emit(lowered, target, name))
+    def emit_fenced(lowered, target, name, linked):
+        text, count = re.subn(r"call ptr @(malloc|buffer)\(", callee, emit(lowered, target, name, linked))
         assert count or not lowered.buffers, "the scratch memory comes from elsewhere"
         return re.sub(r"call void @free\(.*\)", "", text)
 

@@ -40,6 +40,10 @@ def _run(arguments: argparse.Namespace) -> int:
         from aliquot.cli.export import export_command
 
         return export_command(arguments)
+    if arguments.command == "warm":
+        from aliquot.cli.warm import warm_command
+
+        return warm_command(arguments)
     from aliquot.cli.identify import identify_command
     from aliquot.cli.resize import resize_command
 

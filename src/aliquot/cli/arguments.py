@@ -24,6 +24,8 @@ def make_parser() -> argparse.ArgumentParser:
     identify.add_argument("resized", metavar="RESIZED", type=Path, help="the result, best in a lossless format")
     summary = "compile a model, a processor or a function to an object file and a C header"
     _add_export_options(commands.add_parser("export", help=summary, description=f"C{summary[1:]}."))
+    summary = "compile all that a processor or a function can need into the disk cache"
+    _add_warm_options(commands.add_parser("warm", help=summary, description=f"C{summary[1:]}."))
 
     for command in (resize, identify):
         command.add_argument(
@@ -73,6 +75,19 @@ def _add_export_options(parser: argparse.ArgumentParser) -> None:
         default=[],
         metavar="ARGUMENT",
         help="once for each argument of a NumPy function: an array like 'uint8[H,W,3]', or an example of a number",
+    )
+
+
+def _add_warm_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("source", metavar="SOURCE", help="a processor's config, folder or Hub name; or module:function")
+    add("--target", default="native", metavar="T", help="native (the default), or a target as for export")
+    add(
+        "--input",
+        action="append",
+        default=[],
+        metavar="ARGUMENT",
+        help="once for each argument of a function that does not take one RGB image, as for export",
     )
 
 

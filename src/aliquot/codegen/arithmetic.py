@@ -109,6 +109,8 @@ def _float_to_integer(b: Builder, isa: InstructionSet, x: Value, source: DType, 
     inside = b.select(b.compare("ogt", inside, floor), inside, floor)
     inside = b.select(b.compare("olt", inside, ceiling), inside, ceiling)
     if dtype.bits < 32:
-        return isa.saturate(b.convert("fptosi", inside, "i32"), INT32, dtype)
+        words = b.convert("fptosi", inside, "i32")
+        packs = words.bytes > isa.target.vector_bytes  # Saturating again is the quickest way to narrow two registers.
+        return isa.saturate(words, INT32, dtype) if packs else b.convert("trunc", words, register_type(dtype))
     result = b.convert("fptosi" if dtype.is_signed else "fptoui", inside, register_type(dtype))
     return b.select(b.compare("ogt", x, ceiling), constant(high, dtype), result) if exceeds else result

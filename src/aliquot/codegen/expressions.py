@@ -167,20 +167,20 @@ class Emitter:
             return lanes.gather(replace(view, element=element), pointer)
         return self.b.load(pointer, element, tag=view.tag)
 
-    def _address_by_lane(self, expr: Column | LaneLoads, *, overreads: bool) -> Callable[[int], Value]:
+    def _for_each_lane(self, exprs: Sequence[Expr]) -> list[Emitter]:
+        """Emitters of scalars. What the lanes share of `exprs` is computed once."""
         assert self.lanes
         var = self.lanes.var
-        for node in walk(*expr.indices):  # What the lanes share is computed once.
+        for node in walk(*exprs):
             for child in node.children() if var in node.variables else ():
                 if var not in child.variables:
                     self(child)
         shared = {node: value for node, value in self.known.items() if var not in node.variables}
+        return [replace(self, known={**shared, var: literal(lane)}, lanes=None) for lane in range(self.lanes.width)]
 
-        def address(lane: int) -> Value:
-            emit = replace(self, known={**shared, var: literal(lane)}, lanes=None)
-            return emit.address(expr.buffer, expr.indices, overreads=overreads)
-
-        return address
+    def _address_by_lane(self, expr: Column | LaneLoads, *, overreads: bool) -> Callable[[int], Value]:
+        emitters = self._for_each_lane(expr.indices)
+        return lambda lane: emitters[lane].address(expr.buffer, expr.indices, overreads=overreads)
 
     def _column(self, expr: Column) -> Value:
         if (first := expr.replace(place=0)) not in self._tiles:
@@ -204,12 +204,11 @@ class Emitter:
         if (first := expr.replace(place=0)) not in self._tiles:
             assert self.lanes and self.lanes.is_full
             b, view = self.b, self.views[expr.buffer]
-            # The rows of a window share each lane's address, and differ by a distance that all lanes share.
+            # The rows of a window share each lane's offset, and differ in the pointer that all lanes share.
             own, shared = zip(*(split_terms(index, {self.lanes.var}) for index in expr.indices), strict=True)
-            ends = (self.address(expr.buffer, shared), view.pointer)
-            distance = b.op("sub", *(b.convert("ptrtoint", each, "i64") for each in ends))
-            address = self._address_by_lane(expr.replace(indices=own), overreads=False)
-            pointers = [b.offset(address(lane), distance) for lane in range(self.lanes.width)]
+            start = self.address(expr.buffer, shared)
+            offsets = [view.offset(b, list(map(emit, own))) for emit in self._for_each_lane(own)]
+            pointers = [b.offset(start, offset, view.element) for offset in offsets]
             self._tiles[first] = self.lanes.words(replace(view, element=scalar_type(expr.dtype)), pointers, expr.count)
         return self._tiles[first](expr.place)
 

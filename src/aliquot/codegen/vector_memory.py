@@ -150,6 +150,9 @@ class Lanes:
         return b.load(collected, element, self.width)
 
     def interleave(self, parts: Sequence[Value]) -> Value:
+        size = bytes_of(parts[0].element)
+        if 0 < len(parts) * size <= 4 and 4 * self.width <= self.isa.target.vector_bytes:
+            return self._interleaved_in_words(parts, size)
         if len(parts) % 2 == 0:  # In rounds of two, each of which is one instruction for each register.
             even, odd = self.interleave(parts[::2]), self.interleave(parts[1::2])
             both = self.b.shuffle(even, [lane + side for lane in range(even.lanes) for side in (0, even.lanes)], odd)
@@ -159,6 +162,14 @@ class Lanes:
         return self.b.join(
             [self._interleaved_register(group, number) for group in groups for number in range(len(parts))]
         )
+
+    def _interleaved_in_words(self, parts: Sequence[Value], size: int) -> Value:
+        """So few lanes were computed as words, so their parts are joined there and never packed one by one."""
+        b = self.b
+        words = (b.op("shl", b.convert("zext", part, "i32"), 8 * size * number) for number, part in enumerate(parts))
+        joined = b.opaque(b.spread(functools.reduce(functools.partial(b.op, "or"), words), self.width))
+        kept = [4 // size * lane + number for lane in range(self.width) for number in range(len(parts))]
+        return b.shuffle(b.regroup(joined, parts[0].element), kept)
 
     def _interleaved_register(self, parts: Sequence[Value], number: int) -> Value:
         """Register `number` of those that the parts fill, taking turns. LLVM goes scalar if asked for all at once."""

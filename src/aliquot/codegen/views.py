@@ -50,6 +50,13 @@ class View:
             pointer = b.offset(pointer, indices[-1], self.element)
         return tail.redirect(b, pointer) if tail and not tail.by_row else pointer
 
+    def offset(self, b: Builder, indices: Sequence[Value]) -> Value:
+        """In elements, from `pointer`."""
+        total = indices[-1]
+        for index, stride in zip(indices[:-1], self.strides, strict=False):
+            total = b.op("add", total, b.op("mul", index, stride)) if index.text != "0" else total
+        return total
+
     def map_values(self, change: Callable[[Value], Value]) -> View:
         tail = self.tail and replace(self.tail, start=change(self.tail.start), copy=change(self.tail.copy))
         worker_bytes = self.worker_bytes and change(self.worker_bytes)

@@ -4,15 +4,16 @@ In one loop each load would wait for its address, and little else would fit in t
 that come from the same coordinates, such as fractions, are computed ahead too.
 
 Before:
-    for i in lanes(64) by 8:
-      y[i] = x[cast(index, cast(int32, u[i])), cast(index, cast(int32, v[i]))]
+    for i in lanes(8):
+      y[i] = x[min(max(cast(index, p[i]), 0), 7), cast(index, q[i]) % 8]
 
 After:
-    for i in lanes(64) by 8:
-      x_places[i] = cast(int32, u[i])
-      and x_places_1[i] = cast(int32, v[i])
-    for i in lanes(64) by 8:
-      y[i] = x[cast(index, x_places[i]), cast(index, x_places_1[i])]
+    for i in lanes(8):
+      x_places[i] = p[i]
+      and x_places_1[i] = q[i]
+    for i in lanes(8):
+      t0 = min(max(cast(index, x_places[i]), 0), 7)
+      y[i] = x[t0, cast(index, x_places_1[i]) % 8]
 """
 
 from __future__ import annotations

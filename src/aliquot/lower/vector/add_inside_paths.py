@@ -1,16 +1,20 @@
 """Gives a vector of scattered reads two more versions: for when all its taps lie inside the array, and all outside.
 
 Inside, no index is clamped and no tap is tested, so the taps and channels that lie side by side come in one load for
-each lane. Outside, nothing is loaded. Only a vector across the border gathers each tap by itself.
+each lane. Outside, nothing is loaded. Only a vector across the border loads each tap by itself.
 
 Before:
-    y[i] = x[max(min(p[i], 99), 0), max(min(q[i], 99), 0)]
+    t0 = min(max(cast(index, x_places[i]), 0), 7)
+    y[i] = x[t0, cast(index, x_places_1[i]) % 8]
 
 After:
-    if every(cast(uint32, run(p[0])) < 100u32 & cast(uint32, run(q[0])) < 100u32):
-      y[i] = words(x[p[i], q[i]], 0 of 1, float32)
+    t0 = cast(uint32, run(x_places_1[0])) < 8u32
+    if every((cast(uint32, run(x_places[0])) < 8u32) & t0):
+      for i in lanes(8):
+        t1 = cast(index, x_places_1[i])
+        y[i] = words(x[cast(index, x_places[i]), t1], 0 of 1, float32)
     else:
-      y[i] = x[max(min(p[i], 99), 0), max(min(q[i], 99), 0)]
+      ...
 """
 
 from __future__ import annotations
@@ -40,41 +44,63 @@ from aliquot.ir.ops import (
     reinterpret,
     select,
 )
-from aliquot.ir.stmt import If, PrimFunc, Stmt
-from aliquot.ir.vector import Every, Run, VectorLoop, Words
+from aliquot.ir.stmt import For, If, PrimFunc, Stmt
+from aliquot.ir.vector import Every, LaneLoads, Run, VectorLoop, Words
 from aliquot.ir.visit import loads_in, rewriter, substituter, walk
 from aliquot.lower.vector.scope import VectorScope, rewrite_vector_loops
+from aliquot.lower.vector.select_loads.neighbours import find_neighbours
 from aliquot.target import CHUNK_BYTES, Target
 
 _TYPICAL_SIZE = 1000
 _LEAST_LANES = 4
+_NO_OVERFLOW = 1 << 28
+"""Only shorter axes have an inside. A few times their length fits int32, in which a reflection may be written."""
 
 Reads = Mapping[Load, Mapping[int, Expr]]
 
 
 def add_inside_paths(func: PrimFunc, target: Target) -> PrimFunc:
     def rewrite(loop: VectorLoop, scope: VectorScope) -> Stmt:
-        result: Stmt = loop.statement()
         reads = scattered_reads(walk(*loop.store.values), loop.lane)
+        places = [place for each in reads.values() for place in each.values()]
+        if not reads or loop.width < _LEAST_LANES or not all(_are_ahead(each, scope) for each in places):
+            return loop.statement()
         whole = replace(loop, count=as_index(loop.width))
-        for version in (_outside, _inside) if reads and loop.width >= _LEAST_LANES else ():
+        result: Stmt = _across(whole, reads, scope).statement()
+        for version in (_outside, _inside):
             if (found := version(whole, reads, scope)) and (test := _in_every_lane(found[0], loop, scope)) is not None:
-                result = If(test if loop.is_full else (loop.count >= loop.width) & test, found[1].statement(), result)
-        return result
+                result = If(test, found[1].statement(), result)
+        return result if loop.is_full else If(loop.count >= loop.width, result, For(loop.lane, loop.count, loop.store))
 
     return rewrite_vector_loops(func, rewrite)
 
 
+def _are_ahead(place: Expr, scope: VectorScope) -> bool:
+    return isinstance(place, Load) and place.dtype in (INT32, INT64) and place.buffer not in scope.params
+
+
 def _in_every_lane(condition: Expr, loop: VectorLoop, scope: VectorScope) -> Expr | None:
-    """None unless all that it reads are whole vectors of scratch buffers, which may be read past their count."""
+    """None unless all that it reads are consecutive elements."""
     runs: dict[Expr, Expr] = {}
     for load in loads_in(condition):
         if loop.lane in load.variables:
             access = Access.of(load, loop.lane, loop.width, scope.inside(loop))
-            if access.kind is not Kind.CONSECUTIVE or load.buffer in scope.params:
+            if access.kind is not Kind.CONSECUTIVE:
                 return None
             runs[load] = Run(load.buffer, (*access.row, access.uniform), loop.lane)
     return Every(rewriter(runs.get)(condition), loop.lane, loop.width)
+
+
+def _across(loop: VectorLoop, reads: Reads, scope: VectorScope) -> VectorLoop:
+    """The version for any places. Each lane finds each tap in scalars, and the channels of a tap share a word."""
+    loads = [load for load in reads if load.buffer not in scope.outputs]
+    found: dict[Expr, Expr] = {}
+    for load, tap in find_neighbours(loads, loop.lane, UINT32.bytes, scope.inside(loop)).items():
+        if tap.count == 1:
+            found[load] = _from_bits(Words(load.buffer, load.indices, 1, 0, _unsigned(load.dtype)), load.dtype)
+        else:
+            found[load] = _field(LaneLoads(load.buffer, tap.indices, UINT32), tap.place * load.dtype.bytes, load.dtype)
+    return loop.map_values(rewriter(found.get)).map_values(rewriter(_without_round_trip))
 
 
 def _outside(loop: VectorLoop, reads: Reads, scope: VectorScope) -> tuple[Expr, VectorLoop] | None:
@@ -104,8 +130,6 @@ def _inside(loop: VectorLoop, reads: Reads, scope: VectorScope) -> tuple[Expr, V
     drops what it can prove idle there, so a wrong guess costs speed alone.
     """
     counters = {place: Var("place") for places in reads.values() for place in places.values()}
-    if not all(isinstance(place, Load) and place.dtype in (INT32, INT64) for place in counters):
-        return None
     taps = {place: list(_taps(place, reads)) for place in counters}
     if not all(taps.values()):
         return None
@@ -117,12 +141,16 @@ def _inside(loop: VectorLoop, reads: Reads, scope: VectorScope) -> tuple[Expr, V
     lengths = {counters[place]: scope.around.facts.simplify(count) for place, count in counts.items()}
     counted = {place: cast(counters[place] + firsts[place], place.dtype) for place in counters}
     loop = loop.map_values(rewriter(counted.get))
-    loop = loop.map_values(_Settler(lengths, _within(scope.inside(loop), lengths)).visit)
+    sizes = dict.fromkeys(n for each in taps.values() for _, n in each)
+    is_modest = scope.around.facts.simplify(all_of(n < _NO_OVERFLOW for n in sizes))
+    facts = scope.inside(loop).assuming(is_modest)
+    loop = loop.map_values(_Settler(lengths, _within(facts, lengths)).visit)
 
-    words = _as_words(loop, lengths, scope)
+    words = _as_words(loop, lengths, facts, scope.outputs)
     loop = loop.map_values(rewriter(words.get)).map_values(rewriter(_without_round_trip))
     loop = loop.map_values(substituter({counters[place]: cast(place, INDEX) - firsts[place] for place in counters}))
-    return all_of(_is_below(place - firsts[place], lengths[counters[place]]) for place in counters), loop
+    limits = {place: select(is_modest, lengths[counters[place]], 0) for place in counters}
+    return all_of(_is_below(place - firsts[place], limits[place]) for place in counters), loop
 
 
 def _taps(place: Expr, reads: Reads) -> Iterator[tuple[int, Expr]]:
@@ -156,7 +184,7 @@ class _Settler:
         return select(node.condition, node.if_true, node.if_false) if isinstance(node, Select) else node
 
 
-def _as_words(loop: VectorLoop, lengths: dict[Var, Expr], scope: VectorScope) -> dict[Expr, Expr]:
+def _as_words(loop: VectorLoop, lengths: dict[Var, Expr], facts: Facts, outputs: frozenset[Buffer]) -> dict[Expr, Expr]:
     """Each scattered read as a part of the words that one load fetches.
 
     Where that load is longer than its taps, this shortens the place's range in `lengths`, so that it stays in its row.
@@ -165,7 +193,7 @@ def _as_words(loop: VectorLoop, lengths: dict[Var, Expr], scope: VectorScope) ->
     for load in loads_in(*loop.store.values):
         moving = [dim for dim, index in enumerate(load.indices) if not index.variables.isdisjoint(lengths)]
         is_plain = not any(index.buffers or loop.lane in index.variables for index in load.indices)
-        if moving and is_plain and load.buffer not in scope.outputs:
+        if moving and is_plain and load.buffer not in outputs:
             offset = polynomial_of(flat_position(load.indices[moving[-1] :], load.buffer.shape[moving[-1] :]))
             row = Load(load.buffer, (*load.indices[: moving[-1]], (offset - offset.constant).expr))
             rows.setdefault(row, {})[load] = offset.constant
@@ -179,7 +207,7 @@ def _as_words(loop: VectorLoop, lengths: dict[Var, Expr], scope: VectorScope) ->
             group = [each for each in pending if (each - pending[0]) * size < CHUNK_BYTES]
             pending, first = pending[len(group) :], group[0]
             loaded = max(1 << ((group[-1] - first + 1) * size - 1).bit_length(), word.bytes)
-            if not _keep_in_row(buffer, base, first + loaded // size, lengths, scope.inside(loop)):
+            if not _keep_in_row(buffer, base, first + loaded // size, lengths, facts):
                 continue
             indices = (*base[:-1], base[-1] + first)
             for load, distance in distances.items():
@@ -204,7 +232,14 @@ def _keep_in_row(buffer: Buffer, base: tuple[Expr, ...], reach: int, lengths: di
 def _field(word: Expr, byte: int, dtype: DType) -> Expr:
     if word.dtype is dtype:
         return word
-    bits = cast(word >> const(8 * byte, UINT32), integer_type(8 * dtype.bytes, signed=False))
+    return _from_bits(cast(word >> const(8 * byte, UINT32), _unsigned(dtype)), dtype)
+
+
+def _unsigned(dtype: DType) -> DType:
+    return integer_type(8 * dtype.bytes, signed=False)
+
+
+def _from_bits(bits: Expr, dtype: DType) -> Expr:
     return cast(bits, BOOL) if dtype is BOOL else reinterpret(bits, dtype)
 
 
@@ -219,5 +254,5 @@ def _without_round_trip(node: Expr) -> Expr | None:
 
 def _is_below(value: Expr, length: Expr) -> Expr:
     """`0 <= value < length` as one comparison."""
-    unsigned = integer_type(value.dtype.bits, signed=False)
+    unsigned = _unsigned(value.dtype)
     return cast(value, unsigned) < cast(maximum(length, 0), unsigned)

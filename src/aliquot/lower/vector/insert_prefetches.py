@@ -16,7 +16,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 
-from aliquot.ir.expr import ZERO, Buffer, Expr, Reduce, Var
+from aliquot.ir.expr import ZERO, Binary, Buffer, Expr, Reduce, Var
 from aliquot.ir.ops import constant_value
 from aliquot.ir.stmt import PrimFunc, Stmt, Store
 from aliquot.ir.vector import Column, Permute, Prefetching, Run, VectorLoop, Words
@@ -68,10 +68,15 @@ def insert_prefetches(func: PrimFunc, target: Target) -> PrimFunc:
 
 
 def _one_for_each_plane(nodes: list[Expr], lane: Var) -> Iterable[Words]:
-    tiles = (node for node in nodes if isinstance(node, Words) and len(node.indices) > 1)
+    tiles = (node for node in nodes if isinstance(node, Words) and len(node.indices) > 1 and _is_plain(node))
     return {
         (tile.buffer, *(each.serial for each in tile.indices if lane not in each.variables)): tile for tile in tiles
     }.values()
+
+
+def _is_plain(tile: Words) -> bool:
+    """Whether its indices are not clamped, which they are only at the border."""
+    return not any(isinstance(node, Binary) and node.op in ("min", "max", "%") and node.buffers for node in walk(tile))
 
 
 def _one_row_ahead(value: Expr, tile: Column, loop: VectorLoop) -> Expr:

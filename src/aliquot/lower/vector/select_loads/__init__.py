@@ -147,7 +147,7 @@ class _Planner:
         return next((number for number, is_next in enumerate(found) if is_next), None)
 
     def plan(self, expr: Expr, hoister: Hoister | None) -> Expr:
-        if self.lane not in expr.variables or isinstance(expr, Words):
+        if self.lane not in expr.variables or isinstance(expr, Words | LaneLoads):
             return expr
         if expr not in self._planned:
             self._planned[expr] = self._plan(expr, hoister)
