@@ -144,7 +144,7 @@ def without_axes(x):
     total, gain = np.zeros_like(x, "float32", shape=()), np.where(x.shape[0] > 8, np.float32(1), np.float32(2))
     total += x.mean()
     gain += np.float64(0.1)
-    return total, gain, isinstance(gain, np.ndarray)
+    return total, +gain, isinstance(gain, np.ndarray)
 
 
 def into_a_temporary(x):
