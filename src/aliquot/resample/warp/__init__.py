@@ -1,0 +1,1 @@
+"""What all warps share: matrices, borders and taps. Each library's arithmetic is in its own folder."""
