@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 
 import numpy as np
@@ -9,8 +10,10 @@ import numpy as np
 from aliquot.arith.knowledge import Knowledge
 from aliquot.arith.polynomial import ONE_POLYNOMIAL, ZERO_POLYNOMIAL, Polynomial, polynomial_of
 from aliquot.arith.ranges import polynomial_range, range_of
-from aliquot.ir.expr import Binary, BinaryOp
-from aliquot.ir.ops import round_half_even
+from aliquot.ir.expr import Binary, BinaryOp, Const
+from aliquot.ir.ops import INTEGER_FOLDS, round_half_even
+
+_LONGEST_PERIOD = 64
 
 
 def divide(facts: Knowledge, a: Polynomial, b: Polynomial) -> tuple[Polynomial, Polynomial]:
@@ -27,6 +30,9 @@ def divide(facts: Knowledge, a: Polynomial, b: Polynomial) -> tuple[Polynomial, 
     a -= whole * b
     if (fixed := _fixed_quotient(facts, a, b)) is not None:
         return whole + fixed, a - b * fixed
+    if (shorter := _without_remainder(facts, a, b)) is not None:
+        quotient, remainder = divide(facts, shorter, b)
+        return whole + quotient, remainder
     if (split := _common_factor(facts, a, b)) is not None:
         factor, small = split
         quotient, remainder = divide(facts, (a - small).multiples_of(factor), b.multiples_of(factor))
@@ -64,6 +70,37 @@ def recombine(facts: Knowledge, total: Polynomial) -> Polynomial:
             if divisions and not any(map(joined.has, divisions)) and facts.is_nonnegative(b - 1):
                 return recombine(facts, joined)
     return total
+
+
+def sum_periods(total: Polynomial) -> Polynomial:
+    """Adds up the quotients and remainders of `p + constant` by one number, where their sum is linear in p.
+
+    x % 2 + (x + 1) % 2 -> 1, and x // 2 + (x + 1) // 2 -> x. Trying each remainder of p decides it.
+    """
+    groups: dict[tuple[Polynomial, int], list[tuple[Binary, int, int]]] = {}
+    for monomial, c in total.terms.items() if len(total.terms) > 1 else ():
+        match monomial:
+            case (Binary("//" | "%", a, Const(int(period))) as atom,) if 2 <= period <= _LONGEST_PERIOD:
+                offset = polynomial_of(a).constant
+                groups.setdefault((polynomial_of(a) - offset, period), []).append((atom, c, offset))
+    for (p, period), terms in groups.items():
+        if len({offset for _, _, offset in terms}) > 1:
+            sums = [sum(c * INTEGER_FOLDS[atom.op](r + k, period) for atom, c, k in terms) for r in range(period + 1)]
+            if len(slopes := {after - before for before, after in itertools.pairwise(sums)}) == 1:
+                total += p * slopes.pop() + sums[0] - Polynomial({(atom,): c for atom, c, _ in terms})
+    return total
+
+
+def _without_remainder(facts: Knowledge, a: Polynomial, b: Polynomial) -> Polynomial | None:
+    """`a` with a remainder spelt by its quotient, if terms then cancel: x - x % 9 is 9*(x // 9), a multiple of 9."""
+    for atom in a.atoms if len(a.terms) > 1 else ():
+        if isinstance(atom, Binary) and atom.op == "%":
+            x, m = polynomial_of(atom.a), polynomial_of(atom.b)
+            if all(map(a.has, x.atoms)) and m.exactly_over(b) is not None and facts.is_nonnegative(m - 1):
+                other = a.replacing(atom, x - m * divide(facts, x, m)[0])
+                if len((other - _whole_multiples(other, b) * b).terms) < len(a.terms) - 1:
+                    return other
+    return None
 
 
 def _node(op: BinaryOp, a: Polynomial, b: Polynomial) -> Polynomial:

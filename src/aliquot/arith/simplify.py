@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 
-from aliquot.arith.division import divide, divide_to_nearest, recombine
+from aliquot.arith.division import divide, divide_to_nearest, recombine, sum_periods
 from aliquot.arith.float_to_division import as_division, can_evaluate, sole_argument
 from aliquot.arith.knowledge import Knowledge
 from aliquot.arith.polynomial import Polynomial, is_atom, polynomial_of
@@ -56,7 +56,7 @@ def _sum(facts: Knowledge, polynomial: Polynomial) -> Polynomial:
             factors = (polynomial_of(values[atom]) for atom in monomial)
             total += functools.reduce(Polynomial.__mul__, factors, Polynomial.number(coefficient))
         polynomial = total
-    return recombine(facts, polynomial)
+    return recombine(facts, sum_periods(polynomial))
 
 
 def _index(facts: Knowledge, node: Expr) -> Polynomial:
