@@ -1,4 +1,4 @@
-"""A tour: an exact index, what it lets a schedule save, and a photo resized beside Pillow.
+"""A tour: an exact index, what it lets a schedule save, the same on TVM's own output, and a photo beside Pillow.
 
 python examples/demo.py [PHOTO [OUT.png]]
 """
@@ -14,6 +14,10 @@ from PIL import Image
 
 import aliquot as aq
 from aliquot import te, tir, topi
+from aliquot.script import from_source
+
+# What TVM 0.27 prints for a producer and topi.nn.upsampling by 1.5.
+PRINTED_BY_TVM = Path(__file__).with_name("upsample_from_tvm.txt")
 
 
 def heading(text):
@@ -48,6 +52,18 @@ def show_what_compute_at_saves():
     report("and rolling_buffer")
 
 
+def show_tvms_own_function():
+    heading("3. It works on the script that TVM prints for a 1.5x upsample, with its float index")
+    script = PRINTED_BY_TVM.read_text(encoding="utf-8")
+    sch = tir.Schedule(from_source(script))
+    for reader, text in (("TVM", script), ("Aliquot", sch.script())):
+        print(f"  {reader:30}{[line.strip() for line in text.splitlines() if 'T.reads' in line][-1]}")
+    before = aq.explain(sch).stages["doubled"].buffer_shape
+    sch.compute_at("doubled", sch.get_loops("resize")[2])
+    after = aq.explain(sch).stages["doubled"].buffer_shape
+    print(f"\nSo compute_at shrinks the producer from {list(before)} to {list(after)}.")
+
+
 def milliseconds(job):
     """The median of a few runs."""
     times = []
@@ -61,7 +77,7 @@ def milliseconds(job):
 def resize_a_photo(image, destination):
     pixels = np.asarray(image)
     height, width = max(image.height * 2 // 5, 1), max(image.width * 2 // 5, 1)
-    heading(f"3. A photo, from {image.width}x{image.height} to {width}x{height} with Lanczos")
+    heading(f"4. A photo, from {image.width}x{image.height} to {width}x{height} with Lanczos")
 
     def by_pillow():
         return image.resize((width, height), Image.Resampling.LANCZOS)
@@ -90,6 +106,7 @@ def sample_photo():
 def main(photo=None, destination="build/demo.png"):
     show_an_exact_index()
     show_what_compute_at_saves()
+    show_tvms_own_function()
     resize_a_photo(Image.open(photo).convert("RGB") if photo else sample_photo(), Path(destination))
 
 

@@ -11,8 +11,9 @@ import aliquot
 
 PACKAGE = Path(aliquot.__file__).parent
 LAYERS = [
-    *("errors", "locks", "target", "ir", "arith", "te", "resample", "topi", "schedule", "lower", "codegen"),
-    *("compiler", "runtime", "frontend", "models", "compat", "onnx", "tir", "cli", "__main__", "__init__"),
+    *("errors", "locks", "target", "ir", "arith", "te", "resample", "topi", "schedule", "script", "lower"),
+    *("codegen", "compiler", "runtime", "executable", "frontend", "models", "compat", "onnx", "tir"),
+    *("cli", "__main__", "__init__"),
 ]
 PEERS = {"cv2", "halide", "onnxruntime", "openvino", "scipy", "skimage", "tvm"}
 
@@ -70,7 +71,19 @@ def test_no_peer_library_does_the_work():
     assert [(file, name) for file, _, name in IMPORTS if name.split(".")[0] in PEERS] == []
 
 
-PUBLIC = ["", ".te", ".tir", ".topi", ".topi.image", ".topi.nn", ".frontend", ".onnx", ".onnx.backend"]
+PUBLIC = [
+    "",
+    ".arith",
+    ".script",
+    ".te",
+    ".tir",
+    ".topi",
+    ".topi.image",
+    ".topi.nn",
+    ".frontend",
+    ".onnx",
+    ".onnx.backend",
+]
 
 
 @pytest.mark.parametrize("name", PUBLIC)

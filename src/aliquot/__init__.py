@@ -3,10 +3,11 @@
 import importlib
 from typing import TYPE_CHECKING
 
-from aliquot import te, topi
+from aliquot import arith, te, topi
 from aliquot.errors import AliquotError
 from aliquot.frontend.jit.jitted import jit
 from aliquot.frontend.resize.arrays import resize
+from aliquot.ir.module import IRModule
 from aliquot.locks import COMPILER_LOCK
 from aliquot.runtime.cache import cache_info
 from aliquot.runtime.kernel import Kernel, build
@@ -14,7 +15,8 @@ from aliquot.runtime.threads import set_num_threads
 
 if TYPE_CHECKING:
     from aliquot import onnx as onnx
-    from aliquot import tir
+    from aliquot import script, tir
+    from aliquot.executable import compile
     from aliquot.frontend.batch import batch
     from aliquot.frontend.explain import explain
     from aliquot.frontend.tune import tune
@@ -24,14 +26,18 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "AliquotError",
+    "IRModule",
     "ImageProcessor",
     "Kernel",
+    "arith",
     "batch",
     "build",
     "cache_info",
+    "compile",
     "explain",
     "jit",
     "resize",
+    "script",
     "set_num_threads",
     "te",
     "tir",
@@ -41,10 +47,11 @@ __all__ = [
 ]
 
 # These are imported on first use, so a program that finds its kernels on disk loads no scheduler, Pillow or ONNX.
-_SUBMODULES = ("onnx", "tir")
+_SUBMODULES = ("onnx", "script", "tir")
 _HOMES = {
     "ImageProcessor": "models.image_processor",
     "batch": "frontend.batch",
+    "compile": "executable",
     "explain": "frontend.explain",
     "tune": "frontend.tune",
     "warm_up": "frontend.warm_up",

@@ -81,7 +81,7 @@ REFUSALS = {
     "vectorized already": (lambda s: s.vectorize(loop(s, "blur")), lambda s: s.vectorize(loop(s, "blur", 1))),
     "its extent is n": (nothing, lambda s: s.vectorize(loop(s, "flip", 1))),
     "more than 1024": (lambda s: s.split(loop(s, "flip", 1), [None, 2000]), lambda s: s.unroll(loop(s, "flip", 2))),
-    "holds both 'double' and 'blur'": (place, lambda s: s.vectorize(loop(s, "blur"))),
+    "holds 'double' and its consumer": (place, lambda s: s.vectorize(loop(s, "blur"))),
     "its lanes can run only one": (lambda s: s.vectorize(loop(s, "blur")), place),
     "an output of the function": (nothing, lambda s: s.compute_inline("flip")),
     "is a reduction": (lambda s: s.cache_write("total", 0, "local"), lambda s: s.compute_inline("total")),

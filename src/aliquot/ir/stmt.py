@@ -6,13 +6,13 @@ about. Lowering then replaces the blocks by plain Store, If and Let statements.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Literal, TypeAlias
 
 from aliquot.errors import ArgumentTypeError
-from aliquot.ir.expr import FALSE, TRUE, Buffer, Combiner, Expr, Load, Var
-from aliquot.ir.text import to_text
+from aliquot.ir.expr import FALSE, TRUE, Buffer, Combiner, Const, Expr, Load, Var
+from aliquot.ir.text import Scripted, to_text
 from aliquot.locks import cached_property
 
 LoopKind: TypeAlias = Literal["serial", "parallel", "vectorized", "unrolled"]
@@ -140,7 +140,7 @@ class Check:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class PrimFunc:
+class PrimFunc(Scripted):
     """A kernel. The parameters that `body` writes are its outputs."""
 
     params: tuple[Buffer, ...]
@@ -160,9 +160,38 @@ class PrimFunc:
     """Whether a Schedule made it, in which case `build` obeys it."""
     fast_math: bool = False
     """Whether floats may be fused into multiply-adds, and their reductions regrouped."""
+    attrs: Mapping[str, object] = field(default_factory=dict)
+    """Notes that a script or a user has put on it. None of them shapes the code."""
 
     def __repr__(self) -> str:
         return to_text(self)
+
+    @property
+    def name(self) -> str:
+        return str(self.attrs.get("global_symbol", "main"))
+
+    def with_attr(self, attr_key_or_dict: str | Mapping[str, object], attr_value: object = None) -> PrimFunc:
+        """This function with one more attribute, or several. "global_symbol" is its name."""
+        added = attr_key_or_dict if isinstance(attr_key_or_dict, Mapping) else {attr_key_or_dict: attr_value}
+        for key in added:
+            if not isinstance(key, str) or key.startswith("aliquot."):
+                raise ArgumentTypeError(f"got the attribute {key!r}, expected a string that does not start 'aliquot.'")
+        return replace(self, attrs={**self.attrs, **{key: _attribute(key, value) for key, value in added.items()}})
+
+
+def _attribute(key: str, value: object) -> object:
+    match value:
+        case str() | int() | float():
+            return value
+        case Const(number):
+            return number
+        case list() | tuple():
+            return [_attribute(key, each) for each in value]
+        case Mapping():
+            return {str(name): _attribute(key, each) for name, each in value.items()}
+    raise ArgumentTypeError(
+        f"{key}: got {type(value).__name__}, expected a string, a number, or a list or dict of such"
+    )
 
 
 def with_fast_math(func: PrimFunc, allowed: object) -> PrimFunc:

@@ -6,3 +6,19 @@ import functools
 @functools.singledispatch
 def to_text(thing: object) -> str:
     raise AssertionError(f"no printer is registered for {type(thing).__name__}")
+
+
+@functools.singledispatch
+def to_script(thing: object) -> str:
+    raise AssertionError(f"no printer of scripts is registered for {type(thing).__name__}")
+
+
+class Scripted:
+    """Has TVM's two ways to show itself."""
+
+    def script(self) -> str:
+        """Its TVMScript, which `aliquot.script.from_source` and TVM read."""
+        return to_script(self)
+
+    def show(self) -> None:
+        print(self.script())

@@ -66,5 +66,5 @@ def require_not_vectorized(program: Program, loop: For) -> None:
         if each.kind == "vectorized":
             raise RefusalError(
                 f"loop '{each.var.name}' is vectorized, and its lanes can run only one block",
-                "choose a loop outside it",
+                "choose a loop outside it, or vectorize afterwards",
             )

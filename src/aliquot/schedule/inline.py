@@ -6,15 +6,16 @@ import functools
 from dataclasses import replace
 
 from aliquot.arith.facts import Facts
-from aliquot.ir.expr import ONE, ZERO, Expr, Reduce, Var
+from aliquot.ir.expr import Expr, Reduce, Var
 from aliquot.ir.stmt import Block
-from aliquot.ir.visit import loads_in, rewriter, substitute
+from aliquot.ir.visit import rewriter, substitute
 from aliquot.schedule.checks import (
     require_intermediate,
     require_movable,
     require_plain_layout,
     require_relocatable,
 )
+from aliquot.schedule.one_to_one import Inverse, point_reading
 from aliquot.schedule.program import Program, RefusalError, map_values, redirecting
 
 
@@ -39,7 +40,7 @@ def compute_inline(program: Program, block: Block) -> Program:
 def reverse_compute_inline(program: Program, block: Block) -> Program:
     _require_no_reducing_axis(block)
     require_movable(program, block)
-    producer, sources = _one_to_one_producer(program, block)
+    producer, inverse = _one_to_one_producer(program, block)
     require_intermediate(program, producer)
     _require_no_reducing_axis(producer)
     require_plain_layout(producer)
@@ -54,7 +55,7 @@ def reverse_compute_inline(program: Program, block: Block) -> Program:
     merged = replace(
         inlined(producer, block, program.facts),
         name=producer.name,
-        bindings=tuple(ZERO if source is None else producer.bindings[source] for source in sources),
+        bindings=tuple(inverse(producer.bindings)),
         predicate=producer.predicate,
         region=None,
         rolling_axis=None,
@@ -73,28 +74,15 @@ def _require_no_reducing_axis(block: Block) -> None:
         )
 
 
-def _one_to_one_producer(program: Program, block: Block) -> tuple[Block, list[int | None]]:
-    """The last producer that only `block` reads, each element once, and its axis for each of the block's."""
+def _one_to_one_producer(program: Program, block: Block) -> tuple[Block, Inverse]:
+    """The last producer that only `block` reads, each element once, and the point that reads each."""
     for producer in reversed(program.producers(block)):
-        if program.consumers(producer) == [block] and (sources := _permutation(program, block, producer)) is not None:
-            return producer, sources
+        if program.consumers(producer) == [block] and (inverse := point_reading(program, block, producer)):
+            return producer, inverse
     raise RefusalError(
         f"'{block.name}' has no producer that feeds it alone, element for element",
         "call compute_inline on the producer, or reverse_compute_at on this block",
     )
-
-
-def _permutation(program: Program, block: Block, producer: Block) -> list[int | None] | None:
-    loads = [load for load in loads_in(*block.values) if load.buffer in producer.outputs]
-    indices, shape = loads[0].indices, loads[0].buffer.shape
-    if any(a is not b for load in loads for a, b in zip(load.indices, indices, strict=True)):
-        return None
-    dimensions = {index: dim for dim, index in enumerate(indices)}
-    sources = [dimensions.get(axis.var) for axis in block.axes]
-    lengths = [ONE if source is None else shape[source] for source in sources]
-    covered = all(length is ONE or dim in sources for dim, length in enumerate(shape))
-    same = all(program.facts.simplify(a.extent - n) is ZERO for a, n in zip(block.axes, lengths, strict=True))
-    return sources if covered and same else None
 
 
 def inlined(producer: Block, consumer: Block, facts: Facts) -> Block:

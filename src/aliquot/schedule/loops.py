@@ -14,6 +14,7 @@ from aliquot.ir.expr import ONE, TRUE, ZERO, Expr, Var
 from aliquot.ir.ops import ceil_div, constant_value, product
 from aliquot.ir.stmt import Block, For, LoopKind, Stmt, sequence, statements_of
 from aliquot.ir.visit import substituter, walk_statements
+from aliquot.schedule.fission import distribute
 from aliquot.schedule.program import Program, RefusalError, is_reduced_over
 
 MOST_COPIES = 1024
@@ -113,10 +114,6 @@ def reorder(program: Program, loops: Sequence[For]) -> Program:
     after = [next(wanted) if loop in loops else loop for loop in before]
     for position, loop in enumerate(after):
         _require_independent_extent(loop, after[position:])
-    if [loop for loop in before if loop.ordered] != [loop for loop in after if loop.ordered]:
-        raise RefusalError(
-            "a consumer in these loops reads what earlier iterations stored", "reorder before reverse_compute_at"
-        )
     for block in program.blocks_under(before[-1]):
         old, new = ([loop for loop in order if _steps(block, loop)] for order in (before, after))
         # Under fast_math floats count as integers do.
@@ -126,6 +123,11 @@ def reorder(program: Program, loops: Sequence[For]) -> Program:
                 f"the result of '{block.name}' depends on the order of its reduction's steps",
                 "keep the reducing loops in order, or for a float sum use Schedule(func, fast_math=True)",
             )
+    carrying = [loop for loop in before if loop.ordered and not _only_steps(program, loop)]
+    if carrying != [loop for loop in after if loop in carrying]:
+        raise RefusalError(
+            "a consumer in these loops reads what earlier iterations stored", "reorder before reverse_compute_at"
+        )
     body = before[-1].body
     for loop in reversed(after):
         body = replace(loop, body=body)
@@ -134,6 +136,11 @@ def reorder(program: Program, loops: Sequence[For]) -> Program:
 
 def _steps(block: Block, loop: For) -> bool:
     return loop.extent is not ONE and is_reduced_over(block, loop)
+
+
+def _only_steps(program: Program, loop: For) -> bool:
+    """Whether the order of `loop` matters only to a reduction, as in a script that has its steps out of order."""
+    return _steps(program.blocks_under(loop)[-1], loop)
 
 
 def parallel(program: Program, loop: For) -> Program:
@@ -150,19 +157,16 @@ def parallel(program: Program, loop: For) -> Program:
 def vectorize(program: Program, loop: For) -> Program:
     _require_constant(loop)
     _require_independent_iterations(program, loop)
-    blocks = program.blocks_under(loop)
-    if len({block.outputs for block in blocks}) > 1:
-        raise RefusalError(
-            f"it holds both '{blocks[0].name}' and '{blocks[-1].name}', and lanes can run only one block",
-            "vectorize a loop of each, or inline one into the other",
-        )
     for other in (*program.around(loop), *walk_statements(loop.body)):
         if isinstance(other, For) and other.kind == "vectorized":
             raise RefusalError(
                 f"loop '{other.var.name}' of the same nest is vectorized already",
                 "fuse the loops, and vectorize the result",
             )
-    return _run_as(program, loop, "vectorized")
+    program, copies = distribute(program, loop)
+    for var in copies:
+        program = _run_as(program, program.loops[var], "vectorized")
+    return program
 
 
 def unroll(program: Program, loop: For) -> Program:
@@ -210,17 +214,17 @@ def _require_independent_extent(loop: For, others: Sequence[For]) -> None:
 
 
 def _require_independent_iterations(program: Program, loop: For) -> None:
-    if loop.ordered:
-        raise RefusalError(
-            "a consumer in it reads what earlier iterations stored",
-            "choose a loop over an axis that is not filtered, or use compute_at instead of reverse_compute_at",
-        )
     for block in program.blocks_under(loop):
         if _steps(block, loop):
             raise RefusalError(
                 f"'{block.name}' reduces over it, so its iterations write the same elements",
                 "choose a loop over output elements",
             )
+    if loop.ordered:
+        raise RefusalError(
+            "a consumer in it reads what earlier iterations stored",
+            "choose a loop over an axis that is not filtered, or use compute_at instead of reverse_compute_at",
+        )
 
 
 def _rebind(body: Stmt, values: Mapping[Var, Expr], condition: Expr) -> Stmt:

@@ -35,6 +35,10 @@ def fold_reduction(program: Program, block: Block) -> Program:
         raise RefusalError(
             f"other blocks are computed inside its reducing loop '{nest.var.name}'", "fold before placing them"
         )
+    if any(loop.ordered and is_reduced_over(block, loop) for loop in loops) and not program.func.fast_math:
+        raise RefusalError(
+            f"the loops of '{block.name}' take its steps in another order than its axes", "leave the loops as they are"
+        )
     return program.replacing(nest, _inside_spatial_loops(folded, block, loops[first:]))
 
 

@@ -12,10 +12,11 @@ from aliquot.arith.intervals import interval_without_loads
 from aliquot.arith.inverse import first_reaching
 from aliquot.ir.expr import ZERO, Expr, Var
 from aliquot.ir.ops import clamp, maximum
-from aliquot.ir.stmt import Block, For, Span, sequence
+from aliquot.ir.stmt import Block, For, Span, Stmt, sequence
 from aliquot.schedule.checks import require_movable, require_not_vectorized, require_plain_layout
+from aliquot.schedule.one_to_one import Inverse, point_reading
 from aliquot.schedule.placing import nest_over
-from aliquot.schedule.program import Program, RefusalError, spatial_axes
+from aliquot.schedule.program import Program, RefusalError, map_blocks, spatial_axes
 from aliquot.schedule.regions import LoopLevel, accesses, bounds, capacity_for, highest, lowest, whole
 from aliquot.schedule.tiles import comes_in_order, tile_of
 
@@ -39,26 +40,50 @@ def reverse_compute_at(program: Program, block: Block, loop: For, *, keep_unit_l
 
 def _follow(program: Program, block: Block, var: Var, keep_unit_loops: bool) -> Program:
     loops = program.down_to(program.loops[var])
-    plans = []
+    sources = []
     for source in _last_writers(program, program.producers(block)):
         if loops[-1] in program.around(source):
-            require_plain_layout(source)
-            plans.append(_ready_box(LoopLevel.of(program, loops, [source]), block, source))
+            for writer in program.writers(source.outputs[0]):
+                require_plain_layout(writer)
+            sources.append(source)
         elif loops[0] in program.around(source):
             raise RefusalError(
                 f"'{block.name}' also reads '{source.name}', which is in the same nest but outside the loop",
                 "choose a loop around both",
             )
+    placed = replace(block, region=None, rolling_axis=None)
+    try:
+        plans = [ready_box(LoopLevel.of(program, loops, [source]), block, source) for source in sources]
+    except RefusalError:
+        if len(sources) > 1 or (inverse := point_reading(program, block, sources[0])) is None:
+            raise
+        nest = _over_tile(LoopLevel.of(program, loops, sources), placed, sources[0], inverse, keep_unit_loops)
+        return program.replacing(loops[-1], replace(loops[-1], body=sequence([loops[-1].body, nest])))
     level, box, _ = plans[0]
     if len({_key(other, other_box) for other, other_box, _ in plans}) > 1:
         raise RefusalError(
             f"the producers of '{block.name}' finish what it reads in different iterations",
             "choose a loop further out, or use compute_at on the producers",
         )
-    placed = replace(block, region=None, rolling_axis=None)
     nest = nest_over(level, placed, box, keep_unit_loops=keep_unit_loops)
     program = program.replacing(loops[-1], replace(loops[-1], body=sequence([loops[-1].body, nest])))
-    return _keep_in_order(program, var, frozenset().union(*(carriers for _, _, carriers in plans)))
+    return keep_in_order(program, var, frozenset().union(*(carriers for _, _, carriers in plans)))
+
+
+def _over_tile(level: LoopLevel, block: Block, source: Block, inverse: Inverse, keep_unit_loops: bool) -> Stmt:
+    """`block` in loops through the producer's tile. Behind a reshape, what that makes ready is no box of its own."""
+    axes, tile = spatial_axes(source), tile_of(level, source)
+    box = [whole(axis.extent) for axis in axes]
+    for dim, cut in tile.items():
+        count = level.facts.simplify(maximum(cut.end - cut.start, 0))
+        box[dim] = Span(cut.start, count, capacity_for(level.facts, count, axes[dim].extent))
+    stand_in = replace(block, axes=(*axes, *(axis for axis in block.axes if axis.reduces)))
+
+    def bound(placed: Block) -> Block:
+        bindings = (*inverse(placed.bindings[: len(axes)]), *placed.bindings[len(axes) :])
+        return replace(placed, axes=block.axes, bindings=bindings)
+
+    return map_blocks(nest_over(level, stand_in, box, keep_unit_loops=keep_unit_loops), bound)
 
 
 def _last_writers(program: Program, blocks: list[Block]) -> list[Block]:
@@ -71,7 +96,7 @@ def _key(level: LoopLevel, box: list[Span]) -> tuple[frozenset[int], tuple[tuple
     return conditions, tuple((span.start.serial, span.count.serial) for span in box)
 
 
-def _ready_box(level: LoopLevel, block: Block, source: Block) -> tuple[LoopLevel, list[Span], frozenset[Var]]:
+def ready_box(level: LoopLevel, block: Block, source: Block) -> tuple[LoopLevel, list[Span], frozenset[Var]]:
     """When and where `block` can run, as far as `source` goes, and the loops whose earlier iterations it reads."""
     axes, facts = spatial_axes(block), level.facts
     starts: dict[Var, list[Expr]] = {axis.var: [] for axis in axes}
@@ -124,7 +149,7 @@ def _last_read(program: Program, block: Block, source: Block, dim: int) -> tuple
     return last, all(facts.simplify(load.indices[dim]) is last for load, _ in reads)
 
 
-def _keep_in_order(program: Program, var: Var, carriers: frozenset[Var]) -> Program:
+def keep_in_order(program: Program, var: Var, carriers: frozenset[Var]) -> Program:
     """Checks that what a window reads has been computed by the time its last element is, and keeps it so."""
     loops = program.down_to(program.loops[var])
     if carriers.isdisjoint(loop.var for loop in loops):

@@ -1,68 +1,38 @@
-"""The Schedule: TVM's interface to the primitives. It turns handles into statements, and keeps the trace."""
+"""The Schedule: TVM's interface to the primitives. `Workspace` has the functions, the handles and the trace."""
 
 from __future__ import annotations
 
-import contextlib
-import copy
 import operator
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
-from typing import Any, TypeAlias, TypeVar, overload
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeAlias, overload
 
-from aliquot.errors import ArgumentTypeError, ScheduleError
 from aliquot.ir.dtype import INDEX
 from aliquot.ir.expr import Buffer, Const, Expr
-from aliquot.ir.stmt import Block, For, PrimFunc, with_fast_math
+from aliquot.ir.stmt import Block, For
 from aliquot.schedule import cache, inline, layout, loops, reductions
 from aliquot.schedule.compute_at import compute_at
+from aliquot.schedule.placing import at_index
 from aliquot.schedule.program import Program, RefusalError, buffers_read_by
 from aliquot.schedule.reverse_compute_at import reverse_compute_at
 from aliquot.schedule.rfactor import rfactor
 from aliquot.schedule.rolling import rolling_buffer
-from aliquot.schedule.trace import Step, Trace
 from aliquot.schedule.views import BlockHandle, BlockView, LoopHandle, view_of
+from aliquot.schedule.workspace import Workspace
 
 BlockLike: TypeAlias = BlockHandle | str
-Result = TypeVar("Result")
 
 
 class LooseRegionWarning(UserWarning):
     """compute_at could not tell which part of an axis an iteration reads, so each computes all of it."""
 
 
-class Schedule:
+class Schedule(Workspace):
     """Decides the order in which a function computes its elements. No primitive changes a result.
 
     A primitive that does not apply raises a ScheduleError, and leaves the schedule as it was. With `fast_math`, float
     reductions may be regrouped and products fused with their sums, which changes their last bits.
     """
-
-    def __init__(self, func: PrimFunc | Mapping[str, PrimFunc], fast_math: bool = False) -> None:
-        source = func.get("main") if isinstance(func, Mapping) else func
-        if not isinstance(source, PrimFunc):
-            raise ArgumentTypeError(
-                f"func: got {type(func).__name__}, expected the result of te.create_prim_func, or a Schedule's .mod"
-            )
-        # Every attribute is replaced and never changed, so a shallow copy of a schedule is independent.
-        self._program = Program(replace(with_fast_math(source, fast_math), scheduled=True))
-        self._layouts: Mapping[Buffer, layout.Layout] = {}
-        self._renamed: Mapping[str, str] = {}
-        self._trace = Trace(source.scalars)
-
-    @property
-    def mod(self) -> dict[str, PrimFunc]:
-        """The scheduled function, under the name "main"."""
-        return {"main": layout.with_layouts(self._program.func, self._layouts)}
-
-    @property
-    def trace(self) -> Trace:
-        """The steps so far. It prints as a script that repeats them on a schedule named `sch`."""
-        return self._trace
-
-    def copy(self) -> Schedule:
-        """An independent schedule, in which this one's handles are valid."""
-        return copy.copy(self)
 
     @overload
     def get(self, handle: BlockLike) -> BlockView: ...
@@ -70,52 +40,62 @@ class Schedule:
     def get(self, handle: LoopHandle) -> For: ...
     def get(self, handle: BlockLike | LoopHandle) -> BlockView | For:
         """A loop, with its `.extent` and `.kind`, or a block, with its `.reads` and `.writes`."""
-        with _asking("look up", handle):
-            program = Program(self.mod["main"]) if self._layouts else self._program
+        with self._asking("look up", handle):
+            program = Program(self.mod[self._function]) if self._state.layouts else self._program
             if isinstance(handle, LoopHandle):
                 return program.loops[self._loop(handle).var]
             return view_of(program.blocks[self._block(handle).name], program.facts)
 
-    def get_block(self, name: str) -> BlockHandle:
-        with _asking("look up", name):
-            return self._record("get_block", name, result=BlockHandle(self._block(name).name))
+    def get_block(self, name: str, func_name: str | None = None) -> BlockHandle:
+        with self._asking("look up", name, function=func_name):
+            found = BlockHandle(self._block(name).name, self._function)
+        return self._record("get_block", name, result=found, func_name=func_name)
 
     get_sblock = get_block
 
     def get_loops(self, block: BlockLike) -> list[LoopHandle]:
         """All the loops around `block`, outermost first."""
-        with _asking("get the loops of", block):
-            found = [LoopHandle(loop.var) for loop in self._program.around(self._block(block))]
+        with self._asking("get the loops of", block):
+            found = [LoopHandle(loop.var, self._function) for loop in self._program.around(self._block(block))]
         return list(self._record("get_loops", block, result=found))
 
     def get_producers(self, block: BlockLike) -> list[BlockHandle]:
-        with _asking("get the producers of", block):
-            found = [BlockHandle(each.name) for each in self._program.producers(self._block(block))]
+        with self._asking("get the producers of", block):
+            found = [BlockHandle(each.name, self._function) for each in self._program.producers(self._block(block))]
         return list(self._record("get_producers", block, result=found))
 
     def get_consumers(self, block: BlockLike) -> list[BlockHandle]:
-        with _asking("get the consumers of", block):
-            found = [BlockHandle(each.name) for each in self._program.consumers(self._block(block))]
+        with self._asking("get the consumers of", block):
+            found = [BlockHandle(each.name, self._function) for each in self._program.consumers(self._block(block))]
         return list(self._record("get_consumers", block, result=found))
 
-    def split(self, loop: LoopHandle, factors: Sequence[int | Expr | None]) -> list[LoopHandle]:
-        """Nested loops with these extents. One factor may be None, and they need not divide the loop's extent."""
-        with _asking("split", loop):
+    def split(
+        self,
+        loop: LoopHandle,
+        factors: Sequence[int | Expr | None],
+        preserve_unit_iters: bool = True,
+        disable_predication: bool = False,
+    ) -> list[LoopHandle]:
+        """Nested loops with these extents. One factor may be None, and they need not divide the loop's extent.
+
+        The flags, here and in `fuse`, are in the traces that TVM prints. They change nothing.
+        """
+        with self._asking("split", loop):
             if not isinstance(factors, Sequence):
                 raise RefusalError(f"factors is {factors!r}", "give a list, such as [None, 8]")
             extents = [None if factor is None else self._factor(factor) for factor in factors]
             self._program, parts = loops.split(self._program, self._loop(loop), extents)
-        return list(self._record("split", loop, extents, result=list(map(LoopHandle, parts))))
+        return list(self._record("split", loop, extents, result=[LoopHandle(var, self._function) for var in parts]))
 
-    def fuse(self, *handles: LoopHandle) -> LoopHandle:
+    def fuse(self, *handles: LoopHandle, preserve_unit_iters: bool = True) -> LoopHandle:
         """One loop for adjacent loops, given from the outermost in."""
-        with _asking("fuse", *handles):
+        with self._asking("fuse", *handles):
             self._program, fused = loops.fuse(self._program, self._loops(handles))
-        return self._record("fuse", *handles, result=LoopHandle(fused))
+        return self._record("fuse", *handles, result=LoopHandle(fused, self._function))
 
     def reorder(self, *handles: LoopHandle) -> None:
         """Puts loops of one nest in this order. Those that are not listed keep their places."""
-        with _asking("reorder", *handles):
+        with self._asking("reorder", *handles):
             self._program = loops.reorder(self._program, self._loops(handles))
         self._record("reorder", *handles, result=None)
 
@@ -147,21 +127,25 @@ class Schedule:
         block: BlockLike,
         loop: LoopHandle,
         preserve_unit_loops: bool = False,
+        index: int = -1,
         *,
         align: Mapping[int, int] | None = None,
     ) -> None:
         """Computes, in each iteration of a consumer's loop, the part of `block` that the iteration reads.
 
         The stages between the two come along. `align` maps axes of the block to sizes: along those, the part is
-        widened to whole groups of that size.
+        widened to whole groups of that size. `index` is its place among the loop's statements: -1 is the last that is
+        valid, and -2 the first.
         """
-        with _asking("compute", block, at=loop):
+        with self._asking("compute", block, at=loop):
             if not isinstance(align, Mapping | None):
                 raise RefusalError(f"align is {align!r}", "give a dict from axes to group sizes, such as {0: 4}")
             groups = {_integer(dim, "an axis"): _integer(size, "a group size") for dim, size in (align or {}).items()}
             program, moved = compute_at(
                 self._program, self._block(block), self._loop(loop), groups, keep_unit_loops=bool(preserve_unit_loops)
             )
+            if (position := _integer(index, "index")) != -1:
+                program = at_index(program, program.blocks[self._block(block).name], program.loops[loop.var], position)
         for name in moved:
             if loose := [str(dim) for dim, span in enumerate(program.blocks[name].region or ()) if span.loose]:
                 message = (
@@ -171,27 +155,45 @@ class Schedule:
                 self._report_loose(message)
         self._program = program
         self._record(
-            "compute_at", block, loop, result=None, preserve_unit_loops=bool(preserve_unit_loops), align=groups
+            "compute_at",
+            block,
+            loop,
+            result=None,
+            preserve_unit_loops=bool(preserve_unit_loops),
+            index=None if position == -1 else position,
+            align=groups,
         )
 
     def _report_loose(self, message: str) -> None:
         warnings.warn(message, LooseRegionWarning, stacklevel=3)
 
-    def reverse_compute_at(self, block: BlockLike, loop: LoopHandle, preserve_unit_loops: bool = False) -> None:
+    def reverse_compute_at(
+        self, block: BlockLike, loop: LoopHandle, preserve_unit_loops: bool = False, index: int = -1
+    ) -> None:
         """Computes, in each iteration of a producer's loop, the part of `block` whose inputs have become ready."""
         keep = bool(preserve_unit_loops)
-        with _asking("reverse-compute", block, at=loop):
+        with self._asking("reverse-compute", block, at=loop):
             self._program = reverse_compute_at(
                 self._program, self._block(block), self._loop(loop), keep_unit_loops=keep
             )
-        self._record("reverse_compute_at", block, loop, result=None, preserve_unit_loops=keep)
+            if (position := _integer(index, "index")) != -1:
+                moved = self._block(block)
+                self._program = at_index(self._program, moved, self._loop(loop), position)
+        self._record(
+            "reverse_compute_at",
+            block,
+            loop,
+            result=None,
+            preserve_unit_loops=keep,
+            index=None if position == -1 else position,
+        )
 
     def rolling_buffer(self, block: BlockLike, write_buffer_index: int = 0, *, axis: int | None = None) -> None:
         """Keeps the rows that a block placed by compute_at has computed in a ring, and computes only the new ones.
 
         The rows lie along `axis`: by default the one along which the block's region moves most often.
         """
-        with _asking("make a rolling buffer of", block):
+        with self._asking("make a rolling buffer of", block):
             self._buffer(block, "write", write_buffer_index)
             axis = None if axis is None else _integer(axis, "axis")
             self._program = rolling_buffer(self._program, self._block(block), axis)
@@ -199,84 +201,70 @@ class Schedule:
 
     def cache_read(self, block: BlockLike, read_buffer_index: int, storage_scope: str) -> BlockHandle:
         """Makes `block` read one of its inputs from a copy. Gives the block that makes the copy."""
-        with _asking("cache an input of", block):
+        with self._asking("cache an input of", block):
             source = self._buffer(block, "read", read_buffer_index)
             self._program, name = cache.cache_read(self._program, self._block(block), source, storage_scope)
-        return self._record("cache_read", block, int(read_buffer_index), storage_scope, result=BlockHandle(name))
+        return self._record(
+            "cache_read", block, int(read_buffer_index), storage_scope, result=BlockHandle(name, self._function)
+        )
 
     def cache_write(self, block: BlockLike, write_buffer_index: int, storage_scope: str) -> BlockHandle:
         """Makes `block` write one of its outputs to a new buffer. Gives the block that copies it to the old one."""
-        with _asking("cache an output of", block):
+        with self._asking("cache an output of", block):
             target = self._buffer(block, "write", write_buffer_index)
             self._program, name = cache.cache_write(self._program, self._block(block), target, storage_scope)
-        return self._record("cache_write", block, int(write_buffer_index), storage_scope, result=BlockHandle(name))
+        return self._record(
+            "cache_write", block, int(write_buffer_index), storage_scope, result=BlockHandle(name, self._function)
+        )
 
     def decompose_reduction(self, block: BlockLike, loop: LoopHandle) -> BlockHandle:
         """Stores a reduction's first totals in a block of its own, just before `loop`, and gives that block."""
-        with _asking("decompose", block, at=loop):
+        with self._asking("decompose", block, at=loop):
             reduction = self._block(block)
             self._program, init, update = reductions.decompose_reduction(self._program, reduction, self._loop(loop))
-        self._renamed = {**self._renamed, reduction.name: update}
-        return self._record("decompose_reduction", block, loop, result=BlockHandle(init))
+        self._update(renamed={**self._state.renamed, reduction.name: update})
+        return self._record("decompose_reduction", block, loop, result=BlockHandle(init, self._function))
 
     def rfactor(self, loop: LoopHandle, factor_axis: int) -> BlockHandle:
         """Keeps a partial result for each iteration of a reducing loop, along a new axis. Gives the block that does."""
-        with _asking("apply rfactor to", loop):
+        with self._asking("apply rfactor to", loop):
             position = _integer(factor_axis, "factor_axis")
             self._program, name = rfactor(self._program, self._loop(loop), position)
-        return self._record("rfactor", loop, position, result=BlockHandle(name))
+        return self._record("rfactor", loop, position, result=BlockHandle(name, self._function))
 
-    def transform_layout(self, block: BlockLike, buffer: tuple[str, int] | str, index_map: Callable[..., Any]) -> None:
+    def transform_layout(
+        self,
+        block: BlockLike,
+        buffer: tuple[str, int] | str,
+        index_map: Callable[..., Any],
+        pad_value: object = None,
+        *,
+        assume_injective_transform: bool = False,
+    ) -> None:
         """Stores element `i` of a buffer at `index_map(*i)`. On a parameter, this changes the function's signature.
 
-        `buffer` is ("read", n), ("write", n), or the name of a buffer that the block uses.
+        `buffer` is ("read", n), ("write", n), or the name of a buffer that the block uses. An output's places at which
+        no element lies get `pad_value`. Nothing is assumed: the map is always checked.
         """
-        with _asking("transform a layout in", block):
+        with self._asking("transform a layout in", block):
             side, number = self._locate(block, buffer)
             chosen = self._buffer(block, side, number)
-            earlier = self._layouts.get(chosen)
+            earlier = self._state.layouts.get(chosen)
             traced = layout.trace_index_map(index_map, len((earlier.buffer if earlier else chosen).shape))
-            self._layouts = {**self._layouts, chosen: layout.transform_layout(self._program, chosen, earlier, traced)}
-        self._record("transform_layout", block, (side, int(number)), traced, result=None)
+            moved = layout.transform_layout(self._program, chosen, earlier, traced, pad_value)
+            self._update(layouts={**self._state.layouts, chosen: moved})
+        padding = {"pad_value": moved.padding.body.values[0]} if moved.padding else {}
+        self._record("transform_layout", block, (side, int(number)), traced, result=None, **padding)
 
     def _run_as(self, name: str, primitive: Callable[[Program, For], Program], loop: LoopHandle) -> None:
-        with _asking(f"apply {name} to", loop):
+        with self._asking(f"apply {name} to", loop):
             self._program = primitive(self._program, self._loop(loop))
         self._record(name, loop, result=None)
 
     def _rewrite(self, name: str, primitive: Callable[[Program, Block], Program], block: BlockLike) -> None:
-        with _asking(f"apply {name} to", block):
+        with self._asking(f"apply {name} to", block):
             self._program = primitive(self._program, self._block(block))
         self._record(name, block, result=None)
-
-    def _record(self, primitive: str, *arguments: object, result: Result, **keywords: object) -> Result:
-        given = {name: value for name, value in keywords.items() if value or type(value) is int}
-        self._trace = replace(self._trace, steps=(*self._trace.steps, Step(primitive, arguments, given, result)))
-        return result
-
-    def _block(self, handle: object) -> Block:
-        name = handle.name if isinstance(handle, BlockHandle) else handle
-        if not isinstance(name, str):
-            raise RefusalError(f"got {handle!r}, expected a block", "give a block's name, or the result of get_block")
-        blocks = self._program.blocks
-        if (block := blocks.get(name, blocks.get(self._renamed.get(name, name)))) is None:
-            raise RefusalError("the function has no such block", f"choose one of {', '.join(map(repr, blocks))}")
-        return block
-
-    def _loop(self, handle: object) -> For:
-        if not isinstance(handle, LoopHandle):
-            raise RefusalError(f"got {handle!r}, expected a loop", "give a result of get_loops, split or fuse")
-        if (loop := self._program.loops.get(handle.var)) is None:
-            raise RefusalError(
-                f"loop '{handle.var.name}' is gone: it was split or fused, or its block was moved or inlined",
-                "call get_loops again",
-            )
-        return loop
-
-    def _loops(self, handles: Sequence[object]) -> list[For]:
-        if not handles:
-            raise RefusalError("no loop was given", "pass the loops as separate arguments")
-        return list(map(self._loop, handles))
 
     def _factor(self, factor: object) -> Expr:
         if isinstance(factor, Expr) and factor.dtype is INDEX and factor.variables <= set(self._program.func.scalars):
@@ -311,20 +299,3 @@ def _integer(value: Any, what: str) -> int:
         return operator.index(value)
     except TypeError:
         raise RefusalError(f"got {value!r} as {what}", "give an integer") from None
-
-
-@contextlib.contextmanager
-def _asking(verb: str, *subjects: object, at: object = None) -> Iterator[None]:
-    """Turns a refusal into an error that says what was asked."""
-    try:
-        yield
-    except RefusalError as refusal:
-        request = f"cannot {verb} {', '.join(map(_described, subjects))}".strip()
-        place = "" if at is None else f" at {_described(at)}"
-        raise ScheduleError(request + place, refusal.cause, refusal.remedy) from None
-
-
-def _described(handle: object) -> str:
-    if isinstance(handle, LoopHandle):
-        return f"loop '{handle.var.name}'"
-    return repr(handle.name if isinstance(handle, BlockHandle) else handle)

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import itertools
+import textwrap
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 from aliquot.ir.expr import Binary, Const, Expr, Var
-from aliquot.ir.ops import constant_value
+from aliquot.ir.script_expressions import literal
+from aliquot.ir.text import Scripted
 from aliquot.schedule.layout import IndexMap
 from aliquot.schedule.views import BlockHandle, LoopHandle
 
@@ -21,19 +23,28 @@ class Step:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Trace:
+class Trace(Scripted):
     """The steps of a schedule. Its text repeats them, if run with a new schedule of the same function as `sch`."""
 
-    scalars: tuple[Var, ...]
+    scalars: Mapping[str, tuple[Var, ...]]
+    """Those of each function."""
     steps: tuple[Step, ...] = ()
 
     def __repr__(self) -> str:
         return "\n".join(map(_Script(self.scalars).line, self.steps))
 
+    def script(self) -> str:
+        """The steps as a function, as TVM prints them."""
+        return "\n".join(["def apply_trace(sch):", textwrap.indent(repr(self) or "pass", "    ")])
+
 
 class _Script:
-    def __init__(self, scalars: tuple[Var, ...]) -> None:
-        self.names: dict[object, str] = {var: f'sch.mod["main"].scalars[{at}]' for at, var in enumerate(scalars)}
+    def __init__(self, scalars: Mapping[str, tuple[Var, ...]]) -> None:
+        self.names: dict[object, str] = {
+            var: f"sch.mod[{literal(name)}].scalars[{at}]"
+            for name, own in scalars.items()
+            for at, var in enumerate(own)
+        }
         self.numbers = itertools.count()
 
     def line(self, step: Step) -> str:
@@ -60,8 +71,8 @@ class _Script:
                 return f"lambda {', '.join(var.name for var in variables)}: {self.text(list(indices))}"
             case list():
                 return f"[{', '.join(map(self.text, value))}]"
-            case Const():
-                return str(constant_value(value))
+            case Const(number):
+                return literal(number)
             case Binary("min" | "max" as op, a, b):
                 return f"te.{op}({self.text(a)}, {self.text(b)})"
             case Binary(op, a, b):

@@ -16,6 +16,7 @@ class BlockHandle:
     """A block of a schedule, or of its copies. It stays valid until the block is inlined."""
 
     name: str
+    function: str = "main"
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,9 +24,10 @@ class LoopHandle:
     """A loop of a schedule, or of its copies. It stays valid until the loop is split or fused, or its block moves."""
 
     var: Var
+    function: str = "main"
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, LoopHandle) and other.var is self.var
+        return isinstance(other, LoopHandle) and other.var is self.var and other.function == self.function
 
     def __hash__(self) -> int:
         return hash(self.var)

@@ -1,0 +1,128 @@
+"""The names that a user of TVM meets first."""
+
+import itertools
+import pickle
+
+import numpy as np
+import pytest
+from support.scripts import MATMUL, TILED
+from support.tensors import assert_same, noise
+
+import aliquot as aq
+from aliquot import arith, executable, te, tir
+from aliquot.ir.evaluate import evaluate
+from aliquot.script import from_source
+
+A, B = noise((6, 5), "int32"), noise((5, 4), "int32", seed=1)
+
+
+@pytest.fixture(scope="module")
+def module():
+    return aq.IRModule({"plain": from_source(MATMUL), "tiled": from_source(TILED).with_attr("global_symbol", "relu")})
+
+
+def test_a_module_compiles_to_kernels_by_name(module):
+    lib, out = pickle.loads(pickle.dumps(aq.compile(module, target="llvm"))), np.empty((6, 4), np.int32)
+    lib["plain"](A, B, out)
+    assert_same(out, A @ B)
+    assert_same(lib["relu"](A, B), np.maximum(A @ B + 1, 0))
+    for lookup in (lambda: lib(A, B), lambda: module["main"]):
+        with pytest.raises(KeyError, match="no function 'main'; it has 'plain', 'tiled'") as caught:
+            lookup()
+        assert isinstance(caught.value, aq.AliquotError)
+
+
+def test_a_single_function_is_also_main(module):
+    lib = aq.compile(module["plain"], {"kind": "llvm"})
+    assert lib["main"] is lib["matmul"]
+    assert_same(lib(A, B), A @ B)
+    assert "x86-64-v2" in repr(aq.compile(module["tiled"], "llvm -mcpu=x86-64-v2")["main"])
+
+
+def test_the_time_evaluator_averages_calls_by_the_clock(module, monkeypatch):
+    lib = aq.compile(module["plain"])
+    monkeypatch.setattr(executable, "time", type("Clock", (), {"perf_counter": itertools.count(0, 0.25).__next__}))
+    result = lib.mod.time_evaluator("main", None, number=3, repeat=2, min_repeat_ms=2000)(A, B)
+    assert (result.results, result.mean, result.median, result.std) == ((0.25, 0.25), 0.25, 0.25, 0)
+    assert str(result).startswith("mean 250.0000 ms")
+
+
+def test_a_schedule_of_several_functions_goes_by_its_handles(module):
+    module = aq.IRModule({"a": module["plain"], "b": module["plain"], "c": module["plain"]})
+    sch = tir.Schedule(module, debug_mask="all")
+    with pytest.raises(tir.ScheduleError, match="give func_name, or call work_on"):
+        sch.get_block("C")
+    a, b = (sch.get_loops(sch.get_sblock("C", func_name=name)) for name in "ab")
+    with pytest.raises(tir.ScheduleError, match="different functions"):
+        sch.reorder(a[1], b[0])
+    sch.parallel(a[0])
+    sch.split(b[0], [2, 3])
+    sch.work_on("a")
+    assert [sch.get(loop).kind for loop in sch.get_loops("C")] == ["parallel", "serial", "serial"]
+    assert len(sch.get_loops(sch.get_block("C", "b"))) == 4
+    assert sch.mod["c"] is module["c"]
+
+
+def test_scalar_expressions():
+    i = tir.Var("i", "int32")
+    chosen = tir.Select(
+        tir.all(i > 1, tir.any(i < 4, i == 6)), tir.IntImm("int64", 2**40), tir.if_then_else(i < 1, 5, i)
+    )
+    assert evaluate(chosen, {i: np.arange(7)}).tolist() == [5, 1, 2**40, 2**40, 4, 5, 2**40]
+    assert [tir.const(each).dtype for each in (True, 3, 2**40, 0.5)] == ["bool", "int32", "int64", "float32"]
+    assert tir.structural_equal(i + 1, i + 1) and not tir.structural_equal(i + 1, 1 + i)
+
+
+def test_the_analyzer_knows_only_what_is_bound():
+    x, y, n, analyzer = tir.Var("x"), tir.Var("y"), tir.Var("n"), arith.Analyzer()
+    assert not analyzer.can_prove(x >= 0) and analyzer.const_int_bound(x) == (-(2**31), 2**31 - 1)
+    analyzer.bind(x, arith.Range(-3, n))
+    analyzer.bind(n, range(1, 9))
+    analyzer.bind(y, x * 8 + 3)
+    assert analyzer.simplify(y // 8) is x and analyzer.simplify(y % 4).value == 3
+    assert analyzer.can_prove(x < n) and not analyzer.can_prove(x < 7)
+    assert (analyzer.const_int_bound(y).min_value, analyzer.const_int_bound(y).max_value) == (-21, 59)
+    analyzer.bind(n, 2, allow_override=True)
+    assert analyzer.const_int_bound(x) == (-3, 1)
+
+
+x, y = te.var("x"), te.var("y")
+IDENTITIES = [
+    ((x - x % 9) % 9, "0"),
+    ((x - x % 9) // 9, "x // 9"),
+    ((x + 1 - (x + 1) % 18 + y) % 9, "y % 9"),
+    ((2 * x - 2 * (x % 9) + 4) % 3, "1"),
+    (x % 2 + (x + 1) % 2, "1"),
+    (x // 2 + (x + 1) // 2, "x"),
+    (x % 3 + (x + 1) % 3 + (x - 1) % 3 + y, "y + 3"),
+    (x % 3 + (x + 1) % 3, "x % 3 + (x + 1) % 3"),
+]
+
+
+@pytest.mark.parametrize(("expr", "text"), IDENTITIES, ids=[str(expr) for expr, _ in IDENTITIES])
+def test_remainders_cancel(expr, text):
+    simplified, points = arith.Analyzer().simplify(expr), {x: np.arange(-40, 40)[:, None], y: np.arange(-9, 9)}
+    assert str(simplified) == text
+    assert (evaluate(simplified, points) == evaluate(expr, points)).all()
+
+
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [
+        (lambda func: aq.compile(func, "cuda"), "target: got 'cuda'"),
+        (lambda func: aq.compile(func, "llvm -mattr=+avx2"), "no option but mcpu"),
+        (lambda func: aq.compile([func]), "expected a PrimFunc, an IRModule"),
+        (lambda func: aq.compile(func).time_evaluator("main", number=0), "positive integer"),
+        (lambda func: aq.IRModule({"main": 1}), "names for PrimFuncs"),
+        (lambda func: func.with_attr("key", object()), "expected a string, a number"),
+        (lambda func: tir.Schedule(func, debug_mask="some"), "debug_mask"),
+        (lambda func: tir.Schedule(func).get_block("C", "other"), "no function 'other'"),
+        (lambda func: tir.structural_equal(func, "text"), "expected a PrimFunc"),
+        (lambda func: tir.IntImm("float32", 1), "an integer type"),
+        (lambda func: arith.Analyzer().bind(x, range(0)), "not empty"),
+        (lambda func: arith.Analyzer().bind(x, x + 1), "which uses it"),
+    ],
+)
+def test_bad_arguments(call, cause, module):
+    with pytest.raises(aq.AliquotError, match=cause):
+        call(module["plain"])
