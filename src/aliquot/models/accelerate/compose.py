@@ -31,8 +31,10 @@ class _Outcome(NamedTuple):
 class _Sample:
     """What goes from step to step. Between steps of v2 it stays taken apart, with pictures among its leaves."""
 
-    def __init__(self, value: Any) -> None:
-        self._leaves = [value]
+    def __init__(self, inputs: tuple[Any, ...]) -> None:
+        self.unpacks = len(inputs) > 1
+        """Whether a step is called with the sample's items, and not with the sample."""
+        self._leaves = [inputs if self.unpacks else inputs[0]]
         self._tree: Any = None
         self._is_apart = False
 
@@ -40,27 +42,28 @@ class _Sample:
         leaves = [leaf.result(is_last=is_last) if isinstance(leaf, Picture) else leaf for leaf in self._leaves]
         return leaves[0] if self._tree is None else tree_unflatten(leaves, self._tree)
 
-    def take(self, step: Any, *, unpacks: bool) -> _Outcome:
-        """`unpacks` is whether a step is called with the sample's items, and not with the sample."""
-        try:
-            if (rule := rule_for(step)) is None:
-                raise Declined("it has no fused form")
-            if is_v2(step):
-                return self._take_v2(step, rule)
-            if self._tree is not None or unpacks:
-                raise Declined("it is given more than an image")
-            return self._take_v1(step, rule)
-        except Declined as declined:
-            reason = str(declined)
+    def take(self, step: Any, rule: Rule | None, *, may_start: bool) -> _Outcome:
+        """`may_start` is whether a kernel that starts at this step would have more to do than move pixels."""
+        if rule is None:
+            reason = "it has no fused form"
+        elif not may_start and Picture not in map(type, self._leaves):
+            reason = "it only moves pixels, and is next to no step that computes"
+        else:
+            try:
+                return self._take_v2(step, rule) if is_v2(step) else self._take_v1(step, rule)
+            except Declined as declined:
+                reason = str(declined)
         value = self.whole()
-        self._leaves, self._tree, self._is_apart = [step(*value) if unpacks else step(value)], None, False
+        self._leaves, self._tree, self._is_apart = [step(*value) if self.unpacks else step(value)], None, False
         return _Outcome(reason=reason)
 
     def _take_v1(self, step: Any, rule: Rule) -> _Outcome:
+        if self._tree is not None or self.unpacks:
+            raise Declined("it is given more than an image")
         leaf = self._leaves[0]
         picture = leaf if isinstance(leaf, Picture) else Picture(leaf)
         picture.require("pillow", "array", "tensor")  # Whether v1 keeps a subclass of tensor depends on the step.
-        if (finished := rule(step, picture, {})) is not None:
+        if (finished := rule.apply(step, picture, {})) is not None:
             self._leaves[0] = finished
             return _Outcome(reason="its box is empty")
         self._leaves[0] = picture
@@ -88,7 +91,7 @@ class _Sample:
                 if _is_annotation(leaf):
                     raise Declined(outcome.reason)
                 picture = leaf if isinstance(leaf, Picture) else Picture(leaf)
-                rule(step, picture, params)
+                rule.apply(step, picture, params)
                 leaves[place], outcome = picture, _Outcome(picture, picture.passes)
                 continue
             except Declined as declined:
@@ -96,6 +99,14 @@ class _Sample:
             if params.get("happens", True):
                 leaves[place] = step.transform(leaf.result() if isinstance(leaf, Picture) else leaf, params)
         return outcome
+
+
+def _may_start(rules: list[Rule | None]) -> list[bool]:
+    """For each step, whether it or one of the known steps that directly follow it computes something."""
+    answers = [False]
+    for rule in reversed(rules):
+        answers.append(rule is not None and (answers[-1] or not rule.only_moves))
+    return answers[:0:-1]
 
 
 def _is_annotation(leaf: object) -> bool:
@@ -108,11 +119,12 @@ class AcceleratedCompose(Graft):
     transforms: Any
 
     def _run(self, inputs: tuple[Any, ...], outcomes: list[_Outcome]) -> Any:
-        unpacks = len(inputs) > 1
-        sample = _Sample(inputs if unpacks else inputs[0])
+        sample = _Sample(inputs)
+        steps = list(self._steps(self.transforms, unpacks=sample.unpacks))
+        rules = list(map(rule_for, steps))
         with _own_random_numbers() if rehearsal() else contextlib.nullcontext():
-            for step in self._steps(self.transforms, unpacks=unpacks):
-                outcomes.append(sample.take(step, unpacks=unpacks))
+            for step, rule, may_start in zip(steps, rules, _may_start(rules), strict=True):
+                outcomes.append(sample.take(step, rule, may_start=may_start))
         return sample.whole(is_last=True)
 
     def _steps(self, steps: Iterable[Any], *, unpacks: bool) -> Iterator[Any]:
@@ -129,7 +141,7 @@ class AcceleratedCompose(Graft):
         That depends on the input, so the steps are tried on `example`, or else on a black RGB Pillow image.
         Nothing is compiled, and no random number is used up.
         """
-        steps, outcomes, failure = list(self._steps(self.transforms, unpacks=False)), list[_Outcome](), ""
+        steps, outcomes, failure = list(self._steps(self.transforms, unpacks=len(example) > 1)), list[_Outcome](), ""
         try:
             with Rehearsal().running():
                 self._run(example or (Image.new("RGB", _EXAMPLE_SIZE),), outcomes)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from PIL import Image
@@ -11,12 +12,17 @@ from PIL import Image
 from aliquot.ir.evaluate import Array
 from aliquot.models.accelerate.filters import Filter
 from aliquot.models.accelerate.kernel import Operation, Recipe, kernel_for
-from aliquot.models.pillow_memory import stored_pixels
+from aliquot.models.pillow_memory import stored_pixels, view
 from aliquot.runtime.arrays import new_result
 from aliquot.runtime.rehearsal import rehearsal
 
 PILLOW_CHANNELS = {"L": 1, "RGB": 3}
 """The modes that kernels read."""
+
+_MOST_PIXELS_CROPPED = 1 << 21
+"""Half of what a block of Pillow's memory holds."""
+
+_Numbers: TypeAlias = tuple[float, ...]
 
 
 class Axis(NamedTuple):
@@ -76,10 +82,11 @@ class Deferred:
         self._source = source
         self._rows, self._columns = Axis.resizing(0, height, height), Axis.resizing(0, width, width)
         self._filter: Filter | None = None
-        self._may_mirror = False
+        self._has_window = self._may_mirror = False
+        """They follow from the steps and not from their parameters, so that every draw takes the same kernel."""
         self._operations: tuple[Operation, ...] = ()
-        self._operands: list[Sequence[float]] = []
-        self._fill: Array | None = None
+        self._operands: tuple[_Numbers, ...] = ()
+        self._fill: _Numbers = ()
         self._filled_after = 0
         """How many of the operations came before the margin."""
 
@@ -111,11 +118,11 @@ class Deferred:
     def crop(self, top: int, left: int, height: int, width: int, fill: Sequence[float] = (0,)) -> None:
         """The box may reach outside the image, and so pad it with `fill`: one number, or one for each channel."""
         if top < 0 or left < 0 or top + height > self._rows.length or left + width > self._columns.length:
-            colour = np.array(fill, np.float32 if self.is_float else np.uint8)
-            if self._has_margin and not np.all(self._margin() == colour):
+            if self._has_margin and not np.all(self._margin() == np.array(fill, np.float32)):
                 self._settle()
-            self._fill, self._filled_after = colour, len(self._operations)
+            self._fill, self._filled_after = tuple(fill), len(self._operations)
         self._rows, self._columns = self._rows.crop(top, height), self._columns.crop(left, width)
+        self._has_window = True
 
     def mirror(self, happens: bool) -> None:
         """Left and right. A mirror that does not happen is noted too, so that both draws share a kernel."""
@@ -132,13 +139,14 @@ class Deferred:
         assert not self.is_float
         if self._filter or self._has_margin or self._rows.flipped or self._columns.flipped:
             self._settle()
-        self._filter, self._may_mirror = None if (height, width) == self.size else method, False
+        self._filter = None if (height, width) == self.size else method
+        self._has_window = self._may_mirror = False
         self._rows, self._columns = self._rows.narrowed(height), self._columns.narrowed(width)
 
     def apply(self, operation: Operation, operands: Sequence[float]) -> None:
         """`operands` are one number, or one for each channel."""
         self._operations += (operation,)
-        self._operands.append(operands if len(operands) > 1 else [operands[0]] * self.channels)
+        self._operands += (tuple(operands) * (self.channels // len(operands)),)
 
     def _settle(self) -> None:
         """The new source has the layout of the old one, so that the next kernel is the same either way."""
@@ -161,36 +169,36 @@ class Deferred:
         """`out` is indexed as HWC. It may have the unused fourth byte of a Pillow image."""
         rows, columns = self._rows, self._columns
         if self._has_margin:  # It is filled apart, so the kernel tests no pixel for being in it.
-            colour = np.full(out.shape[2], 255, out.dtype)
-            colour[: self.channels] = self._margin()
+            line = np.empty_like(out[0])  # NumPy copies a row much faster than it repeats a pixel.
+            line[:, : self.channels], line[:, self.channels :] = self._margin(), 255
             bottom, right = rows.offset + rows.kept, columns.offset + columns.kept
-            out[: rows.offset] = out[bottom:] = colour
+            out[: rows.offset] = out[bottom:] = line
             out = out[rows.offset : bottom]
-            out[:, : columns.offset] = out[:, right:] = colour
+            out[:, : columns.offset], out[:, right:] = line[: columns.offset], line[right:]
             out = out[:, columns.offset : right]
             if out.size == 0:
                 return
         if self._filter is None:
             rows, columns = rows.narrowed(rows.kept), columns.narrowed(columns.kept)
         source = self._read(rows, columns)
-        scalars = {"top": rows.first, "left": columns.first}
-        if self._may_mirror:
-            scalars["mirrored"] = int(self._columns.flipped)
+        scalars = {"mirrored": int(self._columns.flipped)} if self._may_mirror else {}
         out = out[::-1] if self._rows.flipped else out
-        if self._filter is None:
-            self._run(source, out, None, scalars)
-            return
-        self._run(source, out, self._filter, scalars | {"RH": rows.resized, "RW": columns.resized})
-        if rehearsal():  # An image that has the right size already takes no filter.
-            corner = source[: out.shape[0], : out.shape[1]]
-            self._run(corner, out[: corner.shape[0], : corner.shape[1]], None, scalars | {"top": 0, "left": 0})
+        window = {"top": rows.first, "left": columns.first, "RH": rows.resized, "RW": columns.resized}
+        self._run(source, out, self._filter, scalars | window if self._filter and self._has_window else scalars)
+        if self._filter and rehearsal():  # An image that has the right size already takes no filter.
+            corner = tuple(map(slice, map(min, source.shape[:2], out.shape[:2])))
+            self._run(source[corner], out[corner], None, scalars)
 
     def _read(self, rows: Axis, columns: Axis) -> Array:
-        pixels = self._source
-        if isinstance(pixels, Image.Image):
-            stored = stored_pixels(pixels, (columns.start, rows.start, columns.stop, rows.stop))
-            pixels = np.atleast_3d(np.asarray(pixels) if stored is None else stored)
-        return pixels[rows.start : rows.stop, columns.start : columns.stop]
+        source, box = self._source, (columns.start, rows.start, columns.stop, rows.stop)
+        if isinstance(source, Image.Image):
+            if (pixels := view(source)) is None:  # A large image lies in several blocks, but a part of it may not.
+                is_small = (rows.stop - rows.start) * (columns.stop - columns.start) <= _MOST_PIXELS_CROPPED
+                if is_small and (part := view(source.crop(box))) is not None:
+                    return np.atleast_3d(part)
+                pixels = stored_pixels(source, box)
+            source = np.atleast_3d(np.asarray(source) if pixels is None else pixels)
+        return source[rows.start : rows.stop, columns.start : columns.stop]
 
     def _run(self, source: Array, out: Array, method: Filter | None, scalars: dict[str, int]) -> None:
         if source.shape[2] < out.shape[2]:  # Only a Pillow that hides its memory gives three bytes for a pixel.
@@ -198,20 +206,26 @@ class Deferred:
         (source, source_layout), (target, layout) = _as_stored(source), _as_stored(out)
         recipe = Recipe(
             self._reads_floats, source_layout, source.shape[source_layout.index("C")],
-            method, self._may_mirror, self._operations, layout, out.shape[2],
+            method, "top" in scalars, self._may_mirror, self._operations, layout, out.shape[2],
         )  # fmt: skip
         operands = [np.array(self._operands, np.float64)] if self._operands else []
         kernel_for(recipe)(source, *operands, target, **scalars)
 
     def _margin(self) -> Array:
         """The fill, after the operations that followed it."""
-        value: Any = self._fill
-        for operation, operands in list(zip(self._operations, self._operands, strict=True))[self._filled_after :]:
-            if operation == "multiply in float64":
-                value = (value * np.array(operands, np.float64)).astype(np.float32)
-            else:
-                value = getattr(np, operation)(value, np.array(operands, np.float32))
-        return np.asarray(value)
+        later = slice(self._filled_after, None)
+        return _operated(self._fill, self._operations[later], self._operands[later])
+
+
+@functools.lru_cache(maxsize=64)
+def _operated(values: _Numbers, operations: tuple[Operation, ...], operands: tuple[_Numbers, ...]) -> Array:
+    result = np.array(values, np.float32)
+    for operation, numbers in zip(operations, operands, strict=True):
+        if operation == "multiply in float64":
+            result = (result * np.array(numbers, np.float64)).astype(np.float32)
+        else:
+            result = getattr(np, operation)(result, np.array(numbers, np.float32))
+    return result
 
 
 def is_planar(pixels: Array) -> bool:

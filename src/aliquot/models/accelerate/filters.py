@@ -1,4 +1,7 @@
-"""Which of Aliquot's resizes gives the bytes of a library's. None stands for one that is left to the library."""
+"""Which of Aliquot's resizes gives the bytes of a library's. None stands for one that is left to the library.
+
+Nearest always is: it is a plain copy there already, and no slower.
+"""
 
 from __future__ import annotations
 
@@ -36,12 +39,11 @@ def installed_pillow() -> str:
 
 
 def pillow_filter(method: str | None) -> Filter | None:
-    method = "nearest" if method == "nearest-exact" else method
-    return Filter(method, installed_pillow()) if method in _PILLOW_METHODS else None
+    return Filter(method, installed_pillow()) if method in _PILLOW_METHODS[1:] else None
 
 
 def tensor_filter(method: str | None, antialias: object) -> Filter | None:
-    """That of torchvision's v2 for a uint8 tensor. Its nearest is a plain copy already, and is left to it."""
+    """That of torchvision's v2 for a uint8 tensor."""
     import torch
 
     # The profile is that of a CPU with FMA. On some others torchvision goes through floats.

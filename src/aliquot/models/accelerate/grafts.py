@@ -10,8 +10,10 @@ from typing import Any, ClassVar
 class Graft:
     """Methods that take the place of those of one of a library's base classes. `super()` reaches the library's."""
 
-    original_class: ClassVar[Any]
-    _parts: ClassVar[tuple[type, ...]]
+    _ahead: ClassVar[tuple[type, ...]] = ()
+    """Classes whose methods come before even those of the object's own class."""
+    _parts: ClassVar[tuple[Any, ...]]
+    """The object's own class, this one, and the library's base class."""
 
     def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
         """The class has no name to be imported by, so a pickle holds its parts."""
@@ -32,10 +34,11 @@ def grafted(original: Any, methods: Any, base: type) -> Any:
 @functools.cache
 def _grafted_class(original: type, methods: type[Graft], base: type) -> type:
     between = type(methods.__name__, (methods, base), {})
-    namespace = {"original_class": original, "_parts": (original, methods, base), "__doc__": original.__doc__}
+    namespace = {"_parts": (original, methods, base), "__doc__": original.__doc__}
     namespace |= {"__module__": original.__module__, "__qualname__": original.__qualname__}
-    return type(original.__name__, (between,) if original is base else (original, between), namespace)
+    bases = (between,) if original is base else (original, between)
+    return type(original.__name__, (*methods._ahead, *bases), namespace)
 
 
-def _blank(original: type, methods: type, base: type) -> Any:
+def _blank(original: type, methods: Any, base: type) -> Any:
     return object.__new__(_grafted_class(original, methods, base))

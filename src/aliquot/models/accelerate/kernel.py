@@ -27,6 +27,8 @@ class Recipe(NamedTuple):
     source_layout: str
     source_channels: int
     filter: Filter | None
+    has_window: bool
+    """Whether the result is only a part of the resized image."""
     may_mirror: bool
     operations: tuple[Operation, ...]
     layout: str
@@ -51,28 +53,29 @@ def _function(recipe: Recipe) -> PrimFunc:
     def shape(layout: str, **lengths: Any) -> list[Any]:
         return [lengths[letter] for letter in layout]
 
-    source_shape = shape(recipe.source_layout, H=te.var("H"), W=te.var("W"), C=recipe.source_channels)
+    height, width = te.var("OH"), te.var("OW")
+    rows, columns = (te.var("H"), te.var("W")) if recipe.filter else (height, width)
+    source_shape = shape(recipe.source_layout, H=rows, W=columns, C=recipe.source_channels)
     image = resized = te.placeholder(source_shape, FLOAT32 if recipe.reads_floats else UINT8, "image")
     operands = te.placeholder((len(recipe.operations) or 1, recipe.channels), FLOAT64, "operands")
     top, left, mirrored = (Var(name, INT64, "scalar") for name in ("top", "left", "mirrored"))
-    height, width = te.var("OH"), te.var("OW")
     if recipe.filter is not None:
         method, like, antialias = recipe.filter
-        size = te.var("RH"), te.var("RW")
+        size = (te.var("RH"), te.var("RW")) if recipe.has_window else (height, width)
         resized = resize_tensor(image, size, method, like=like, antialias=antialias, layout=recipe.source_layout)
 
     def element(*indices: Expr) -> Expr:
         i, j, c = (indices[recipe.layout.index(letter)] for letter in "HWC")
         j = select(mirrored.equal(0), j, width - 1 - j) if recipe.may_mirror else j
-        # The maximum changes no value that is passed. It tells the analyser the sign.
-        row, column = i + maximum(as_index(top), 0), j + maximum(as_index(left), 0)
-        value = resized[shape(recipe.source_layout, H=row, W=column, C=c)]
+        if recipe.has_window:  # The maximum changes no value that is passed. It tells the analyser the sign.
+            i, j = i + maximum(as_index(top), 0), j + maximum(as_index(left), 0)
+        value = resized[shape(recipe.source_layout, H=i, W=j, C=c)]
         for number, operation in enumerate(recipe.operations):
             value = _apply(operation, value, operands[number, c])
         return value
 
     result = te.compute(shape(recipe.layout, H=height, W=width, C=recipe.channels), element, "result")
-    scalars = [top, left, mirrored] if recipe.may_mirror else [top, left]
+    scalars = [top, left] * recipe.has_window + [mirrored] * recipe.may_mirror
     return te.create_prim_func([image, *([operands] if recipe.operations else []), result, *scalars])
 
 

@@ -97,7 +97,7 @@ class Picture(Deferred):
     def per_channel(self, values: Any) -> list[float]:
         listed = values.tolist() if isinstance(values, torch.Tensor | np.ndarray) else values
         listed = list(listed) if isinstance(listed, list | tuple) else [listed]
-        if len(listed) not in (1, self.channels) or not all(isinstance(each, float | numbers.Real) for each in listed):
+        if len(listed) not in (1, self.channels) or not all(isinstance(each, _REAL) for each in listed):
             raise Declined(f"it has {values!r} for {self.channels} channels")
         return listed
 
@@ -129,6 +129,7 @@ class Picture(Deferred):
         return image
 
 
+_REAL = (float, numbers.Real)
 _NAMES = {"pillow": "a Pillow image", "array": "a NumPy array", "tensor": "a tensor", "tv_tensor": "a tensor"}
 _TYPICAL = {
     "pillow": Image.new("L", (1, 1)),

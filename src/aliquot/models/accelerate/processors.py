@@ -5,9 +5,10 @@ transformers has checked the call's arguments by then, and merged them with the 
 
 from __future__ import annotations
 
+import functools
 import importlib
 import numbers
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar
 
 import numpy as np
@@ -34,43 +35,54 @@ from aliquot.runtime.memo import Memo
 
 Settings = Mapping[str, Any]
 
-_READING = ("_prepare_image_like_inputs", "_prepare_images_structure", "process_image", "convert_to_rgb")
-_STOCK_STEPS = ("_preprocess", "resize", "center_crop", "rescale", "normalize", "rescale_and_normalize")
+_STOCK_STEPS = (
+    "_preprocess_image_like_inputs", "_prepare_image_like_inputs", "_prepare_images_structure", "process_image",
+    "convert_to_rgb", "_preprocess", "resize", "center_crop", "rescale", "normalize", "rescale_and_normalize",
+)  # fmt: skip
+"""The backend's methods that a call goes through. A model that has none of its own differs only in its settings."""
 _OF_THE_CALL = frozenset({"return_tensors", "input_data_format", "device"})
+_EXAMPLE = np.broadcast_to(np.uint8(0), (375, 500, 3))
 
 _families = Memo[tuple[ImageProcessor | None]]()
+
+
+class _FusedCall:
+    """It comes before the model's class, whose own version of this method need not call the backend's."""
+
+    def _preprocess_image_like_inputs(self: Any, images: Any, *args: Any, **kwargs: Any) -> Any:
+        has_only_images = all(each is None for each in args)
+        if has_only_images and (run := self._fused_run(kwargs)):
+            images = self.fetch_images(images)  # So that no file is read twice.
+            sources = _rgb_sources(self._prepare_images_structure(images), kwargs.get("input_data_format"))
+            if sources and (data := run(sources, kwargs)) is not None:
+                library = importlib.import_module("transformers.image_processing_base")
+                return library.BatchFeature(data, tensor_type=kwargs.get("return_tensors"))
+        return super()._preprocess_image_like_inputs(images, *args, **kwargs)  # type: ignore[misc]
 
 
 class AcceleratedProcessor(Backend):
     """Two kinds of class take one kernel: those with no logic of their own, and those that `ImageProcessor` knows."""
 
+    _ahead = (_FusedCall,)
     _gives_tensors: ClassVar[bool]
 
     def _like(self) -> str:
         """`ImageProcessor`'s name for this backend."""
         raise NotImplementedError
 
-    def _preprocess_image_like_inputs(self, images: Any, *args: Any, **kwargs: Any) -> Any:
-        # The backend's method comes after the model's, which may have dealt with masks or annotations.
-        if not any(each is not None for each in args) and self._may_fuse(kwargs):
-            has_stock_steps = self._has_stock_steps(kwargs)
-            family = None if has_stock_steps else self._family(kwargs)
-            if has_stock_steps or family:
-                images = self._prepare_images_structure(images)
-                if (data := self._fused(images, family, kwargs)) is not None:
-                    library = importlib.import_module("transformers.image_processing_base")
-                    return library.BatchFeature(data, tensor_type=kwargs.get("return_tensors"))
-        return self._library()._preprocess_image_like_inputs(images, *args, **kwargs)
-
-    def _may_fuse(self, settings: Settings) -> bool:
-        return str(settings.get("device") or "cpu") == "cpu" and not overrides(self, *_READING)
-
-    def _has_stock_steps(self, settings: Settings) -> bool:
-        return not settings.get("do_pad") and not overrides(self, *_STOCK_STEPS)
+    def _fused_run(self, settings: Settings) -> Callable[[list[Any], Settings], dict[str, Any] | None] | None:
+        """What makes the call's results from its images. It may still answer None, which leaves them to the model."""
+        if str(settings.get("device") or "cpu") != "cpu":
+            return None
+        if not settings.get("do_pad") and not overrides(self, *_STOCK_STEPS):
+            return self._run_stock_steps
+        # Without return_tensors, which results are lists is each model's own affair.
+        family = settings.get("return_tensors") and self._family(settings)
+        return functools.partial(_run_family, family) if family else None
 
     def _family(self, settings: Settings) -> ImageProcessor | None:
         """Asks `ImageProcessor`, which refuses any class or setting that it does not know."""
-        kind = self.original_class
+        kind = self._parts[0]
         if not kind.__module__.startswith("transformers.") or any(map(callable, vars(self).values())):
             return None
         config = {name: dict(value) if hasattr(value, "shortest_edge") else value for name, value in settings.items()}
@@ -86,19 +98,6 @@ class AcceleratedProcessor(Backend):
                 known = (None,)
             _families.keep(key, known)
         return known[0]
-
-    def _fused(self, images: list[Any], family: ImageProcessor | None, settings: Settings) -> dict[str, Any] | None:
-        sources = [_rgb_source(image, settings.get("input_data_format")) for image in images]
-        if not sources or any(source is None for source in sources):
-            return None
-        if family is None:
-            return self._run_stock_steps(sources, settings)
-        if settings.get("return_tensors") is None:  # Which results are lists then is each model's own affair.
-            return None
-        try:
-            return dict(family(sources, input_data_format="channels_last"))
-        except ArgumentValueError:  # The original has its own words for it.
-            return None
 
     def _run_stock_steps(self, sources: list[Any], settings: Settings) -> dict[str, Any] | None:
         images = [Deferred(source) for source in sources]
@@ -137,16 +136,13 @@ class AcceleratedProcessor(Backend):
 
     def explain(self) -> str:
         """How a call with this processor's own settings runs, for RGB images of bytes on the CPU."""
-        settings, name = self._merge_and_standardize_kwargs(), type(self).__name__
-        if self._may_fuse(settings) and not overrides(self, "_preprocess_image_like_inputs"):
-            if self._has_stock_steps(settings) and self._defer_stock_steps(Deferred(_EXAMPLE), settings):
-                return f"{name}: one kernel for each image"
-            if self._family(settings):
-                return f"{name}: one kernel for each image, if return_tensors is given"
+        settings, name = self._merge_and_standardize_kwargs(return_tensors="np"), type(self).__name__
+        run = self._fused_run(settings)
+        if isinstance(run, functools.partial):
+            return f"{name}: one kernel for each image, if return_tensors is given"
+        if run and self._defer_stock_steps(Deferred(_EXAMPLE), settings):
+            return f"{name}: one kernel for each image"
         return f"{name}: its own logic, with kernels where it has the backend read, resize, rescale or normalise"
-
-
-_EXAMPLE = np.broadcast_to(np.uint8(0), (375, 500, 3))
 
 
 class PillowProcessor(AcceleratedProcessor, PillowPrimitives):
@@ -169,6 +165,21 @@ class OtherProcessor(Graft):
     def explain(self) -> str:
         parts = [f"{name}:\n{part.explain()}" for name, part in vars(self).items() if isinstance(part, Graft)]  # type: ignore[attr-defined]
         return "\n".join(parts) or f"{type(self).__name__}: as it is, since it has neither of the two backends"
+
+
+def _run_family(family: ImageProcessor, sources: list[Any], _: Settings) -> dict[str, Any] | None:
+    try:
+        return dict(family(sources, input_data_format="channels_last"))
+    except (ArgumentTypeError, ArgumentValueError):  # The original can do it, or has its own words for the mistake.
+        return None
+
+
+def _rgb_sources(images: Any, data_format: object) -> Any:
+    """`_rgb_source` of each image, in lists as they were. None if one has none."""
+    if not isinstance(images, list | tuple):
+        return _rgb_source(images, data_format)
+    sources = [_rgb_sources(each, data_format) for each in images]
+    return None if any(each is None for each in sources) else sources
 
 
 def _rgb_source(image: Any, data_format: object) -> Any:

@@ -10,8 +10,9 @@ import functools
 import importlib
 import random
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
 import torch
 
 from aliquot.models.accelerate.kernel import Operation
@@ -19,8 +20,15 @@ from aliquot.models.accelerate.pictures import Declined, Picture
 from aliquot.runtime.rehearsal import rehearsal
 
 Params: TypeAlias = Mapping[str, Any]
-Rule: TypeAlias = Callable[[Any, Picture, Params], Any]
-"""It returns None, unless it had to finish the step with the library. Then it returns the library's image."""
+_Apply: TypeAlias = Callable[[Any, Picture, Params], Any]
+
+
+class Rule(NamedTuple):
+    apply: _Apply
+    """It returns None, unless it had to finish the step with the library. Then it returns the library's image."""
+    only_moves: bool
+    """Whether the step only moves pixels. The library does that well, so such steps alone get no kernel."""
+
 
 functional = importlib.import_module("torchvision.transforms.functional")
 
@@ -55,10 +63,10 @@ def is_v2(step: object) -> bool:
     return type(step).__module__.startswith(_PACKAGES["v2"])
 
 
-def _rule(*names: str) -> Callable[[Rule], Rule]:
-    def register(rule: Rule) -> Rule:
-        _RULES.update(dict.fromkeys(names, rule))
-        return rule
+def _rule(*names: str, only_moves: bool = False) -> Callable[[_Apply], _Apply]:
+    def register(apply: _Apply) -> _Apply:
+        _RULES.update(dict.fromkeys(names, Rule(apply, only_moves)))
+        return apply
 
     return register
 
@@ -136,12 +144,12 @@ def _box(params: Params) -> tuple[int, int, int, int]:
 # Crops, pads and flips.
 
 
-@_rule("v1.CenterCrop", "v2.CenterCrop")
+@_rule("v1.CenterCrop", "v2.CenterCrop", only_moves=True)
 def _centre_crop(step: Any, picture: Picture, _: Params) -> None:
     _crop_centre(picture, step.size, 0, "constant")
 
 
-@_rule("timm.CenterCropOrPad")
+@_rule("timm.CenterCropOrPad", only_moves=True)
 def _timm_centre_crop(step: Any, picture: Picture, _: Params) -> None:
     _crop_centre(picture, step.size, _v1_fill(step, picture), step.padding_mode)
 
@@ -155,17 +163,17 @@ def _crop_centre(picture: Picture, size: Sequence[object], fill: Any, mode: str)
     picture.crop(round((picture.size[0] - height) / 2), round((picture.size[1] - width) / 2), height, width)
 
 
-@_rule("v1.Pad")
+@_rule("v1.Pad", only_moves=True)
 def _pad(step: Any, picture: Picture, _: Params) -> None:
     picture.pad(*_sides(step.padding), _v1_fill(step, picture), step.padding_mode)
 
 
-@_rule("v2.Pad")
+@_rule("v2.Pad", only_moves=True)
 def _v2_pad(step: Any, picture: Picture, _: Params) -> None:
     picture.pad(*_sides(step.padding), _for_type(step._fill, picture), step.padding_mode)
 
 
-@_rule("v1.RandomCrop")
+@_rule("v1.RandomCrop", only_moves=True)
 def _random_crop(step: Any, picture: Picture, _: Params) -> None:
     picture.require("pillow", "tensor")
     height, width = _lengths(step.size)
@@ -180,7 +188,7 @@ def _random_crop(step: Any, picture: Picture, _: Params) -> None:
     picture.crop(*step.get_params(picture.stand_in(), step.size))
 
 
-@_rule("v2.RandomCrop")
+@_rule("v2.RandomCrop", only_moves=True)
 def _v2_random_crop(step: Any, picture: Picture, params: Params) -> None:
     picture.require("pillow", "tensor", "tv_tensor")
     _lengths(step.size)
@@ -189,7 +197,7 @@ def _v2_random_crop(step: Any, picture: Picture, params: Params) -> None:
     picture.crop(*_box(params))
 
 
-@_rule("timm.RandomCropOrPad")
+@_rule("timm.RandomCropOrPad", only_moves=True)
 def _timm_random_crop(step: Any, picture: Picture, _: Params) -> None:
     (height, width), (rows, columns), fill = _lengths(step.size), picture.size, _v1_fill(step, picture)
     picture.require("pillow", "tensor")
@@ -217,7 +225,7 @@ def _v1_fill(step: Any, picture: Picture) -> Any:
     return step.fill
 
 
-@_rule("v1.RandomHorizontalFlip", "v2.RandomHorizontalFlip")
+@_rule("v1.RandomHorizontalFlip", "v2.RandomHorizontalFlip", only_moves=True)
 def _horizontal_flip(step: Any, picture: Picture, params: Params) -> None:
     picture.require("pillow", "tensor", "tv_tensor")
     picture.mirror(flips := params["happens"] if is_v2(step) else happens(step))
@@ -225,7 +233,7 @@ def _horizontal_flip(step: Any, picture: Picture, params: Params) -> None:
         picture.note_copy()
 
 
-@_rule("v1.RandomVerticalFlip", "v2.RandomVerticalFlip")
+@_rule("v1.RandomVerticalFlip", "v2.RandomVerticalFlip", only_moves=True)
 def _vertical_flip(step: Any, picture: Picture, params: Params) -> None:
     picture.require("pillow", "tensor", "tv_tensor")
     if params["happens"] if is_v2(step) else happens(step):
@@ -235,7 +243,9 @@ def _vertical_flip(step: Any, picture: Picture, params: Params) -> None:
 
 def happens(step: Any) -> bool:
     """The draw of a step with a probability. A rehearsal must see both outcomes, however rare one is."""
-    return bool(torch.rand(1) < (0.5 if rehearsal() and 0 < step.p < 1 else step.p))
+    chance, draw = 0.5 if rehearsal() and 0 < step.p < 1 else step.p, torch.rand(1)
+    # torch compares in the dtype of the draw, and takes as long over it as a small image's kernel.
+    return bool(draw.item() < float(np.float32(chance)) if draw.dtype == torch.float32 else draw < chance)
 
 
 # Types and values.
@@ -284,7 +294,7 @@ def _to_image(step: Any, picture: Picture, _: Params) -> None:
     picture.form = "tv_tensor"
 
 
-@_rule("v2.ToPureTensor")
+@_rule("v2.ToPureTensor", only_moves=True)
 def _to_pure_tensor(step: Any, picture: Picture, _: Params) -> None:
     picture.form = "tensor"
 
