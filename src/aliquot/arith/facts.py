@@ -82,7 +82,7 @@ class Facts(Knowledge):
         return result
 
     def is_nonnegative(self, polynomial: Polynomial) -> bool:
-        return prover.is_nonnegative(self, polynomial)
+        return prover.is_plainly_nonnegative(self, polynomial)
 
     def range(self, expr: Expr) -> tuple[float, float]:
         """Numbers that bound `expr`, both included: ints for an integer type. Both are infinite if it may be NaN."""

@@ -51,6 +51,8 @@ class Knowledge(ABC):
         """Conditions that were assumed, as they were written."""
         self.known_ranges: dict[Expr, Range] = {}
         self.known_signs: dict[Polynomial, bool] = {}
+        self.given_up: dict[Polynomial, int] = {}
+        """The steps after which the search for each of these was given up."""
 
     def about(self, variables: frozenset[Var]) -> Self:
         """The outermost layer that knows as much about `variables` as this one."""

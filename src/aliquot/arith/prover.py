@@ -30,6 +30,9 @@ from aliquot.ir.ops import invert
 MAX_STEPS = 150
 """The most eliminations that a proof may take. With no samples to guide it, a search gets a fifth."""
 
+_STEPS_FOR_A_GUESS = 30
+"""The simplifier and the ranges mostly ask in vain, and lose little by a no. Most proofs take under ten steps."""
+
 
 def proves(facts: Knowledge, condition: Expr) -> bool:
     if facts.truths.get(condition):
@@ -64,14 +67,24 @@ def _is_nonzero(facts: Knowledge, value: Polynomial) -> bool:
     return is_nonnegative(facts, value - 1) or is_nonnegative(facts, -value - 1)
 
 
-def is_nonnegative(facts: Knowledge, goal: Polynomial) -> bool:
+def is_nonnegative(facts: Knowledge, goal: Polynomial, steps: int = MAX_STEPS) -> bool:
     if (value := goal.value) is not None:
         return value >= 0
     facts = facts.about(goal.variables)
     if (known := facts.known_signs.get(goal)) is None:
-        steps = MAX_STEPS if facts.samples.valid.any() else MAX_STEPS // 5
-        known = facts.known_signs[goal] = _Search(steps).prove(facts, goal)
+        if facts.given_up.get(goal, 0) >= steps:
+            return False
+        if not (
+            known := _Search(steps if facts.samples.valid.any() else min(steps, MAX_STEPS // 5)).prove(facts, goal)
+        ):
+            facts.given_up[goal] = steps
+        if known or steps == MAX_STEPS:
+            facts.known_signs[goal] = known
     return known
+
+
+def is_plainly_nonnegative(facts: Knowledge, goal: Polynomial) -> bool:
+    return is_nonnegative(facts, goal, _STEPS_FOR_A_GUESS)
 
 
 def proved_range(facts: Knowledge, value: Polynomial) -> tuple[float, float]:
@@ -82,8 +95,8 @@ def proved_range(facts: Knowledge, value: Polynomial) -> tuple[float, float]:
         seen = facts.samples.seen(value)
         least, most = ([int(seen.min())], [int(seen.max())]) if len(seen) else ([], [])
         lows, highs = (*least, 0, INT32.limits[0]), (*most, INT32.limits[1])
-        low = next((each for each in lows if each > low and is_nonnegative(facts, value - each)), low)
-        high = next((each for each in highs if each < high and is_nonnegative(facts, -value + each)), high)
+        low = next((each for each in lows if each > low and is_plainly_nonnegative(facts, value - each)), low)
+        high = next((each for each in highs if each < high and is_plainly_nonnegative(facts, -value + each)), high)
     return low, high
 
 

@@ -151,7 +151,7 @@ class Lanes:
 
     def interleave(self, parts: Sequence[Value]) -> Value:
         size = bytes_of(parts[0].element)
-        if 0 < len(parts) * size <= 4 and 4 * self.width <= self.isa.target.vector_bytes:
+        if size < len(parts) * size <= 4 and 4 * self.width <= self.isa.target.vector_bytes:
             return self._interleaved_in_words(parts, size)
         if len(parts) % 2 == 0:  # In rounds of two, each of which is one instruction for each register.
             even, odd = self.interleave(parts[::2]), self.interleave(parts[1::2])
