@@ -1,5 +1,8 @@
 """examples/pipelines.py against Pillow and OpenCV. Each second shape makes the sizes symbolic."""
 
+import functools
+import uuid
+
 import cv2
 import numpy as np
 import pytest
@@ -12,8 +15,8 @@ from examples import pipelines
 
 
 def fresh(function, **constants):
-    """With no memory of the shapes in other tests."""
-    return aq.jit(lambda *arrays: function(*arrays, **constants))
+    """With no memory of the shapes in other tests, which the disk cache keeps by the function and its constants."""
+    return aq.jit(functools.partial(lambda _, *arrays: function(*arrays, **constants), uuid.uuid4().hex))
 
 
 @pytest.mark.slow
