@@ -185,3 +185,20 @@ Y = te.compute(4, lambda i: X[i, i], "y")
 def test_a_mistake_is_named(call, message):
     with pytest.raises(aq.AliquotError, match=message):
         call()
+
+
+@pytest.mark.parametrize(
+    ("formula", "expected"),
+    [
+        (lambda x: (x << 4) >> 4, np.uint8([11])),
+        (lambda x: x & 15, np.uint8([11])),
+        (lambda x: 255 ^ x, np.uint8([0x54])),
+        (lambda x: (x | 4) << 1, np.uint8([0x5E])),
+        (lambda x: x << 8, np.int32([0xAB00])),
+        (lambda x: x ^ 256, np.int32([0x1AB])),
+    ],
+)
+def test_a_plain_integer_in_a_bitwise_operation_takes_the_other_type_if_it_fits(formula, expected):
+    data = np.uint8([0xAB])
+    x = like(data)
+    assert_same(interpreted([x, te.compute(1, lambda i: formula(x[i]))], data), expected)

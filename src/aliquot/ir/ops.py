@@ -142,6 +142,8 @@ def unify(*values: ExprLike) -> list[Expr]:
 
 def operate(op: Any, left: ExprLike, right: ExprLike) -> Expr:
     """`left op right` in the operands' common type: a Binary or a Compare, unless it folds."""
+    if op in _BITWISE:
+        left, right = _bits_beside(left, right), _bits_beside(right, left, is_count=op in ("<<", ">>"))
     a, b = unify(left, right)
     if op in COMPARISONS:
         if isinstance(a, Const) and isinstance(b, Const):
@@ -161,6 +163,17 @@ def operate(op: Any, left: ExprLike, right: ExprLike) -> Expr:
             return operate(op, cast(a, INT32), cast(b, INT32))
         op = {"min": "&", "max": "|"}.get(op, op)
     return _fold_integers(op, a, b)
+
+
+def _bits_beside(value: ExprLike, other: ExprLike, *, is_count: bool = False) -> ExprLike:
+    """In a bitwise operation a plain integer takes the other operand's type, as in TVM.
+
+    TVM has no result where that type cannot hold it, or for a shift by the whole width. Those are promoted as usual.
+    """
+    if not (isinstance(value, int | np.integer) and isinstance(other, Expr) and other.dtype.is_integer):
+        return value
+    low, high = (0, other.dtype.bits - 1) if is_count else other.dtype.limits
+    return const(value, other.dtype) if low <= int(value) <= high else value
 
 
 def _fold_integers(op: Any, a: Expr, b: Expr) -> Expr:
