@@ -44,7 +44,7 @@ def test_a_later_process_starts_with_the_axes_that_varied():
 
 def test_what_another_process_saw_never_breaks_a_call():
     def make():
-        return aq.jit(lambda x: x + x.shape[0].to_bytes(1, "big")[0])
+        return aq.jit(lambda x: x + int.to_bytes(x.shape[0], 1, "big")[0])
 
     for length in (3, 4):
         assert_same(make()(np.zeros(length)), np.full(length, float(length)))

@@ -74,9 +74,8 @@ def is_nonnegative(facts: Knowledge, goal: Polynomial, steps: int = MAX_STEPS) -
     if (known := facts.known_signs.get(goal)) is None:
         if facts.given_up.get(goal, 0) >= steps:
             return False
-        if not (
-            known := _Search(steps if facts.samples.valid.any() else min(steps, MAX_STEPS // 5)).prove(facts, goal)
-        ):
+        known = _Search(steps if facts.samples.valid.any() else min(steps, MAX_STEPS // 5)).prove(facts, goal)
+        if not known:
             facts.given_up[goal] = steps
         if known or steps == MAX_STEPS:
             facts.known_signs[goal] = known

@@ -17,6 +17,7 @@ from aliquot.models.files.reading import read_rgb, warn_if_clipped
 from aliquot.models.pillow_memory import rgb_pixels
 from aliquot.models.settings import Settings
 from aliquot.runtime.arrays import as_array
+from aliquot.runtime.rehearsal import rehearsal
 
 _CHANNEL_COUNTS = (1, 3, 4)
 _CONVERT = "pass do_convert_rgb=True when making the processor"
@@ -101,7 +102,7 @@ def _from_array(array: Array, channels_first: bool | None, name: str) -> Array:
     if array.ndim == 3:
         if channels_first is None:
             channels_first = array.shape[0] in _CHANNEL_COUNTS
-            if channels_first and array.shape[2] in _CHANNEL_COUNTS:
+            if channels_first and array.shape[2] in _CHANNEL_COUNTS and not rehearsal():
                 warnings.warn(
                     f"{name}: the shape {array.shape} could be CHW or HWC, and is read as CHW, as in transformers; "
                     "pass input_data_format='channels_last' or 'channels_first'",
