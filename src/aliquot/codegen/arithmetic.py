@@ -100,6 +100,8 @@ def convert(b: Builder, isa: InstructionSet, x: Value, source: DType, dtype: DTy
 
 def _float_to_integer(b: Builder, isa: InstructionSet, x: Value, source: DType, dtype: DType) -> Value:
     """LLVM's own saturating conversion is scalar on x86, so this one clamps first."""
+    if dtype is INT32 and (quick := isa.to_int32(x)):
+        return quick
     low, high = dtype.limits
     top = source.numpy.type(high)
     if exceeds := int(top) > high:

@@ -151,9 +151,9 @@ class Builder(Flow):
             return pointer
         return self.emit(f"getelementptr {element}, {pointer}, {index}", "ptr", index.lanes or pointer.lanes)
 
-    def load(self, pointer: Value, element: str, lanes: int = 0, tag: str = "") -> Value:
+    def load(self, pointer: Value, element: str, lanes: int = 0, tag: str = "", *, is_safe: bool = False) -> Value:
         text = f"load {vector_type(element, lanes)}, {pointer}, align 1{tag}"
-        return Value(self.pure(text, tag) if tag else self.in_place(text), element, lanes)
+        return Value(self.pure(text, tag, may_fault=not is_safe) if tag else self.in_place(text), element, lanes)
 
     def store(self, value: Value, pointer: Value, tag: str = "") -> None:
         self.line(f"store {value}, {pointer}, align 1{tag}")

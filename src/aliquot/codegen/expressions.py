@@ -165,7 +165,9 @@ class Emitter:
         pointer = self.address(expr.buffer, expr.indices, overreads=isinstance(expr, Gather))
         if lanes and pointer.lanes:
             return lanes.gather(replace(view, element=element), pointer)
-        return self.b.load(pointer, element, tag=view.tag)
+        places = zip(map(constant_value, expr.indices), map(constant_value, expr.buffer.shape), strict=False)
+        is_safe = type(expr) is Load and all(i is not None and 0 <= i < (n or 1) for i, n in places)
+        return self.b.load(pointer, element, tag=view.tag, is_safe=is_safe)
 
     def _for_each_lane(self, exprs: Sequence[Expr]) -> list[Emitter]:
         """Emitters of scalars. What the lanes share of `exprs` is computed once."""

@@ -60,8 +60,8 @@ class Flow:
         self.line(f"{name} = {text}")
         return name
 
-    def pure(self, text: str, reads: str | None = None) -> str:
-        """The name of an instruction without effects. A load `reads` a tag, and leaves no arm, as it might fault."""
+    def pure(self, text: str, reads: str | None = None, *, may_fault: bool = False) -> str:
+        """The name of an instruction without effects. A load `reads` a tag, and leaves no arm if it `may_fault`."""
         regions, memory = self._regions, self._memory.get(reads or "", "")
         least = max([self._depths.get(name, 0) for name in (*_NAME.findall(text), memory)])
         for region in regions[least:]:
@@ -71,7 +71,7 @@ class Flow:
         for inner in range(depth, least, -1):
             if regions[inner].kind == "loop":
                 depth = inner - 1
-            elif reads or regions[inner].kind == "sealed":
+            elif may_fault or regions[inner].kind == "sealed":
                 break
         name = regions[depth].names[text, memory] = self._fresh(depth)
         regions[depth].lines.append(f"{name} = {text}")

@@ -11,7 +11,7 @@ from aliquot.codegen.values import Value, literal, vector_literal
 from aliquot.codegen.vector_memory import Lanes
 from aliquot.ir.expr import Const, Expr, Var
 from aliquot.ir.stmt import For, If, Let, Seq, Stmt, Store
-from aliquot.ir.vector import Run, VectorLoop
+from aliquot.ir.vector import Every, Run, VectorLoop
 from aliquot.ir.visit import buffers_read, buffers_written, expressions_in, walk
 
 RUNNER = Value("%runner", "ptr")
@@ -40,6 +40,7 @@ def emit_statement(stmt: Stmt, scope: Emitter, workers: Workers) -> None:
                 emit(condition),
                 lambda: emit_statement(body, scope, workers),
                 lambda: emit_statement(otherwise or Seq(()), scope, workers),
+                likely=isinstance(condition, Every),
             )
         case Let(var, value, body):
             emit_statement(body, scope.binding({var: emit(value)}), workers)

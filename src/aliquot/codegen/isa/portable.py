@@ -36,6 +36,10 @@ class InstructionSet:
         """The "minimum" or "maximum" of floats."""
         return self.b.intrinsic(function, x, y)
 
+    def to_int32(self, x: Value) -> Value | None:
+        """A float, truncated and saturated, with 0 for NaN. None where the plain sequence is as short."""
+        return None
+
     def saturate(self, value: Value, source: DType, dtype: DType) -> Value:
         """A signed integer as a narrower one, limited to its range."""
         low, high = dtype.limits

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from aliquot.codegen.isa.portable import InstructionSet
-from aliquot.codegen.values import Value, bytes_of
+from aliquot.codegen.values import Value, bytes_of, literal
 from aliquot.ir.dtype import INT16, INT32, UINT16, DType
 from aliquot.target import CHUNK_BYTES
 
@@ -75,6 +75,20 @@ class X86(InstructionSet):
             return b.convert("bitcast", b.op("or", first, second), x.element)
         any_nan = b.convert("sext", b.compare("uno", x, y), bits)
         return b.convert("bitcast", b.op("or", b.op("and", first, second), any_nan), x.element)
+
+    def to_int32(self, x: Value) -> Value | None:
+        """The instruction gives the least integer for whatever does not fit, so only the other two cases are mended."""
+        b, is_single = self.b, x.element == "float"
+        if self.target.vector_bytes != 32 or x.bytes < 32 or x.lanes.bit_count() > 1:
+            return None
+        top = literal(2.0**31 if is_single else 2.0**31 - 1, x.element)
+        number = x if is_single else b.select(b.compare("olt", top, x), top, b.select(b.compare("ord", x, x), x, 0))
+        name = f"llvm.x86.avx.cvtt.{'ps' if is_single else 'pd'}2dq.256"
+        result = b.join([b.call(name, "i32", each.lanes, each) for each in b.split(number.in_order(None), 32)])
+        if not is_single:
+            return result.in_order(x.order)
+        flipped = b.op("xor", result.in_order(x.order), b.convert("sext", b.compare("oge", x, top), "i32"))
+        return b.op("and", flipped, b.convert("sext", b.compare("ord", x, x), "i32"))
 
     def saturate(self, value: Value, source: DType, dtype: DType) -> Value:
         width = self.target.vector_bytes
