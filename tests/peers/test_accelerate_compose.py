@@ -3,6 +3,8 @@
 import copy
 import pickle
 import random
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -181,6 +183,25 @@ def test_a_mistake_gets_the_librarys_own_error(steps):
         accelerate(v1.Compose(steps))(IMAGES[0])
 
     assert str(actual.value) == str(expected.value)
+
+
+def test_statistics_that_are_learnt_keep_their_gradients():
+    mean = torch.zeros(3, requires_grad=True)
+    accelerate(v1.Compose([v1.ToTensor(), v1.Normalize(mean, [1, 1, 1])]))(IMAGES[0]).sum().backward()
+
+    assert mean.grad.tolist() == [-37 * 52] * 3
+
+
+def test_no_library_is_imported_that_the_user_has_not():
+    program = """
+import sys
+from aliquot.models.accelerate.entry import accelerate
+try:
+    accelerate(print)
+except TypeError:
+    print(sorted({"torch", "torchvision", "timm", "transformers"} & set(sys.modules)))
+"""
+    assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout == "[]\n"
 
 
 class Twice(v1.Compose):

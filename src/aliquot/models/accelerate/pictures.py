@@ -95,6 +95,8 @@ class Picture(Deferred):
         return isinstance(value, int | float) and (abs(value) < 1e38 if self.is_float else value in range(256))
 
     def per_channel(self, values: Any) -> list[float]:
+        if getattr(values, "requires_grad", False):
+            raise Declined("its statistics require gradients")
         listed = values.tolist() if isinstance(values, torch.Tensor | np.ndarray) else values
         listed = list(listed) if isinstance(listed, list | tuple) else [listed]
         if len(listed) not in (1, self.channels) or not all(isinstance(each, _REAL) for each in listed):

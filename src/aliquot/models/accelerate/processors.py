@@ -5,10 +5,12 @@ transformers has checked the call's arguments by then, and merged them with the 
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import importlib
+import logging
 import numbers
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, ClassVar
 
 import numpy as np
@@ -32,6 +34,7 @@ from aliquot.models.accelerate.grafts import Graft
 from aliquot.models.image_processor import ImageProcessor
 from aliquot.runtime.arrays import is_torch_tensor, new_result, to_torch
 from aliquot.runtime.memo import Memo
+from aliquot.runtime.rehearsal import rehearsal
 
 Settings = Mapping[str, Any]
 
@@ -57,7 +60,23 @@ class _FusedCall:
             if sources and (data := run(sources, kwargs)) is not None:
                 library = importlib.import_module("transformers.image_processing_base")
                 return library.BatchFeature(data, tensor_type=kwargs.get("return_tensors"))
-        return super()._preprocess_image_like_inputs(images, *args, **kwargs)  # type: ignore[misc]
+        with _without_doubts() if rehearsal() else contextlib.nullcontext():
+            return super()._preprocess_image_like_inputs(images, *args, **kwargs)  # type: ignore[misc]
+
+
+@contextlib.contextmanager
+def _without_doubts() -> Iterator[None]:
+    """transformers would log, for each tiny array that `warm_up` makes up, that its channels are ambiguous."""
+
+    def is_in_earnest(record: logging.LogRecord) -> bool:
+        return rehearsal() is None  # Other threads still log.
+
+    logger = logging.getLogger("transformers.image_utils")
+    logger.addFilter(is_in_earnest)
+    try:
+        yield
+    finally:
+        logger.removeFilter(is_in_earnest)
 
 
 class AcceleratedProcessor(Backend):
