@@ -84,6 +84,8 @@ def test_the_analyzer_knows_only_what_is_bound():
     assert (analyzer.const_int_bound(y).min_value, analyzer.const_int_bound(y).max_value) == (-21, 59)
     analyzer.bind(n, 2, allow_override=True)
     assert analyzer.const_int_bound(x) == (-3, 1)
+    analyzer.bind(byte := tir.Var("byte", "uint8"), range(3, 9))
+    assert analyzer.const_int_bound(byte + 1) == (4, 9)
 
 
 x, y = te.var("x"), te.var("y")

@@ -9,7 +9,7 @@ from support.tensors import assert_all_same, assert_same, noise
 from support.threads_in_turn import Run, lowered
 
 import aliquot as aq
-from aliquot import te, tir
+from aliquot import te, tir, topi
 from aliquot.ir.interpreter import interpret
 from aliquot.schedule.equality import first_difference
 from aliquot.script import from_source
@@ -62,6 +62,21 @@ def test_random_pipelines_and_schedules_read_back(seed):
     assert_all_same(interpret(plain, *pipeline.inputs, **pipeline.sizes), expected)
     scheduled = read_back(Scheduler(pipeline.func, seed).sch.mod["main"])
     assert_all_same(Run(lowered(tir.Schedule(scheduled)), pipeline.inputs, pipeline.sizes).outputs, expected)
+
+
+def test_symbolic_tiles_of_a_padded_sum_read_back():
+    n, m = te.var("n"), te.var("m")
+    x, k = te.placeholder((n, m), "int32", "x"), te.reduce_axis((0, 3), "k")
+    padded = topi.nn.pad(te.compute(x.shape, lambda i, j: x[i, j] * 2, "doubled"), (1, 0), pad_value=0)
+    func = te.create_prim_func([x, te.compute(x.shape, lambda i, j: te.sum(padded[i + k, j], axis=k), "y")])
+    sch, data = tir.Schedule(func), noise((6, 5), "int32")
+    i, j, step = sch.get_loops("y")
+    (rows, row), (columns, column) = sch.split(i, [None, 4]), sch.split(j, [None, 4])
+    sch.reorder(rows, columns, step, row, column)
+    sch.parallel(sch.fuse(rows, columns))
+    sch.compute_at("doubled", row)
+    sch.decompose_reduction("y", step)
+    assert_all_same(Run(lowered(tir.Schedule(read_back(sch.mod["main"]))), [data]).outputs, interpret(func, data))
 
 
 @pytest.mark.parametrize("name", ["T", "range", "for", "a b", "1", "", "x²", "ﬁ", 'q"\\\n\0', "\U0001f600"])

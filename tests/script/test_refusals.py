@@ -45,6 +45,7 @@ REFUSALS = {
     "reads y before 'y' has written it": (WINDOW, "= x[vi, vj]", "= y[0, 0, 0]", 'with T.sblock("p")'),
     "the index `vk + 1` is 5 at": (MATMUL, "A[vi, vk]", "A[vi, vk + 1]", 'with T.sblock("C")'),
     "may not fit 64 bits": (MATMUL, "A[vi, vk]", "A[vi, vk * 2**62 * vi % 5]", 'with T.sblock("C")'),
+    "the bytes of p": (WINDOW, "p = T.alloc_buffer((8, 4)", "p = T.alloc_buffer((2**31 - 1, 2**31 - 1)", "def window"),
     "only a part of the output C": (MATMUL, "C: T.Buffer((6, 4)", "C: T.Buffer((7, 4)", 'with T.sblock("C")'),
     "may be outside the shape": (MATMUL, "C: T.Buffer((6, 4)", "C: T.Buffer((5, 4)", 'with T.sblock("C")'),
     "would share a place": (WINDOW, "vj % 2]", "0]", 'with T.sblock("y")'),

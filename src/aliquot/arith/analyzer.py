@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from aliquot.arith.facts import Facts
 from aliquot.errors import ArgumentTypeError, ArgumentValueError
-from aliquot.ir.dtype import BOOL, INDEX
+from aliquot.ir.dtype import BOOL, INDEX, UINT64
 from aliquot.ir.expr import Expr, ExprLike, Var
 from aliquot.ir.ops import as_expr, as_index, cast
 from aliquot.ir.visit import substitute
@@ -52,8 +52,9 @@ class Analyzer:
         value = expr if isinstance(expr, Range) else self._expanded(cast(expr, var.dtype))
         if isinstance(value, Range) and not (var.dtype.is_integer and not self.can_prove(value.extent < 1)):
             raise ArgumentValueError(f"{var}: expected an integer variable, and a range that is not empty")
-        if isinstance(value, Expr) and var in value.variables:
-            raise ArgumentValueError(f"{var} cannot be bound to `{value}`, which uses it")
+        for formula in (value.min, value.extent) if isinstance(value, Range) else (value,):
+            if var in self._expanded(formula).variables:
+                raise ArgumentValueError(f"{var} cannot be bound by `{formula}`, which uses it")
         self._bound[var] = value
 
     def simplify(self, expr: ExprLike, steps: int = 2) -> Expr:
@@ -70,7 +71,10 @@ class Analyzer:
         facts, inner = self._question(expr)
         if inner.dtype.is_float:
             raise ArgumentTypeError(f"`{expr}` is {inner.dtype}, expected an integer")
-        (low, high), (least, most) = facts.range(inner), inner.dtype.limits
+        (low, high), (least, most) = (
+            facts.range(inner if inner.dtype is UINT64 else cast(inner, INDEX)),
+            inner.dtype.limits,
+        )
         return ConstIntBound(int(max(low, least)), int(min(high, most)))
 
     def _expanded(self, expr: Expr) -> Expr:

@@ -70,7 +70,9 @@ def adopt(program: Program, rings: Mapping[str, tuple[int, int]]) -> Program:
         late = {each.name for each in program.consumers(block) if not _reads_this_iteration(program, each, block.name)}
         looking_back |= late
         program = program if late else _with_region(program, block.name)
-    for name in looking_back:  # The loops of such a nest are a producer's, so a block that is whole has no region.
+    # The loops around a block that follows its producers are theirs, so there a block that is whole has no region.
+    unplaced = {each.name for each in results if program.blocks[each.name].region is None} - complete
+    for name in (each for each in looking_back | unplaced if plain.around(plain.blocks[each])):
         for each in plain.blocks_under(plain.around(plain.blocks[name])[0]):
             if each.name in complete and each.name not in rings:
                 program = _without_region(program, each.name)
@@ -198,21 +200,20 @@ def _reads_this_iteration(program: Program, reader: Block, name: str) -> bool:
     if (box := _finished_box(program, writer, len(shared))) is None:
         return False
     own, cuts = _ranges(program.around(reader)), _spatial_cuts(writer, box)
-    if not holds(program, all_of(box.conditions), own, [reader.predicate]):
-        return False
     bind = substituter({axis.var: binding for axis, binding in zip(reader.axes, reader.bindings, strict=True)})
     domain = [Cut(ZERO, axis.extent) for axis in spatial_axes(writer)]
     is_running = reader.predicate & _inside(reader.bindings, [Cut(ZERO, axis.extent) for axis in reader.axes])
 
-    def is_inside(dim: int) -> bool:
-        # A read that counts is inside the domain, as every read has been proved or is checked.
-        for load, steps in accesses(reader.values, writer.outputs):
-            index, ranges = [bind(load.indices[dim])], own | {var: bind(extent) for var, extent in steps.items()}
-            if not holds(program, _inside(index, [cuts[dim]]), ranges, [is_running, _inside(index, [domain[dim]])]):
-                return False
-        return True
-
-    if not (doubtful := [dim for dim in range(len(cuts)) if not is_inside(dim)]):
+    doubtful = set()
+    for load, steps in accesses(reader.values, writer.outputs):
+        indices, ranges = list(map(bind, load.indices)), own | {var: bind(extent) for var, extent in steps.items()}
+        given = [is_running, _inside(indices, domain)]  # Each read that counts is proved or checked to be inside.
+        if not holds(program, all_of(box.conditions), ranges, given):
+            return False
+        doubtful |= {
+            dim for dim, cut in enumerate(cuts) if not holds(program, _inside([indices[dim]], [cut]), ranges, given)
+        }
+    if not doubtful:
         return True
     level = LoopLevel.of(program, shared, [reader])
     needed = needed_region(level, writer, [reader])

@@ -103,9 +103,9 @@ def padding_of(program: Program, block: Block, layout: Stored) -> Expr:
     raise RefusalError(f"'{block.name}' writes {target.buffer.name} a second time", "write the result to a new buffer")
 
 
-def fills(facts: Facts, layout: Stored, buffer: Buffer) -> bool:
+def fills(facts: Facts, plain: Buffer, buffer: Buffer) -> bool:
     """Whether an element lies at each place of `buffer`."""
-    return facts.simplify(product(layout.plain.shape) - product(buffer.shape)) is ZERO
+    return facts.simplify(product(plain.shape) - product(buffer.shape)) is ZERO
 
 
 def _same(facts: Facts, these: Sequence[Expr], those: Sequence[Expr]) -> bool:

@@ -69,8 +69,8 @@ def with_skipped_steps(block: Block, loops: Sequence[For]) -> Block:
     return replace(block, body=Store(block.body.targets, tuple(values)), predicate=all_of(kept))
 
 
-def stage_of(definition: Definition, computed: dict[Buffer, Buffer]) -> Stage:
-    """The stage for a block that stores at its axes. `computed` has te's buffer for each that has been written."""
+def add_stage(definition: Definition, computed: dict[Buffer, Buffer]) -> None:
+    """Makes the stage for a block that stores at its axes. `computed` gets te's buffer for each of its own."""
     block = definition.block
     require_few_operations(block.name, block.values)
     values = _reduction(definition) if any(axis.reduces for axis in block.axes) else block.body.values
@@ -89,7 +89,6 @@ def stage_of(definition: Definition, computed: dict[Buffer, Buffer]) -> Stage:
     for buffer in block.outputs:
         computed[buffer] = Computed(buffer.name, shape, buffer.dtype, stage=stage)
         stage.outputs.append(computed[buffer])
-    return stage
 
 
 def _reduction(definition: Definition) -> tuple[Expr, ...]:
