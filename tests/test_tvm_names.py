@@ -9,7 +9,7 @@ from support.scripts import MATMUL, TILED
 from support.tensors import assert_same, noise
 
 import aliquot as aq
-from aliquot import arith, executable, te, tir
+from aliquot import arith, executable, te, tir, topi
 from aliquot.ir.evaluate import evaluate
 from aliquot.script import from_source
 
@@ -71,6 +71,35 @@ def test_scalar_expressions():
     assert evaluate(chosen, {i: np.arange(7)}).tolist() == [5, 1, 2**40, 2**40, 4, 5, 2**40]
     assert [tir.const(each).dtype for each in (True, 3, 2**40, 0.5)] == ["bool", "int32", "int64", "float32"]
     assert tir.structural_equal(i + 1, i + 1) and not tir.structural_equal(i + 1, 1 + i)
+
+
+def test_the_kinds_of_division():
+    a, b = te.var("a"), te.var("b")
+    tops, bottoms = np.arange(-9, 10)[:, None], np.array([-4, -1, 1, 3])
+    results = [
+        evaluate(each(a, b), {a: tops, b: bottoms}) for each in (te.indexdiv, te.indexmod, te.truncdiv, te.truncmod)
+    ]
+    assert np.array_equal(results, [tops // bottoms, tops % bottoms, np.trunc(tops / bottoms), np.fmod(tops, bottoms)])
+    analyzer = arith.Analyzer()
+    analyzer.bind(a, range(100))
+    assert analyzer.simplify(te.truncdiv(a, 3)) is a // 3 and analyzer.simplify(te.truncmod(a, 3)) is a % 3
+
+
+def test_a_tensor_knows_its_operation():
+    a, b = te.placeholder((4,), name="a"), te.placeholder((4,), name="b")
+    low, high = te.compute((4,), lambda i: (te.min(b[i], a[i]), te.max(a[i], b[3 - i])), "sorted")
+    assert (low.op.name, low.op.input_tensors, low.op.num_outputs) == ("sorted", (b, a), 2)
+    assert low.op == high.op != a.op and low.op.output(1) == high != low
+    assert (a.op.name, a.op.input_tensors) == ("a", ())
+
+
+def test_blocks_answer_to_tvms_names_and_to_ours():
+    a = te.placeholder((8,), name="a")
+    sch = tir.Schedule(te.create_prim_func([a, -topi.strided_slice(-a, [1], [5])]))
+    pairs = {"T_multiply": "compute", "T_strided_slice": "T_strided_slice_with_axes", "T_multiply_1": "compute_1"}
+    assert [sch.get_block(theirs) for theirs in pairs] == [sch.get_block(ours) for ours in pairs.values()]
+    sch.compute_inline("T_strided_slice")
+    assert sch.get_producers("T_multiply_1") == [sch.get_block("compute")]
 
 
 def test_the_analyzer_knows_only_what_is_bound():

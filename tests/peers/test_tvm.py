@@ -163,6 +163,13 @@ def test_tvm_runs_a_script_of_ours_with_sizes_a_scalar_and_a_check():
     assert steps.numpy().tolist() == [0.5, 1, 2]
 
 
+@pytest.mark.parametrize("name", ["joined", "upsampling", "convolution"])
+def test_each_of_tvms_block_names_is_found(name):
+    theirs = from_source(tvm_te.create_prim_func(PROGRAMS[name](tvm_te, tvm_topi)).script())
+    sch = tir.Schedule(te.create_prim_func(PROGRAMS[name](te, topi)))
+    assert len({sch.get_block(block.name) for block in blocks_in(theirs.body)}) == len(blocks_in(theirs.body))
+
+
 def test_compute_at_works_through_the_float_index_that_tvm_cannot_bound():
     x = tvm_te.placeholder((1, 3, 60, 60), "float32", "x")
     doubled = tvm_te.compute(x.shape, lambda *i: x[i] * 2, "doubled")

@@ -112,6 +112,8 @@ class Block(Stmt):
     """After `compute_at`: what one iteration of that loop computes along each spatial axis, as far as the axis goes."""
     combiner: Combiner = ()
     """The combiner of the reduction that its reducing axes run."""
+    alias: str = ""
+    """Its name in TVM, where that is another. A schedule finds it by either."""
 
     @cached_property
     def outputs(self) -> tuple[Buffer, ...]:

@@ -55,6 +55,7 @@ def reverse_compute_inline(program: Program, block: Block) -> Program:
     merged = replace(
         inlined(producer, block, program.facts),
         name=producer.name,
+        alias=producer.alias,
         bindings=tuple(inverse(producer.bindings)),
         predicate=producer.predicate,
         region=None,

@@ -140,7 +140,8 @@ class Workspace(Scripted):
         if not isinstance(name, str):
             raise RefusalError(f"got {handle!r}, expected a block", "give a block's name, or the result of get_block")
         blocks = self._program.blocks
-        if (block := blocks.get(name, blocks.get(self._state.renamed.get(name, name)))) is None:
+        block = blocks.get(name) or blocks.get(self._state.renamed.get(name, name))
+        if (block := block or next((each for each in blocks.values() if name and each.alias == name), None)) is None:
             raise RefusalError("the function has no such block", f"choose one of {', '.join(map(repr, blocks))}")
         return block
 

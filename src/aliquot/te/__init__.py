@@ -21,6 +21,8 @@ from aliquot.te.scalar import (
     floormod,
     fma,
     if_then_else,
+    indexdiv,
+    indexmod,
     log,
     max_value,
     min_value,
@@ -31,6 +33,8 @@ from aliquot.te.scalar import (
     sin,
     sqrt,
     tanh,
+    truncdiv,
+    truncmod,
     var,
 )
 from aliquot.te.tensor import Tensor, compute, placeholder
@@ -53,6 +57,8 @@ __all__ = [
     "floormod",
     "fma",
     "if_then_else",
+    "indexdiv",
+    "indexmod",
     "log",
     "max",
     "max_value",
@@ -68,5 +74,7 @@ __all__ = [
     "sqrt",
     "sum",
     "tanh",
+    "truncdiv",
+    "truncmod",
     "var",
 ]

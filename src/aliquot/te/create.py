@@ -142,7 +142,7 @@ class _Rebuilder:
         self.buffers: dict[Buffer, Buffer] = {}
         self.stages: dict[Buffer, Stage] = {}
         self._buffer_names: set[str] = set()
-        self._block_names = {"root"}
+        self._block_names, self._names_in_tvm = {"root"}, {"root"}
         self._with_arguments = substituter(arguments)
         self._with_buffers = rewriter(self._redirect)
 
@@ -165,6 +165,8 @@ class _Rebuilder:
             facts = facts.within(axis, length)
         values = tuple(facts.simplify(self._with_buffers(self._with_arguments(value))) for value in given.values)
         stage = Stage(claim_name(given.name, self._block_names), shape, given.axes, values)
+        if (alias := claim_name((*given.aliases, given.name)[0], self._names_in_tvm)) != stage.name:
+            stage.aliases.append(alias)
         for old, value in zip(given.outputs, values, strict=True):
             name = claim_name(old.name, self._buffer_names)
             # Where loops run a reduction, its buffers also hold the partial results.
@@ -204,7 +206,9 @@ def _loop_nest(stage: Stage, facts: Facts) -> Stmt:
         body, init = Store(targets, tuple(map(in_place, fold.updates))), Store(targets, fold.inits)
     loops = [(Var(axis.var.name), axis.extent) for axis in axes]
     bindings, combiner = tuple(var for var, _ in loops), () if fold is None else fold.combiner
-    return loop_nest(loops, Block(stage.name, tuple(axes), bindings, body, init, combiner=combiner))
+    return loop_nest(
+        loops, Block(stage.name, tuple(axes), bindings, body, init, combiner=combiner, alias="".join(stage.aliases))
+    )
 
 
 def _whole_reduction(stage: Stage, facts: Facts) -> Reduce | None:

@@ -12,6 +12,7 @@ from aliquot.ir import ops
 from aliquot.ir.combiners import identity
 from aliquot.ir.dtype import INDEX, INT32, INT64, DType, as_dtype
 from aliquot.ir.expr import Const, Expr, ExprLike, Number, Unary, Var
+from aliquot.ir.truncation import truncated_division
 
 
 def as_name(name: object) -> str:
@@ -103,6 +104,19 @@ def floordiv(a: ExprLike, b: ExprLike) -> Expr:
 
 def floormod(a: ExprLike, b: ExprLike) -> Expr:
     return ops.operate("%", a, b)
+
+
+indexdiv, indexmod = floordiv, floormod
+
+
+def truncdiv(a: ExprLike, b: ExprLike) -> Expr:
+    """The quotient of two integers, rounded towards zero as in C."""
+    return truncated_division(a, b)[0]
+
+
+def truncmod(a: ExprLike, b: ExprLike) -> Expr:
+    """What `truncdiv` leaves, which has the sign of `a`."""
+    return truncated_division(a, b)[1]
 
 
 def floor(x: ExprLike) -> Expr:

@@ -16,6 +16,7 @@ from aliquot.ir.dtype import BOOL, MAX_RANK, MAX_SIZE, DType, as_dtype
 from aliquot.ir.expr import FALSE, TRUE, Buffer, Const, Expr, ExprLike, Load, Var
 from aliquot.ir.ops import as_index
 from aliquot.ir.stmt import Check
+from aliquot.ir.visit import loads_in
 from aliquot.locks import cached_property
 from aliquot.te.limits import require_few_operations, require_few_stages
 from aliquot.te.reduction import ReduceAxis
@@ -33,6 +34,8 @@ class Stage:
     outputs: list[Buffer] = field(default_factory=list)
     requirements: list[Check] = field(default_factory=list)
     """Conditions on sizes without which the stage makes no sense, such as that two lengths are equal."""
+    aliases: list[str] = field(default_factory=list)
+    """The name of its block in TVM, where that is another."""
 
     @cached_property
     def chain_length(self) -> int:
@@ -90,14 +93,51 @@ class Tensor:
     __truediv__, __rtruediv__ = _operator("divide"), _operator("divide", swap=True)
 
     def __neg__(self) -> Tensor:
-        return map_elements(self, lambda element: -element)
+        return also_named(map_elements(self, lambda element: -element), "T_multiply")
 
     def astype(self, dtype: Any) -> Tensor:
         known = element_type(dtype)
         return map_elements(self, lambda element: element.astype(known))
 
+    @property
+    def op(self) -> Operation:
+        return Operation(tuple(self.buffer.stage.outputs) if isinstance(self.buffer, Computed) else (self.buffer,))
+
+    def __eq__(self, other: object) -> bool:
+        return self.buffer is other.buffer if isinstance(other, Tensor) else NotImplemented
+
+    def __hash__(self) -> int:
+        return hash(self.buffer)
+
     def __repr__(self) -> str:
         return f"Tensor({self.name}, {self.dtype}, {list(self.shape)})"
+
+
+@dataclass(frozen=True)
+class Operation:
+    """What made some tensors, as TVM shows it: a compute, or a placeholder."""
+
+    _outputs: tuple[Buffer, ...]
+
+    @property
+    def name(self) -> str:
+        first = self._outputs[0]
+        return first.stage.name if isinstance(first, Computed) else first.name
+
+    @property
+    def input_tensors(self) -> tuple[Tensor, ...]:
+        first = self._outputs[0]
+        loads = loads_in(*first.stage.values) if isinstance(first, Computed) else []
+        return tuple(dict.fromkeys(Tensor(load.buffer) for load in loads))
+
+    @property
+    def num_outputs(self) -> int:
+        return len(self._outputs)
+
+    def output(self, index: int) -> Tensor:
+        if not isinstance(index, int | np.integer) or not 0 <= index < self.num_outputs:
+            raise ArgumentValueError(f"index: got {index!r}, expected an integer below {self.num_outputs}")
+        return Tensor(self._outputs[index])
 
 
 class _PartialRead(Expr):
@@ -215,6 +255,13 @@ def compute(
 
 def map_elements(tensor: Tensor, change: Callable[[Expr], Expr]) -> Tensor:
     return compute(tensor.shape, lambda *indices: change(tensor[indices]))
+
+
+def also_named(tensor: Tensor, alias: str) -> Tensor:
+    """Lets a schedule find the block of a compute that was just made by TVM's name for it too."""
+    assert isinstance(tensor.buffer, Computed)
+    tensor.buffer.stage.aliases.append(alias)
+    return tensor
 
 
 def require(tensor: Tensor, condition: Expr, message: str) -> None:

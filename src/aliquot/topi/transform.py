@@ -15,7 +15,7 @@ from aliquot.resample.arguments import one_of
 from aliquot.te import Tensor
 from aliquot.te.elementwise import Broadcast, Operand
 from aliquot.te.overriding import overridable
-from aliquot.te.tensor import as_shape, as_tensor, require
+from aliquot.te.tensor import also_named, as_shape, as_tensor, require
 from aliquot.topi.arguments import as_axes, as_axis, as_integer, as_list
 
 
@@ -190,7 +190,10 @@ def strided_slice(
     def element(*at: Expr) -> Expr:
         return a[[first + scale * index for first, scale, index in zip(firsts, scales, at, strict=True)]]
 
-    return te.compute(shape, element, "T_strided_slice_with_axes")
+    result = te.compute(shape, element, "T_strided_slice_with_axes")
+    if any(length.variables for length in (*a.buffer.shape, *firsts, *shape)):
+        return also_named(result, "T_dynamic_strided_slice")
+    return also_named(result, "T_strided_slice") if axes is None else result
 
 
 def _bound(value: Any, argument: str) -> Expr:
