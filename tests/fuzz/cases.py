@@ -29,6 +29,7 @@ from aliquot.runtime import layouts, threads
 from aliquot.runtime.memo import Memo
 from aliquot.target import GENERIC_TARGETS
 from fuzz.random_images import DTYPES, RandomImagePipeline, random_options, random_placement, random_sides
+from fuzz.random_warps import RandomWarp
 
 _MOST_ELEMENTS = 1_500_000
 """In one stage. The interpreter would spend the run on larger ones."""
@@ -53,6 +54,10 @@ def network(seed):
 
 def images(seed):
     _check_tensors(RandomImagePipeline(seed), seed, by_hand=seed % 5 == 0)
+
+
+def warp(seed):
+    _check_tensors(RandomWarp(seed), seed, by_hand=False)
 
 
 def stages(seed):
@@ -105,7 +110,7 @@ def resize(seed):
                 )
 
 
-KINDS = {kind.__name__: kind for kind in (expressions, program, network, images, stages, pipeline, resize)}
+KINDS = {kind.__name__: kind for kind in (expressions, program, network, images, stages, pipeline, resize, warp)}
 
 
 def _setting(chance):

@@ -91,13 +91,6 @@ def test_the_installed_version_of_pillow_is_followed(monkeypatch, version, like)
         assert_matches(np.asarray(our_pillow_resize(Image.fromarray(x), (12, 11))), expected, shape)
 
 
-def test_a_reducing_gap_is_accepted_only_where_it_changes_nothing():
-    image = image_in("L")
-    assert_same_image(our_pillow_resize(image, (8, 6), reducing_gap=2), image.resize((8, 6), reducing_gap=2))
-    with pytest.raises(aq.AliquotError, match="reducing_gap: got 2"):
-        our_pillow_resize(image, (7, 6), reducing_gap=2)
-
-
 @pytest.mark.parametrize(
     ("arguments", "error", "message"),
     [
@@ -116,7 +109,7 @@ def test_what_pillow_refuses_raises_the_same_type(arguments, error, message):
         our_pillow_resize(image_in("L"), *arguments)
 
 
-@pytest.mark.parametrize("name", quick_every(3, [name for name in our_cv2.__all__ if name != "resize"]))
+@pytest.mark.parametrize("name", quick_every(3, [name for name in our_cv2.__all__ if name.startswith("INTER_")]))
 def test_every_interpolation_of_opencv(name):
     cv2.ipp.setUseIPP(False)
     x, flag = photo()[100:131, 200:223], getattr(cv2, name)

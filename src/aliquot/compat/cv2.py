@@ -1,4 +1,4 @@
-"""A drop-in for `cv2.resize`, which gives the values of OpenCV 5 with IPP off. It does not need OpenCV."""
+"""Drop-ins for OpenCV's resize and warps, which give the values of version 5 with IPP off. They do not need OpenCV."""
 
 from __future__ import annotations
 
@@ -9,11 +9,34 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from aliquot.compat.cv2_images import fitting, size_of, without_single_channel
+from aliquot.compat.cv2_warps import (
+    BORDER_CONSTANT,
+    BORDER_DEFAULT,
+    BORDER_REFLECT,
+    BORDER_REFLECT101,
+    BORDER_REFLECT_101,
+    BORDER_REPLICATE,
+    BORDER_WRAP,
+    WARP_FILL_OUTLIERS,
+    WARP_INVERSE_MAP,
+    WARP_RELATIVE_MAP,
+    remap,
+    warpAffine,
+    warpPerspective,
+)
 from aliquot.errors import ArgumentTypeError, ArgumentValueError
 from aliquot.frontend.resize.arrays import resize as resize_array
-from aliquot.resample.arguments import as_items, as_scale, checked_scaled_length
+from aliquot.resample.arguments import as_scale, checked_scaled_length
 
 __all__ = [
+    "BORDER_CONSTANT",
+    "BORDER_DEFAULT",
+    "BORDER_REFLECT",
+    "BORDER_REFLECT101",
+    "BORDER_REFLECT_101",
+    "BORDER_REPLICATE",
+    "BORDER_WRAP",
     "INTER_AREA",
     "INTER_CUBIC",
     "INTER_LANCZOS4",
@@ -21,7 +44,13 @@ __all__ = [
     "INTER_LINEAR_EXACT",
     "INTER_NEAREST",
     "INTER_NEAREST_EXACT",
+    "WARP_FILL_OUTLIERS",
+    "WARP_INVERSE_MAP",
+    "WARP_RELATIVE_MAP",
+    "remap",
     "resize",
+    "warpAffine",
+    "warpPerspective",
 ]
 
 INTER_NEAREST = 0
@@ -72,23 +101,18 @@ def resize(
         raise ArgumentTypeError(f"src: got {type(src).__name__}, expected a NumPy array")
     if interpolation is None:
         interpolation = INTER_LINEAR
-    if isinstance(dst, int | float | tuple):  # OpenCV reads these as a small matrix, which never fits.
-        dst = None
     if not 1 <= src.ndim <= 3 or src.size == 0:
         raise ArgumentValueError(f"src: got the shape {src.shape}, expected (height, width[, channels]) with no 0")
     if not isinstance(interpolation, numbers.Integral) or interpolation not in _METHODS:
         known = ", ".join(name for name in __all__ if name.startswith("INTER_"))
         raise ArgumentValueError(f"interpolation: got {interpolation!r}, expected one of {known}")
-    if dst is not None and not isinstance(dst, np.ndarray):
-        raise ArgumentTypeError(f"dst: got {type(dst).__name__}, expected None or a NumPy array")
 
-    pixels = _without_single_channel(np.atleast_2d(np.asarray(src)))  # OpenCV ignores a mask.
-    size, scale = _size_of(dsize), None
+    pixels = without_single_channel(np.atleast_2d(np.asarray(src)))  # OpenCV ignores a mask.
+    size, scale = size_of(dsize), None
     if size is None:
         scale = (fy, fx)
         size = (_scaled(pixels.shape[0], fy, "fy"), _scaled(pixels.shape[1], fx, "fx"))
-    target = None if dst is None else _without_single_channel(np.asarray(dst))
-    fits = target is not None and target.shape == (*size, *pixels.shape[2:]) and target.dtype == src.dtype
+    target = fitting(dst, (*size, *pixels.shape[2:]), src.dtype)
     resized: NDArray[Any] = resize_array(
         pixels,
         None if scale else size,
@@ -96,23 +120,9 @@ def resize(
         scale=scale,
         like="opencv",
         layout="HWC"[: pixels.ndim],
-        out=target if fits else None,
+        out=target,
     )
-    return dst if fits and dst is not None else resized
-
-
-def _without_single_channel(array: NDArray[Any]) -> NDArray[Any]:
-    return array[..., 0] if array.shape[2:] == (1,) else array
-
-
-def _size_of(dsize: object) -> tuple[int, int] | None:
-    """The (height, width), unless `dsize` is empty."""
-    if dsize is None:
-        return None
-    width, height = as_items(dsize, 2, "dsize", "None or (width, height)")
-    if not all(isinstance(length, numbers.Integral) for length in (width, height)):
-        raise ArgumentTypeError(f"dsize: got {dsize!r}, expected (width, height) in whole numbers")
-    return (int(height), int(width)) if min(width, height) > 0 else None
+    return dst if target is not None and isinstance(dst, np.ndarray) else resized
 
 
 def _scaled(length: int, factor: float, argument: str) -> int:

@@ -1,8 +1,9 @@
-"""A drop-in for `PIL.Image.Image.resize`, which gives the bytes of the installed Pillow."""
+"""Drop-ins for the methods of a Pillow image that resize or warp it, which give the bytes of the installed Pillow."""
 
 from __future__ import annotations
 
 import functools
+import math
 import numbers
 from collections.abc import Sequence
 from typing import Any
@@ -12,18 +13,22 @@ import PIL
 from numpy.typing import NDArray
 from PIL import Image
 
+from aliquot.compat.pillow_images import PREMULTIPLIED, blank_like, copied_pixels, fill_bands, require_image
+from aliquot.compat.pillow_reduce import reduce, reduce_premultiplied, straighten
+from aliquot.compat.pillow_warps import rotate, transform
 from aliquot.errors import ArgumentTypeError, ArgumentValueError
 from aliquot.frontend.resize.arrays import resize as resize_array
 from aliquot.models.pillow_memory import map_bands, store_pixels, stored_pixels, view
 from aliquot.resample.arguments import as_items
 from aliquot.resample.pillow.profile import is_width_first
 
-__all__ = ["resize"]
+__all__ = ["reduce", "resize", "rotate", "thumbnail", "transform"]
 
 _METHODS = {0: "nearest", 1: "lanczos", 2: "bilinear", 3: "bicubic", 4: "box", 5: "hamming"}
 """By the values of `Image.Resampling`."""
-_LAB_SIGNS = np.array([0, 128, 128], np.uint8)
-"""Pillow exports a and b as signed bytes, but filters them with these bits flipped."""
+_RADII = {"box": 0.5, "bilinear": 1.0, "hamming": 1.0, "bicubic": 2.0, "lanczos": 3.0}
+_ALPHA_HAS_GAP = (13, 0)
+"""The first version that follows a `reducing_gap` in LA and RGBA."""
 
 
 def resize(
@@ -35,10 +40,9 @@ def resize(
 ) -> Image.Image:
     """`image.resize(size, resample, box, reducing_gap)`: `size` is (width, height), `box` (left, top, right, bottom).
 
-    The MKS filters are refused, and so is a `reducing_gap` small enough to take effect.
+    The MKS filters are refused.
     """
-    if not isinstance(image, Image.Image):
-        raise ArgumentTypeError(f"image: got {type(image).__name__}, expected a PIL image; aliquot.resize takes arrays")
+    require_image(image, "aliquot.resize")
     image.load()  # A file's mode and `info` may change with it.
     method = _method(image, resample)
     width, height = size if type(size) is tuple and len(size) == 2 else as_items(size, 2, "size", "(width, height)")
@@ -52,9 +56,12 @@ def resize(
         return image.copy()
     if width < 1 or height < 1:
         raise ArgumentValueError(f"size: got {size!r}, expected a width and a height of at least 1")
-    _refuse_reducing(reducing_gap, method, edges, width, height)
-
-    profile, has_alpha = _profile_for(PIL.__version__), image.mode in ("LA", "RGBA") and method != "nearest"
+    profile, has_alpha = _profile_for(PIL.__version__), image.mode in PREMULTIPLIED and method != "nearest"
+    if reducing_gap is not None:
+        factors = _reducing_factors(reducing_gap, edges, (width, height))
+        ignores_gap = method == "nearest" or (has_alpha and _version(PIL.__version__) < _ALPHA_HAS_GAP)
+        if factors != (1, 1) and not ignores_gap:
+            return _reduce_and_resize(image, (width, height), resample, edges, factors)
 
     def resized(pixels: NDArray[Any], out: NDArray[Any] | None = None) -> Any:
         return resize_array(
@@ -68,7 +75,7 @@ def resize(
             out=out,
         )
 
-    result = _blank_like(image, (width, height))
+    result = blank_like(image, (width, height))
     if (source := view(image)) is None:
         # The pass along the rows can read each band as it comes, if it is Pillow's first.
         by_bands = (
@@ -80,7 +87,7 @@ def resize(
         )
         source = map_bands(image, width, resized) if by_bands else stored_pixels(image, _reach(edges, width, height))
     if source is None:
-        _fill(result, resized(_pixels_of(image)))
+        fill_bands(result, resized(copied_pixels(image)))
     elif (target := view(result, writable=True)) is None or not source.dtype.isnative:
         store_pixels(result, resized(source))
     elif method == "nearest" and source.ndim == 3:  # A pixel is copied as one number.
@@ -88,6 +95,66 @@ def resize(
     else:
         resized(source, target)
     return result
+
+
+def thumbnail(
+    image: Image.Image,
+    size: Sequence[float],
+    resample: int = Image.Resampling.BICUBIC,
+    reducing_gap: float | None = 2.0,
+) -> None:
+    """`image.thumbnail(...)`: shrinks `image` itself to fit `size`. A JPEG that is not yet loaded is decoded small."""
+    require_image(image, "aliquot.resize")
+    limits = as_items(size, 2, "size", "(width, height)")
+    if not all(isinstance(limit, numbers.Real) and 1 <= float(limit) < math.inf for limit in limits):
+        raise ArgumentValueError(f"size: got {size!r}, expected a width and a height of at least 1")
+    if limits[0] >= image.width and limits[1] >= image.height:
+        return
+    _method(image, resample)  # Refusals come before the draft, which changes the image.
+    fitted, box = _fitted(image.width / image.height, *map(math.floor, limits)), None
+    if reducing_gap is not None:
+        gap = _as_gap(reducing_gap)
+        _, box = image.draft(None, (int(limits[0] * gap), int(limits[1] * gap))) or (None, None)
+    if image.size != fitted:
+        image.im, image._size = resize(image, fitted, resample, box, reducing_gap).im, fitted
+    image.readonly = 0
+
+
+def _fitted(aspect: float, width: int, height: int) -> tuple[int, int]:
+    """The size inside these limits whose aspect is the nearest."""
+    if width / height >= aspect:
+        widths = math.floor(height * aspect), math.ceil(height * aspect)
+        return max(min(widths, key=lambda n: abs(aspect - n / height)), 1), height
+    heights = math.floor(width / aspect), math.ceil(width / aspect)
+    return width, max(min(heights, key=lambda n: abs(aspect - width / n) if n else 0), 1)
+
+
+def _as_gap(gap: object) -> float:
+    if not isinstance(gap, numbers.Real) or not float(gap) >= 1:
+        raise ArgumentValueError(f"reducing_gap: got {gap!r}, expected None or a number of at least 1")
+    return float(gap)
+
+
+def _steps(edges: Sequence[float], size: tuple[int, int]) -> tuple[float, float]:
+    left, top, right, bottom = edges
+    return (right - left) / size[0], (bottom - top) / size[1]
+
+
+def _reducing_factors(gap: object, edges: Sequence[float], size: tuple[int, int]) -> tuple[int, ...]:
+    return tuple(max(int(step / _as_gap(gap)), 1) for step in _steps(edges, size))
+
+
+def _reduce_and_resize(
+    image: Image.Image, size: tuple[int, int], resample: int | None, edges: Sequence[float], factors: tuple[int, ...]
+) -> Image.Image:
+    """Averages blocks of the box, with the margin that the filter will read, and resizes the result."""
+    left, top, right, bottom = edges
+    across, down = ((_RADII[_method(image, resample)] - 0.5) * step for step in _steps(edges, size))
+    start = max(int(left - across), 0), max(int(top - down), 0)
+    stop = min(math.ceil(right + across), image.width), min(math.ceil(bottom + down), image.height)
+    box = [(edge - origin) / factor for edge, origin, factor in zip(edges, start * 2, factors * 2, strict=True)]
+    result = resize(reduce_premultiplied(image, factors, start + stop), size, resample, box)
+    return straighten(result, image) if image.mode in PREMULTIPLIED else result
 
 
 def _version(text: str) -> tuple[int, ...]:
@@ -126,42 +193,5 @@ def _edges(image: Image.Image, box: object) -> tuple[float, ...]:
 def _reach(edges: tuple[float, ...], width: int, height: int) -> tuple[int, ...]:
     """The box, widened by more than any filter reads around it."""
     left, top, right, bottom = edges
-    across, down = (4 * max(ratio, 1) for ratio in ((right - left) / width, (bottom - top) / height))
+    across, down = (4 * max(step, 1) for step in _steps(edges, (width, height)))
     return tuple(map(round, (left - across, top - down, right + across, bottom + down)))
-
-
-def _refuse_reducing(gap: object, method: str, edges: tuple[float, ...], width: int, height: int) -> None:
-    if gap is None:
-        return
-    if not isinstance(gap, numbers.Real) or not float(gap) >= 1:
-        raise ArgumentValueError(f"reducing_gap: got {gap!r}, expected None or a number of at least 1")
-    left, top, right, bottom = edges
-    if method != "nearest" and max((right - left) / width, (bottom - top) / height) / float(gap) >= 2:
-        raise ArgumentValueError(
-            f"reducing_gap: got {gap}, with which Pillow would first average whole blocks, and this drop-in cannot; "
-            "pass None for the accurate resize that it approximates"
-        )
-
-
-def _pixels_of(image: Image.Image) -> NDArray[Any]:
-    """A copy, for a Pillow that does not show its memory."""
-    pixels = np.asarray(image)
-    if image.mode == "1":
-        return pixels.view(np.uint8)  # Its bools hold 0 or 255.
-    return pixels ^ _LAB_SIGNS if image.mode == "LAB" else pixels.astype(pixels.dtype.newbyteorder("="), copy=False)
-
-
-def _fill(image: Image.Image, pixels: NDArray[Any]) -> None:
-    if image.mode == "LAB":
-        pixels ^= _LAB_SIGNS
-    elif image.mode in ("I;16", "I;16L", "I;16B"):
-        pixels = pixels.astype(">u2" if image.mode == "I;16B" else "<u2", copy=False)
-    image.frombytes(pixels.data, "raw", "1;8" if image.mode == "1" else image.mode)
-
-
-def _blank_like(original: Image.Image, size: tuple[int, int]) -> Image.Image:
-    image = Image.new(original.mode, size, None)
-    if original.mode in ("P", "PA") and original.palette is not None:
-        image.putpalette(original.getpalette(original.palette.mode) or [], original.palette.mode)
-    image.info = {key: value.copy() if isinstance(value, list) else value for key, value in original.info.items()}
-    return image

@@ -1,8 +1,7 @@
-"""A drop-in for `torch.nn.functional.interpolate`, for inference on the CPU."""
+"""Drop-ins for the resizes and samplers of torch and torchvision, for inference on the CPU."""
 
 from __future__ import annotations
 
-import functools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -10,12 +9,14 @@ from typing import Any
 import numpy as np
 import torch
 
-from aliquot.errors import ArgumentTypeError, ArgumentValueError
+from aliquot.compat.torch_tensors import has_channels_last, require_plain_tensor
+from aliquot.compat.torch_warps import affine_grid, grid_sample, roi_align
+from aliquot.errors import ArgumentValueError
 from aliquot.frontend.resize.arrays import resize
 from aliquot.resample.arguments import as_items, as_scale, checked_scaled_length, is_sequence, one_of
-from aliquot.runtime.arrays import as_array, require_no_torch_proxy, require_no_torch_tracer
+from aliquot.runtime.arrays import as_array
 
-__all__ = ["interpolate"]
+__all__ = ["affine_grid", "grid_sample", "interpolate", "roi_align"]
 
 _FILTERS = {
     "linear": ("bilinear", 3),
@@ -62,7 +63,7 @@ def interpolate(
     is_bits = is_nearest and input.dtype is torch.bfloat16
     tensor = input.detach() if input.requires_grad else input
     pixels = as_array(tensor.view(torch.int16) if is_bits else tensor, "input")
-    is_channels_last = _has_channels_last(pixels.shape, input.stride()) and not pixels.flags.c_contiguous
+    is_channels_last = has_channels_last(pixels.shape, input.stride()) and not pixels.flags.c_contiguous
     moved = pixels.transpose(0, *range(2, pixels.ndim), 1) if is_channels_last else pixels
     # Which nearest kernel torch runs, and so which pixel it reads, depends on the tensor being packed that way.
     interleaved = is_channels_last and (not is_nearest or moved.flags.c_contiguous)
@@ -83,18 +84,8 @@ def interpolate(
     return result.view(input.dtype) if is_bits else result
 
 
-def _check_tensor(input: object) -> None:
-    if not isinstance(input, torch.Tensor):
-        require_no_torch_proxy(input, "input")
-        raise ArgumentTypeError(f"input: got {type(input).__name__}, expected a torch tensor")
-    require_no_torch_tracer("input")  # Before the shape is read, whose lengths a tracer replaces.
-    if not input.is_cpu:
-        raise ArgumentTypeError(f"input: got a tensor on {input.device}, expected one on the CPU")
-    if input.requires_grad and torch.is_grad_enabled():
-        raise ArgumentValueError(
-            "input: got a tensor that requires a gradient, and this interpolate computes none; "
-            "call it under torch.no_grad(), pass input.detach(), or train with torch's own"
-        )
+def _check_tensor(input: torch.Tensor) -> None:
+    require_plain_tensor(input, "input")
     if not 3 <= input.ndim <= 5 or 0 in input.shape[1:]:
         raise ArgumentValueError(
             f"input: got the shape {tuple(input.shape)}, expected a batch, channels and 1 to 3 more axes, "
@@ -130,16 +121,3 @@ def _length(given: Any) -> Any:
 def _scaled(length: int, factor: float) -> int:
     as_scale(factor, "scale_factor")
     return checked_scaled_length(math.floor(length * float(factor)), length, factor, "scale_factor")
-
-
-@functools.lru_cache(maxsize=256)
-def _has_channels_last(shape: tuple[int, ...], strides: tuple[int, ...]) -> bool:
-    """Whether the strides grow from the channels through the innermost axis to the batch, as they do in a crop too."""
-    if len(shape) not in _CHANNELS_LAST or strides[1] == 0:
-        return False
-    extent = 0
-    for dim in (1, *range(len(shape) - 1, 1, -1), 0):
-        if strides[dim] < extent:
-            return False
-        extent = strides[dim] * shape[dim]
-    return True

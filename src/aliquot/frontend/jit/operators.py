@@ -1,4 +1,4 @@
-"""Calling `resize` and topi, which take te tensors and expressions, with traced arrays and numbers."""
+"""Calling `resize`, `warp` and topi, which take te tensors and expressions, with traced arrays and numbers."""
 
 from __future__ import annotations
 
@@ -14,14 +14,16 @@ from aliquot.ir.ops import cast
 
 _TENSORS = frozenset(
     {"x", "y", "a", "b", "data", "input", "Input", "filter", "Filter", "lhs", "rhs", "boxes", "box_indices"}
-    | {"condition", "indices", "weight", "bias", "gamma", "beta"}
+    | {"condition", "indices", "weight", "bias", "gamma", "beta", "grid"}
 )
 """The parameters for which a real array is a constant tensor."""
 _SYMBOLIC = frozenset(
     {"size", "crop_size", "newshape", "begin", "end", "pad_before", "pad_after", "pad_value"}
-    | {"a_min", "a_max", "lhs", "rhs", "x", "y", "output_size"}
+    | {"a_min", "a_max", "lhs", "rhs", "x", "y", "output_size", "target_shape", "matrix", "fill"}
 )
 """The parameters that take expressions. Any other needs the value of a symbolic number."""
+_EITHER = frozenset({"roi", "matrix", "fill"})
+"""The parameters that take numbers, or else a tensor."""
 
 
 def call(function: Callable[..., Any], args: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
@@ -32,12 +34,16 @@ def call(function: Callable[..., Any], args: Sequence[Any], keywords: Mapping[st
         if name == "a_tuple":
             bound.arguments[name] = [as_tensor(part) for part in value]
         elif (name in _TENSORS and value is not None and not is_number(value)) or (
-            name == "roi" and isinstance(value, Traced)
+            name in _EITHER and _has_array(value)
         ):
             bound.arguments[name] = as_tensor(value)
         else:
             bound.arguments[name] = _plain(value, name)
     return function(*bound.args, **bound.kwargs)
+
+
+def _has_array(value: object) -> bool:
+    return any(map(_has_array, value)) if isinstance(value, list | tuple) else isinstance(value, Traced)
 
 
 def _plain(value: Any, parameter: str) -> Any:

@@ -85,6 +85,8 @@ def read_matrix(matrix: Any, argument: str = "matrix", shapes: Sequence[tuple[in
 
 
 def _as_floats(matrix: Any, argument: str) -> Array:
+    if isinstance(matrix, Tensor):
+        raise ArgumentTypeError(f"{argument}: got a te.Tensor, but x is an array; pass both as one or as the other")
     require_unmasked(matrix, argument)
     given = as_array(matrix, argument) if is_torch_tensor(matrix) else matrix
     try:

@@ -10,6 +10,7 @@ from aliquot.onnx.operators import (  # noqa: F401
     resize,
     shapes,
     sliding,
+    warps,
 )
 from aliquot.onnx.operators.table import OPERATORS
 

@@ -49,27 +49,24 @@ def warp(warp: Warp) -> Tensor:
     return sample(warp.source, warp.size, perspective if warp.is_perspective else affine, warp.method, "warp")
 
 
-def remap(source: Source, size: Sequence[Expr], coordinates: Map, method: str) -> Tensor:
-    def in_parts(row: Expr, column: Expr) -> list[Expr]:
-        return [nearest_pixel(each if method == "nearest" else each * PARTS) for each in coordinates(row, column)]
-
-    return sample(source, size, in_parts, method, "remap")
-
-
-def sample(source: Source, size: Sequence[Expr], coordinates: Map, method: str, name: str) -> Tensor:
+def sample(
+    source: Source, size: Sequence[Expr], coordinates: Map, method: str, name: str, *, is_relative: bool = False
+) -> Tensor:
     """The coordinates are int32. They count whole pixels for "nearest", and else `PARTS` of a pixel."""
     require_blendable(source, method, "like='opencv'", (UINT8, UINT16, INT16, FLOAT32, FLOAT64))
     if method == "bicubic":
         raise ArgumentTypeError(
-            "method: OpenCV's bicubic warp is matched only for uint8, uint16 and int16 with up to 4 channels, and "
-            "float32 with 1, 3 or 4, by a matrix or float32 maps; convert the arrays, or warp each channel by itself"
+            "method: OpenCV's bicubic warp is matched only for uint8, uint16 and float32 with 1, 3 or 4 channels, "
+            "by a matrix or float32 maps; convert the arrays, or warp each channel by itself"
         )
 
     def element(at: Indices) -> Expr:
         place = coordinates(*source.place(at))
+        pixel = [clamp(each if method == "nearest" else each >> FRACTION_BITS, *INT16.limits) for each in place]
+        if is_relative:
+            pixel = [each + cast(i, INT32) for each, i in zip(pixel, source.place(at), strict=True)]
         if method == "nearest":
-            return source.read(at, [clamp(each, *INT16.limits) for each in place])
-        pixel = [clamp(each >> FRACTION_BITS, *INT16.limits) for each in place]
+            return source.read(at, pixel)
         down, across = ((PARTS - (each & PARTS - 1), each & PARTS - 1) for each in place)
         taps = [(source.read(at, pixel, (j, i)), down[j] * across[i]) for j, i in itertools.product(*[LINEAR_TAPS] * 2)]
         if source.dtype is UINT8:

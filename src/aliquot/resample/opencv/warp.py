@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 from aliquot.errors import ArgumentTypeError
-from aliquot.ir.dtype import FLOAT32, INT16, UINT8, UINT16
+from aliquot.ir.dtype import FLOAT32, UINT8, UINT16
 from aliquot.ir.expr import Expr
 from aliquot.ir.ops import all_of, clamp, fma, maximum, minimum, select
 from aliquot.resample.emulation import KEYS_A, double, single
@@ -48,7 +48,7 @@ def _invert(matrix: Rows) -> Rows:
 
 
 def _warp(warp: Warp) -> Tensor:
-    if not _has_float_kernel(warp.source, warp.method):
+    if not _has_float_kernel(warp.source):
         return fixed_point_warp.warp(warp)
     rows = warp.rows(FLOAT32)
 
@@ -66,23 +66,28 @@ def _warp(warp: Warp) -> Tensor:
     return _sample(warp.source, warp.size, cubic if warp.method == "bicubic" else linear, warp.method, "warp")
 
 
-def remap(source: Source, size: Sequence[Expr], coordinates: Map, method: str) -> Tensor:
-    def finite(row: Expr, column: Expr) -> list[Expr]:
-        return list(map(tamed, coordinates(row, column)))
+def remap(source: Source, size: Sequence[Expr], coordinates: Map, method: str, *, is_relative: bool) -> Tensor:
+    """Relative coordinates count from the output's own place."""
 
-    if _has_float_kernel(source, method):
-        return _sample(source, size, finite, method, "remap")
-    return fixed_point_warp.remap(source, size, finite, method)
+    def absolute(*place: Expr) -> list[Expr]:
+        pairs = zip(coordinates(*place), place, strict=True)
+        return [tamed(p + single(i) if is_relative else p) for p, i in pairs]
+
+    def in_parts(*place: Expr) -> list[Expr]:
+        parts = 1 if method == "nearest" else fixed_point_warp.PARTS
+        return [nearest_pixel(tamed(p * parts)) for p in coordinates(*place)]
+
+    if _has_float_kernel(source):
+        return _sample(source, size, absolute, method, "remap")
+    return fixed_point_warp.sample(source, size, in_parts, method, "remap", is_relative=is_relative)
 
 
-def _has_float_kernel(source: Source, method: str) -> bool:
+def _has_float_kernel(source: Source) -> bool:
     channels = 1 if source.channel_dim is None else source.pixels.shape[source.channel_dim]
     if not isinstance(channels, int):
         raise ArgumentTypeError(
             f"x: got `{channels}` channels, but like='opencv' picks its arithmetic by their number; make it a constant"
         )
-    if method == "bicubic" and source.dtype in (UINT8, UINT16, INT16):
-        return channels <= 4
     return source.dtype in (UINT8, UINT16, FLOAT32) and channels in (1, 3, 4)
 
 

@@ -14,7 +14,7 @@ from aliquot.te import Tensor
 _SCALE_BITS = 24
 
 
-def reduce(x: Tensor, factors: Sequence[Expr]) -> Tensor:
+def block_means(x: Tensor, factors: Sequence[Expr]) -> Tensor:
     """`x` is HW or HWC, in uint8, int32 or float32. The factors, for the height and the width, are positive."""
     (height, width, *channels), (tall, wide) = x.buffer.shape, factors
     shape = (ceil_div(height, tall), ceil_div(width, wide), *channels)

@@ -11,7 +11,7 @@ from aliquot import te
 from aliquot.ir.dtype import INT32, DType
 from aliquot.ir.expr import ZERO, Expr
 from aliquot.ir.ops import as_index, cast, clamp, maximum, minimum, rounded, select
-from aliquot.resample.torch.warp import working_type
+from aliquot.resample.torch.grids import working_type
 from aliquot.resample.warp.source import LINEAR_TAPS, pixel_at
 from aliquot.te import Tensor
 
@@ -31,7 +31,7 @@ class _Samples:
     """For one of those: its pixel, its fraction, and whether it is near enough to the image to count."""
 
 
-def roi_align(
+def pool_boxes(
     x: Tensor,
     image_of: Callable[[Expr], Expr],
     corners: Tensor,
@@ -42,12 +42,13 @@ def roi_align(
     aligned: bool,
     largest: bool = False,
 ) -> Tensor:
-    """`x` is NHWC, so that a sample's channels lie side by side, and the result is [boxes, C, *size].
+    """`x` is NCHW, and the result [boxes, C, *size]. In between the channels are last, as all share each sample.
 
     Box b is in the image `image_of(b)`, and its row of `corners` ends with (left, top, right, bottom).
     `largest` is ONNX's mode "max", which takes the largest of all the weighted taps.
     """
-    dtype, (_, height, width, channels), boxes = working_type(x.dtype), x.buffer.shape, corners.shape[0]
+    dtype, (images, channels, height, width), boxes = working_type(x.dtype), x.buffer.shape, corners.shape[0]
+    pixels = te.compute((images, height, width, channels), lambda n, y, w, c: x[n, c, y, w], "interleaved")
 
     def samples(side: int, n: Expr, m: Expr, name: str) -> _Samples:
         def extent(box: Expr) -> tuple[Expr, Expr]:
@@ -61,6 +62,7 @@ def roi_align(
     rows, columns = samples(1, height, size[0], "h"), samples(0, width, size[1], "w")
 
     def pooled(box: Expr, row: Expr, column: Expr, channel: Expr) -> Expr:
+        image = clamp(as_index(image_of(box)), 0, images - 1)
         down, across = rows.taken(box, row), columns.taken(box, column)
         j, i = te.reduce_axis((0, down), "j"), te.reduce_axis((0, across), "i")
         (top, v, has_row), (left, u, has_column) = rows.sample(box, row, j), columns.sample(box, column, i)
@@ -68,7 +70,7 @@ def roi_align(
         def tap(dy: int, dx: int) -> Expr:
             place = clamp(as_index(top) + dy, 0, height - 1), clamp(as_index(left) + dx, 0, width - 1)
             weight = (v if dy else 1 - v) * (u if dx else 1 - u)
-            return weight * cast(x[(as_index(image_of(box)), *place, channel)], dtype)
+            return weight * cast(pixels[(image, *place, channel)], dtype)
 
         taps = (tap(dy, dx) for dy in LINEAR_TAPS for dx in LINEAR_TAPS)
         value = select(has_row & has_column, functools.reduce(maximum if largest else operator.add, taps), 0.0)
