@@ -11,18 +11,19 @@ the child finds them free. The first stays the parent's, and the child waits for
 from __future__ import annotations
 
 import contextlib
+import fcntl
+import logging  # noqa: F401  So that its hook for forks is older than those below, and runs after them.
 import os
 import threading
+import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-import filelock
-
 COMPILER_LOCK = threading.RLock()
 INNERMOST_LOCK = threading.RLock()
 
-for _lock in (INNERMOST_LOCK, COMPILER_LOCK):  # A fork calls `before` in the opposite order, and then filelock's.
+for _lock in (INNERMOST_LOCK, COMPILER_LOCK):  # A fork calls `before` in the opposite order.
     os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
 
 MOST_SECONDS_WAITED = 60.0
@@ -31,12 +32,26 @@ MOST_SECONDS_WAITED = 60.0
 
 @contextlib.contextmanager
 def file_lock(path: Path) -> Iterator[None]:
-    """Keeps other processes and threads out, if it can. It only saves work, so where it cannot, the work goes ahead."""
+    """Keeps other processes out, if it can. It only saves work, so where it cannot, the work goes ahead.
+
+    It is a POSIX record lock, which no child inherits. The package filelock would make `os.fork` raise from Python 3.12
+    on, whenever two threads fork at once.
+    """
     with contextlib.ExitStack() as held:
-        with contextlib.suppress(OSError, NotImplementedError):  # A timeout is an OSError.
-            held.enter_context(filelock.FileLock(path).acquire(MOST_SECONDS_WAITED, poll_interval=0.01))
+        with contextlib.suppress(OSError):
+            file, deadline = held.enter_context(path.open("ab")), time.monotonic() + MOST_SECONDS_WAITED
+            while not _took(file.fileno()) and time.monotonic() < deadline:
+                time.sleep(0.01)
             held.callback(_remove, path)
         yield
+
+
+def _took(descriptor: int) -> bool:
+    try:
+        fcntl.lockf(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except (BlockingIOError, PermissionError):
+        return False
+    return True
 
 
 def _remove(path: Path) -> None:

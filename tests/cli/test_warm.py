@@ -65,7 +65,7 @@ def test_mistakes_are_named(folder, monkeypatch, capsys):
     assert main(["warm", "math:sqrt"]) == 2
     assert "--input" in capsys.readouterr().err
     assert main(["warm", "math:pi"]) == 2
-    assert "got a float" in capsys.readouterr().err
+    assert "got float" in capsys.readouterr().err
     monkeypatch.setenv("ALIQUOT_CACHE_DIR", str(folder / "steps.py" / "cache"))
-    assert main(["warm", "steps:scaled"]) == 1
+    assert main(["warm", "steps:scaled", "--input", "int8[4]", "--input", "2"]) == 1
     assert "ALIQUOT_CACHE_DIR" in capsys.readouterr().err

@@ -38,6 +38,9 @@ class Cropper:
     def crop(self, x, *, short=3):
         return x[:, : int(short * x.shape[1] / x.shape[0])]
 
+    def __call__(self, x):
+        return x[:, : int(x.shape[1] / 3)]
+
     def through_a_method(self, x):
         return self.crop(x)
 
@@ -52,6 +55,7 @@ class Cropper:
         lambda x: x[:, int(-0.3 * x.shape[1]) :],
         decorated(inline),
         Cropper().crop,
+        Cropper(),
         functools.partial(Cropper.crop, None, short=2),
     ],
 )
@@ -72,6 +76,25 @@ def test_other_uses_of_the_types_are_left_alone():
         return x[:, : int(x.shape[1] / 2) : step].astype(int) * np.ones(1, float)
 
     assert_like_numpy(function, *CALLS)
+
+
+def test_a_type_that_only_begins_a_callee_is_left_alone():
+    def function(x):
+        return {float: abs}[float](x) + (float in {float} and np.square or np.negative)(x)  # noqa: RUF021
+
+    assert_like_numpy(function, *CALLS)
+
+
+@pytest.mark.filterwarnings("ignore:in the jitted")
+def test_a_helper_that_is_rebound_meanwhile_is_the_new_one():
+    def helper(n):
+        return int(n)
+
+    def rebind():
+        nonlocal helper
+        helper = lambda n: int(n) + 1000  # noqa: E731
+
+    assert aq.jit(lambda x: (rebind(), helper(x.shape[0]))[1])(noise(21)) == 1021
 
 
 def test_a_name_that_hides_the_builtin_is_obeyed():

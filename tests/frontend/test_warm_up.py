@@ -87,7 +87,7 @@ def test_a_resize_is_warmed_for_a_process_that_cannot_write_to_the_cache(folder)
 
         def refuse():
             raise PermissionError
-        cache.made_directory = refuse  # No file mode stops root.
+        cache._made_directory = refuse  # No file mode stops root.
 
         random = np.random.default_rng(0)
         for size in [*{SIZES}, *np.exp(random.uniform(0, 7.5, (60, 2))).astype(int)]:
@@ -131,10 +131,38 @@ def test_a_processor_is_warmed_for_arrays_and_pillow_images_alike(example):
     assert compiles() == before
 
 
-def test_a_function_that_compiles_for_each_size_is_refused_before_any_compilation():
+def test_a_function_that_compiles_for_each_height_is_refused_with_its_line():
+    with (
+        pytest.warns(RecompileWarning, match="len"),
+        pytest.raises(ValueError, match=r"for each size.*test_warm_up.py"),
+    ):
+        aq.warm_up(aq.jit(lambda x: x[: len(x) // 2] + 1), np.zeros((40, 40), np.uint8))
+
+
+def test_what_a_function_works_out_once_is_right_afterwards():
+    tripled = aq.jit(lambda x: x * 3)
+    offset, shifted = functools.cache(lambda: tripled(np.ones(1))), aq.jit(lambda x: x + tripled(np.full(1, 2.0)))
+
+    def handler(x):
+        return shifted(x) + offset()
+
+    aq.warm_up(handler, np.zeros(5))
+    assert_same(handler(np.zeros(7)), np.full(7, 9.0))
+
+
+def test_a_cache_that_cannot_be_written_is_warned_of_and_a_deleted_one_is_filled_again(folder, monkeypatch):
+    def make():
+        return aq.jit(lambda x: x - 5)
+
+    (folder / "file").touch()
+    monkeypatch.setenv("ALIQUOT_CACHE_DIR", str(folder / "file" / "cache"))
+    with pytest.warns(UserWarning, match="only this process is warm"):
+        aq.warm_up(jitted := make(), np.zeros(5))
+    monkeypatch.setenv("ALIQUOT_CACHE_DIR", str(folder))
     before = compiles()
-    with pytest.warns(RecompileWarning, match="len"), pytest.raises(ValueError, match="one for each size"):
-        aq.warm_up(aq.jit(lambda x: x[: len(x) // 2] + 1), np.zeros(9))
+    aq.warm_up(jitted, np.zeros(5))
+
+    assert_same(make()(np.zeros(777)), np.full(777, -5.0))
     assert compiles() == before
 
 

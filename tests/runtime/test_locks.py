@@ -119,9 +119,8 @@ Variants.compile = lambda *_: (print("compiling", flush=True), time.sleep(140))
 """
 
 WAITING = """
-import filelock
-acquire = filelock.FileLock.acquire
-filelock.FileLock.acquire = lambda *args, **keywords: (print("waiting", flush=True), acquire(*args, **keywords))[1]
+took = aq.locks._took
+aq.locks._took = lambda descriptor: took(descriptor) or print("waiting", flush=True)
 """
 
 
@@ -153,7 +152,7 @@ def test_a_waiter_outlives_the_process_that_it_waits_for(fate, tmp_path):
         waiter = start_python(PRELUDE + WAITING + patience + FIRST_CALL, ALIQUOT_CACHE_DIR=tmp_path)
         assert waiter.stdout.readline() == "waiting\n"
         os.kill(compiler.pid, fate)
-        assert output_of(waiter) == "1"
+        assert output_of(waiter).split()[-1] == "1"
     finally:
         compiler.kill()
         compiler.communicate()

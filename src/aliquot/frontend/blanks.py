@@ -15,7 +15,7 @@ from aliquot.target import MOST_CHANNELS
 Size: TypeAlias = tuple[int, int]
 """Height and width."""
 
-_MOST_BYTES = 1 << 28
+_MOST_BYTES = 1 << 27
 
 
 def is_image(value: Any) -> bool:

@@ -1,62 +1,67 @@
-"""`warm_up`: compiling ahead of time. It rehearses a function on images of many sizes, and compiles what they need."""
+"""`warm_up`: compiling ahead of time, by calling a function on black images of many sizes."""
 
 from __future__ import annotations
 
 import contextlib
 import inspect
 import itertools
+import warnings
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
-from tqdm import tqdm
 
 from aliquot.errors import ArgumentTypeError, ArgumentValueError
 from aliquot.frontend.blanks import Size, blank_like, is_image, other_forms, size_in, size_of
-from aliquot.runtime import threads
+from aliquot.runtime import cache, threads
 from aliquot.runtime.rehearsal import Rehearsal
 
 _SIDES = [round(48 * 2 ** (step / 2)) for step in range(14)]
 _ASPECTS = (4 / 3, 3 / 4, 1, 7 / 3, 3 / 7)
+_USUAL_SIZES = [(round(side / aspect**0.5), round(side * aspect**0.5)) for aspect in _ASPECTS for side in _SIDES]
 _ODD_SIDES = (1, 2, 3, 5, 9, 16, 33, 300, 5000)
 """They may take a traced function another way. They get code that is right, but no variant of their own."""
 
-_MOST_KERNELS = 40
+_MOST_KERNELS = 60
+
+Progress: TypeAlias = Callable[[Sequence[Size]], Iterable[Size]]
 
 
 def warm_up(function: Callable[..., Any], /, *examples: Any) -> None:
     """Compiles all that `function` can need for images like the `examples`, at any size, and keeps it on disk.
 
     function: A jitted function, a processor, a `functools.partial` of `resize`, or any function that calls those.
-        It is called on black images, and meanwhile kernels give zeros.
+        It is called on the examples, and on black images of other sizes.
     examples: An array, tensor or Pillow image for each dtype, rank and number of channels. For a function of several
-        arguments, give those of one call, or a tuple of them for each call.
+        arguments, give a tuple of them for each call.
     """
+    if not fill_cache(function, examples, iter):
+        warnings.warn(
+            "only this process is warm, as the cache cannot be written; set ALIQUOT_CACHE_DIR to another folder",
+            stacklevel=2,
+        )
+
+
+def fill_cache(function: Callable[..., Any], examples: tuple[Any, ...], progress: Progress) -> bool:
+    """Does the work of `warm_up`, and tells whether all of it reached the disk."""
     if not callable(function):
         raise ArgumentTypeError(f"function: got {type(function).__name__}, expected something to call on an image")
-    usual, odd = Rehearsal(), Rehearsal()
+    failures, heard = cache.counts["failed stores"], Rehearsal()
     for arguments in _calls(function, examples):
-        _rehearse(function, arguments, usual, odd)
+        _rehearse(function, arguments, heard, progress)
         for image in other_forms(arguments[0]) if len(arguments) == 1 else ():
-            if _accepts(function, (image,)):
-                _rehearse(function, (image,), usual, odd)
-    if not usual.calls:
+            if refusal(function, image) is None:
+                _rehearse(function, (image,), heard, progress)
+    if not heard.calls:
         raise ArgumentValueError("function: it runs no kernel of Aliquot's in this thread, so there is nothing to warm")
     threads.launcher()  # Its code is kept on disk too.
-    kernels = list(usual.calls | odd.calls)
-    with tqdm(desc="Warming up", total=sum(map(len, usual.calls.values())), disable=None, leave=False) as bar:
-        for variants in kernels:
-            calls = usual.calls.get(variants, [])
-            variants.warm_up(_counted(calls, bar.update), calls + odd.calls.get(variants, []))
-
-
-def _counted(items: Iterable[Any], count: Callable[[], object]) -> Iterable[Any]:
-    for item in items:
-        yield item
-        count()
+    for variants, calls in heard.calls.items():
+        variants.keep_warm(calls)
+    return cache.counts["failed stores"] == failures
 
 
 def _calls(function: Callable[..., Any], examples: tuple[Any, ...]) -> list[tuple[Any, ...]]:
+    """Examples that cannot each be a call of their own are the arguments of one."""
     if all(isinstance(each, tuple) for each in examples):
         calls = list(examples)
     elif all(map(is_image, examples)) and _takes_one_argument(function):
@@ -77,54 +82,36 @@ def _takes_one_argument(function: Callable[..., Any]) -> bool:
     return True
 
 
-def _accepts(function: Callable[..., Any], arguments: Sequence[Any]) -> bool:
-    with Rehearsal().running():
-        return _try(function, arguments)
-
-
-def _rehearse(function: Callable[..., Any], arguments: tuple[Any, ...], usual: Rehearsal, odd: Rehearsal) -> None:
-    height, width = size = size_of(next(filter(is_image, arguments)))
-
-    def at(new: Size, number: int) -> bool:
-        """Other images of the first one's size, such as a mask, change with it."""
+def refusal(function: Callable[..., Any], image: Any) -> Exception | None:
+    """What `function` raises at this image."""
+    with Rehearsal("best").running():
         try:
-            blanks = [
-                blank_like(each, new, 1 + number % 3) if is_image(each) and size_of(each) == size else each
-                for each in arguments
-            ]
-        except MemoryError:
-            return False
-        return _try(function, blanks)
+            function(image)
+        except Exception as error:
+            return error
+    return None
 
-    sizes = [(side, round(side * aspect)) for aspect in _ASPECTS for side in _SIDES]
-    sizes += [
-        (2 * height, 2 * width),
-        (3 * height, 2 * width),
-        (height, 3 * width),
-    ]  # For one that needs whole patches.
 
-    with (first := Rehearsal()).running():  # From three calls a jitted function learns which axes vary.
+def _rehearse(function: Callable[..., Any], arguments: tuple[Any, ...], heard: Rehearsal, progress: Progress) -> None:
+    h, w = size = size_of(next(filter(is_image, arguments)))
+    known = len(heard.calls)
+
+    def call_at(sizes: Sequence[Size]) -> None:
+        """Other images of the first one's size, such as a mask, change with it."""
+        for count, new in zip(itertools.cycle((2, 3, 1)), progress(sizes)):
+            with contextlib.suppress(Exception), np.errstate(all="ignore"):  # It would fail in earnest too.
+                function(*(blank_like(x, new, count) if is_image(x) and size_of(x) == size else x for x in arguments))
+            if heard.obstacle or len(heard.calls) - known > _MOST_KERNELS:
+                cause = heard.obstacle or f"it needs over {_MOST_KERNELS} kernels"
+                raise ArgumentValueError(f"function: it is compiled for each size, so it cannot be warmed: {cause}")
+
+    heard.wants = "best"
+    with heard.running():
         function(*arguments)
-        for h, w in map(size_in, first.output_shapes[-1:]):  # An axis that keeps its length may not be resized at all.
-            sizes += [(h, w), (h, w * 4 // 3), (h * 4 // 3, w)]
-        for number in range(2):
-            any(at(new, number) for new in sizes[number::2])
-
-    for heard, crowd in ((usual, [size, *sizes]), (odd, itertools.product(_ODD_SIDES, _ODD_SIDES))):
-        before = len(heard.calls)
-        with heard.running():
-            for number, new in enumerate(crowd):
-                at(new, number)
-                if len(heard.calls) - before > _MOST_KERNELS:
-                    raise ArgumentValueError(
-                        f"function: it needs over {_MOST_KERNELS} kernels, and seemingly one for each size, so no "
-                        "warming can cover it; keep the sizes symbolic, as the manual says in 'What compiles again'"
-                    )
-
-
-def _try(function: Callable[..., Any], arguments: Sequence[Any]) -> bool:
-    """A call that fails would fail in earnest too, and needs no kernel."""
-    with contextlib.suppress(Exception), np.errstate(all="ignore"):
-        function(*arguments)
-        return True
-    return False
+        # An axis that keeps its length may not be resized at all, and multiples suit a function of whole patches.
+        results = [size_in(shape) for shape in heard.output_shapes[-1:]]
+        kept = [each for m, n in results for each in ((m, n), (m, n * 4 // 3), (m * 4 // 3, n))]
+        call_at([*_USUAL_SIZES, (2 * h, 2 * w), (3 * h, 2 * w), (h, 3 * w), *kept])
+    heard.wants = "any"
+    with heard.running():
+        call_at([size, *itertools.product(_ODD_SIDES, _ODD_SIDES)])

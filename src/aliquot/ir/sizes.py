@@ -74,6 +74,7 @@ def _scalar(var: Var, value: object) -> Number:
         low, high = (1, MAX_SIZE) if var.kind == "size" else var.dtype.limits
         if not low <= number <= high:
             raise ArgumentValueError(f"{var.name}: got {number}, expected a value in {low}..{high}")
+        return bool(number) if var.dtype is BOOL else int(number)
     return const(number, var.dtype).value
 
 

@@ -24,7 +24,7 @@ _DIGEST_BYTES = hashlib.sha256().digest_size
 _OUR_FILE = re.compile(r"[0-9a-f]{64}\.(kernel|lock|[0-9a-f]{16}\.partial)")
 _ABANDONED_SECONDS = 3600
 
-counts = {"compiles": 0, "hits": 0}
+counts = {"compiles": 0, "hits": 0, "failed stores": 0}
 
 
 class CacheInfo(NamedTuple):
@@ -90,8 +90,8 @@ def load(key: str) -> bytes | None:
 
 def store(key: str, payload: bytes) -> None:
     """Writes `payload` under `key` atomically: readers see the old file or the new one, never a part of it."""
-    with contextlib.suppress(OSError, RuntimeError):
-        folder = made_directory()
+    try:
+        folder = _made_directory()
         partial = folder / f"{key}.{os.urandom(8).hex()}.partial"
         try:
             partial.write_bytes(_checksum(key, payload) + payload)
@@ -99,6 +99,8 @@ def store(key: str, payload: bytes) -> None:
         finally:
             partial.unlink(missing_ok=True)
         _trim(folder)
+    except (OSError, RuntimeError):
+        counts["failed stores"] += 1
 
 
 @contextlib.contextmanager
@@ -106,11 +108,11 @@ def claiming(key: str) -> Iterator[None]:
     """Makes others who would compile what belongs under `key` wait, so that they find it there instead."""
     with contextlib.ExitStack() as held:
         with contextlib.suppress(OSError, RuntimeError):
-            held.enter_context(file_lock(made_directory() / f"{key}.lock"))
+            held.enter_context(file_lock(_made_directory() / f"{key}.lock"))
         yield
 
 
-def made_directory() -> Path:
+def _made_directory() -> Path:
     folder = directory()
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     return folder

@@ -18,6 +18,7 @@ from aliquot.errors import ArgumentTypeError, ArgumentValueError, BoundsError, O
 from aliquot.ir.evaluate import Array
 from aliquot.ir.expr import FALSE, Buffer
 from aliquot.ir.ops import all_of
+from aliquot.ir.sizes import concrete_shape
 from aliquot.ir.stmt import PrimFunc, with_fast_math
 from aliquot.locks import COMPILER_LOCK
 from aliquot.runtime import threads
@@ -152,8 +153,12 @@ class Kernel:
 
     def _make_plan(self, key: Hashable, arrays: Sequence[Array], keywords: Mapping[str, object]) -> _Plan | None:
         """None where the call is not this kernel's to run. Only sizes that come twice have their tables kept."""
-        if rehearsal():
-            return None
+        if heard := rehearsal():
+            if heard.wants == "nothing" or self._obstacle or self._layouts(arrays):
+                return None
+            binding, keeper = self._bind_in(heard, arrays, keywords), Keeper()
+            variant = heard.variant_for(self._variants, binding.values)
+            return _Plan(variant, binding.layout + keeper.argument, binding.missing, keeper)
         if first := self._first_plans.pop(key, None):
             variant, binding, keeper = first
             keeper = keeper.with_room(functools.partial(_forget, weakref.ref(self), key))
@@ -192,21 +197,27 @@ class Kernel:
                 kernel = self._by_layouts.setdefault(key, kernel)
         return kernel
 
-    def _rehearse(self, heard: Rehearsal, arrays: list[Array], keywords: Mapping[str, object]) -> Any:
+    def _bind_in(self, heard: Rehearsal, arrays: Sequence[Array], keywords: Mapping[str, object]) -> Binding:
         binding = self._signature.bind(arrays, keywords)
-        self._variants.require_valid_sizes(binding.values)
-        heard.calls.setdefault(self._variants, []).append(binding.values)
+        heard.output_shapes += [concrete_shape(output, binding.values) for output in self._signature.outputs]
+        return binding
+
+    def _pretend(self, heard: Rehearsal, arrays: list[Array], keywords: Mapping[str, object]) -> tuple[Array, ...]:
+        """Gives zeros. Code for another CPU is still compiled, if the rehearsal wants it."""
+        binding = self._bind_in(heard, arrays, keywords)
+        if heard.wants != "nothing":
+            heard.variant_for(self._variants, binding.values)
         outputs = [np.empty(shape, dtype) for _, shape, dtype in binding.missing]
         outputs = outputs or [arrays[position] for position in self._signature.output_positions]
         for output in outputs:
             output.fill(0)
-            heard.output_shapes.append(output.shape)
         return tuple(outputs)
 
     def _call_otherwise(self, arguments: Sequence[Any], arrays: Sequence[Array], keywords: Mapping[str, object]) -> Any:
-        """Hands a call to the kernel for its layouts, or to the rehearsal."""
+        """Hands a call to the kernel for its layouts, or pretends to run it."""
         kernel, passed, keywords = self._for_layouts(arrays, keywords)
-        result = kernel._rehearse(heard, passed, keywords) if (heard := rehearsal()) else kernel(*passed, **keywords)
+        heard = rehearsal() if kernel is self else None
+        result = self._pretend(heard, passed, keywords) if heard else kernel(*passed, **keywords)
         if len(arrays) == len(self._func.params):
             results = [arguments[position] for position in self._signature.output_positions]
         else:

@@ -83,6 +83,7 @@ class Variants:
     def __init__(self, func: PrimFunc, text: str, target: Target, origin: Origin, trace: object = None) -> None:
         self._func, self._text, self._target, self.origin, self._trace = func, text, target, origin, trace
         self.loaded: list[Variant] = []
+        self._general: list[Compiled] = []
         self._stand_ins: dict[bytes, Variant] = {}
         """Variants that were loaded for calls which do not pass their guards, by their code."""
         self._tuned: dict[tuple[Number, ...], Variant | Compiled] | None = None
@@ -181,40 +182,65 @@ class Variants:
         return bool(self._warm.uses)
 
     def _among_warm(self, values: Values) -> Variant | None:
+        if any(use.items() <= values.items() for use in self._warm.uses):
+            return self._nearest(self._warm.variants, values)
+        return None
+
+    def _nearest(self, candidates: Iterable[Compiled], values: Values) -> Variant | None:
         """Of the variants that are right for a call, the one that answers the most questions as it does."""
-        if not any(use.items() <= values.items() for use in self._warm.uses):
-            return None
-        able = [each for each in self._warm.variants if Guards(values, each.assumptions).admit(values)]
+        able = [each for each in candidates if Guards(values, each.assumptions).admit(values)]
         failed = [Guards(values, each.guards).first_failed(values) for each in able]
         if None in failed:
             return self._load(able[failed.index(None)], values)
+        if not able:
+            return None
         nearest = max(zip(able, failed, strict=True), key=lambda pair: (pair[1], len(pair[0].assumptions)))[0]
         if nearest.code not in self._stand_ins:
-            cache.counts["hits"] += 1
             self._stand_ins.setdefault(nearest.code, Variant(nearest, values))
         return self._stand_ins[nearest.code]
 
-    def warm_up(self, usual: Iterable[Values], every: Sequence[Values]) -> None:
-        """Compiles the variants of the `usual` calls, and one that is right for any. `every` call tells the use."""
-        for values in usual if self._func.scalars else [{}]:
-            if len(self.loaded) < _MOST_WARMED and not self._among_loaded(values):
-                self._load_or_compile(values, _WARMING)
-        if not self._func.scalars:
-            return
-        sizes = [var for var in self._func.scalars if var.kind == "size" and len(every) >= _ENOUGH_CALLS]
-        use = {var: every[0][var] for var in sizes if all(values[var] == every[0][var] for values in every)}
-        start, general = time.perf_counter(), None
-        with cache.claiming(self._key("warm")), COMPILER_LOCK:
-            stored = self._stored("warm") or self._warm
-            variants = {each.code: each for each in (*stored.variants, *(each.compiled for each in self.loaded))}
-            if all(each.assumptions for each in variants.values()):
-                general = self.compile(None, {})[0]
-                variants[general.code] = general
+    def _known(self) -> list[Compiled]:
+        variants = (*self._warm.variants, *(each.compiled for each in self.loaded), *self._general)
+        return list({each.code: each for each in variants}.values())
+
+    def warmed_for(self, values: Values, *, is_usual: bool) -> Variant:
+        """The variant for a call of a rehearsal. One that is not usual gets none of its own."""
+        if variant := self._among_loaded(values):
+            return variant
+        if not self._func.scalars or (is_usual and len(self.loaded) < _MOST_WARMED):
+            return self._load_or_compile(values, _WARMING)
+        self._require_valid_sizes(values)
+        if not (variant := self._nearest(self._known(), values)):
+            self._add_general()
+            variant = self._nearest(self._known(), values)
+        assert variant
+        return variant
+
+    def _add_general(self) -> None:
+        """Sees to it that some variant is right for any call."""
+        if all(each.assumptions for each in self._known()):
+            start, key = time.perf_counter(), self._key("general")
+            with cache.claiming(key), COMPILER_LOCK:
+                stored = self._stored("general")
+                self._general = [stored or self.compile(None, {})[0]]
+                if stored:
+                    return
                 cache.counts["compiles"] += 1
-            self._warm = _Warm((use, *(each for each in stored.uses if each != use)), tuple(variants.values()))
-            cache.store(self._key("warm"), self._pickle(self._warm))
-        if general:
+                cache.store(key, self._pickle(self._general[0]))
             self._log(None, _WARMING, start)
+
+    def keep_warm(self, calls: Sequence[Values]) -> None:
+        """Ends all compiling for calls like those of a rehearsal, here and wherever the cache goes."""
+        sizes = [var for var in self._func.scalars if var.kind == "size" and len(calls) >= _ENOUGH_CALLS]
+        use = {var: calls[0][var] for var in sizes if all(values[var] == calls[0][var] for values in calls)}
+        self._add_general()
+        with cache.claiming(self._key("warm")):
+            stored = self._stored("warm") or _Warm()
+            uses = [*stored.uses, *(each for each in (*self._warm.uses, use) if each not in stored.uses)]
+            variants = {each.code: each for each in (*stored.variants, *self._known())}
+            self._warm = _Warm(tuple(uses), tuple(variants.values()))
+            if (len(uses), len(variants)) != (len(stored.uses), len(stored.variants)):
+                cache.store(self._key("warm"), self._pickle(self._warm))
 
     def compile(self, values: Values | None, ranks: Mapping[str, int]) -> tuple[Compiled, Choices]:
         """The variant for a call, or one that assumes nothing of the sizes; and what the scheduler chose from."""
@@ -224,7 +250,7 @@ class Variants:
             )  # A process that finds its kernels on disk needs none of it.
 
             if values is not None:
-                self.require_valid_sizes(values)
+                self._require_valid_sizes(values)
             guards, compilation = Guards(values), Compilation(self._func, self._target, self._trace)
             forms = compilation.lower(None if values is None else guards.holds, ranks)
             constants: dict[str, bytes] = {}
@@ -234,7 +260,7 @@ class Variants:
         conditions = (FALSE,) if values is None else tuple(guards.conditions)
         return Compiled(conditions, assumptions, code, constants, messages, dict(ranks)), forms.choices
 
-    def require_valid_sizes(self, values: Values) -> None:
+    def _require_valid_sizes(self, values: Values) -> None:
         """The compiler takes the checks as facts, and can do nothing with those that no sizes pass."""
         for check in self._func.checks:
             if check.condition.buffers or any(isinstance(node, Reduce) for node in walk(check.condition)):

@@ -17,7 +17,6 @@ from aliquot.errors import ArgumentTypeError, ArgumentValueError, RecompileWarni
 from aliquot.frontend.jit.arguments import names_of, read_leaves, split_call
 from aliquot.frontend.jit.conversions import traceable
 from aliquot.frontend.jit.empty import is_empty, run_plain
-from aliquot.frontend.jit.patterns import Patterns
 from aliquot.frontend.jit.program import Program
 from aliquot.frontend.jit.program_cache import ProgramCache
 from aliquot.frontend.jit.results import delivered, read_out, scalar_if_no_axes
@@ -31,6 +30,9 @@ from aliquot.runtime.rehearsal import rehearsal
 
 if TYPE_CHECKING:
     from aliquot.compiler.explain.report import Report
+
+_MANY_VALUES = 5
+"""A number that is seen to take fewer, such as a remainder, can be warmed up for."""
 
 
 def jit(function: Callable[..., Any]) -> Jitted:
@@ -145,12 +147,14 @@ class Jitted:
         self._warn_once(programs, program)
         plan = _Plan(program, values, program.keywords(values), program.output_shapes(values), setting)
         if heard := rehearsal():
-            heard.afterwards[programs, channels] = functools.partial(self._keep_to, programs, program.patterns)
+            heard.afterwards[programs, channels] = functools.partial(self._keep_to, programs, program)
+            if place := programs.varying_pin(program, least=_MANY_VALUES):
+                heard.obstacle = f"{place.line} needs a plain number"
             return plan
         return self._plans.keep((structure, key), plan)
 
-    def _keep_to(self, programs: ProgramCache, patterns: Patterns) -> None:
-        programs.keep_to(patterns)
+    def _keep_to(self, programs: ProgramCache, program: Program) -> None:
+        programs.keep_to(program)
         self._plans.clear()
 
     def _warn_once(self, programs: ProgramCache, program: Program) -> None:

@@ -31,12 +31,14 @@ class Experience:
         self._warm: set[Patterns] = set()
         self._read()
 
-    def _read(self) -> None:
-        if (payload := cache.load(self._key)) is not None:
-            learnt, warm = pickle.loads(payload)
-            self._warm = self._warm | warm
-            for channels, patterns in learnt.items():
-                self._learnt[channels] = generalised(self._learnt.get(channels), patterns)
+    def _read(self) -> set[Patterns]:
+        """Takes in what the disk has, and gives the warm patterns among that."""
+        payload = cache.load(self._key)
+        learnt, warm = pickle.loads(payload) if payload else ({}, set())
+        self._warm = self._warm | warm
+        for channels, patterns in learnt.items():
+            self._learnt[channels] = generalised(self._learnt.get(channels), patterns)
+        return set(warm)
 
     @contextlib.contextmanager
     def _updating(self) -> Iterator[None]:
@@ -62,7 +64,7 @@ class Experience:
                 self._learnt[channels] = generalised(self._learnt.get(channels), patterns)
 
     def learn_warm(self, patterns: Patterns) -> None:
-        if patterns not in self._warm:
+        if patterns not in self._read():
             with self._updating():
                 self._warm = self._warm | {patterns}
 

@@ -28,6 +28,7 @@ from aliquot.locks import COMPILER_LOCK, cached_property
 from aliquot.runtime.kernel import Kernel
 from aliquot.runtime.log import Origin
 from aliquot.runtime.recipes import build_recipe
+from aliquot.runtime.rehearsal import in_earnest
 from aliquot.te.create import upstream_stages
 from aliquot.te.tensor import Computed, require
 
@@ -70,7 +71,7 @@ class Program:
         self._names: set[str] = set()
         self.outputs: list[te.Tensor] = []
         results: list[Any] = []
-        with tracer.running():
+        with tracer.running(), in_earnest():
             stand_ins = list(map(self._stand_in, range(len(leaves)), leaves, names, patterns))
             try:
                 self.structure = flatten(run(stand_ins), results)

@@ -53,17 +53,23 @@ class ProgramCache:
     def _family(self, channels: Hashable, shapes: Patterns) -> list[Program]:
         return self._programs.setdefault((self._experience.warm_patterns(shapes) or channels,), [])
 
-    def keep_to(self, patterns: Patterns) -> None:
-        """Gives every call that fits `patterns` a program that is traced with them, here and in later processes."""
+    def _family_of(self, program: Program) -> list[Program]:
+        return next(each for each in list(self._programs.values()) if program in each)
+
+    def keep_to(self, program: Program) -> None:
+        """Gives the calls that fit the widest patterns of its family those patterns, here and in later processes."""
+        family = self._family_of(program)
+        patterns = family[-1].patterns
+        self._programs.setdefault((patterns,), [each for each in family if each.patterns == patterns])
         self._experience.learn_warm(patterns)
 
-    def varying_pin(self, program: Program) -> Place | None:
-        """A place that needs a formula as a plain number, if that number is known to vary."""
-        family = next(each for each in list(self._programs.values()) if program in each)
+    def varying_pin(self, program: Program, least: int | None = None) -> Place | None:
+        """A place that needs a formula as a plain number, if that is known to vary, or has had `least` values."""
         for place, pins in program.pinned.items():
             is_size = any(var.kind == "size" for formula, _ in pins for var in formula.variables)
+            family = self._family_of(program)
             numbers = {repr([number for _, number in each.pinned.get(place, pins)]) for each in family}
-            if is_size or len(numbers) > 1:
+            if len(numbers) >= (least or (1 if is_size else 2)):
                 return place
         return None
 
