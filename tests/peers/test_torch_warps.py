@@ -136,6 +136,12 @@ def test_warp_like_torch(method, border, padding, interpreted):
     assert_close(actual, F.grid_sample(x, grid, method, padding, False))
 
 
+def test_warp_fills_a_tensor(interpreted):
+    x, out = torch.arange(6.0).reshape(2, 3), torch.empty(2, 3)
+    assert warp(x, torch.tensor([[1, 0, 1], [0, 1, 0]]), fill=torch.tensor(9), out=out) is out
+    assert out.tolist() == [[9, 0, 1], [9, 3, 4]]
+
+
 X, GRID, BOX = torch.zeros(1, 2, 3, 4), torch.zeros(1, 2, 2, 2), torch.zeros(1, 5)
 REFUSALS = {
     "^grid: .*requires a gradient": lambda: ours.grid_sample(X, GRID.clone().requires_grad_()),

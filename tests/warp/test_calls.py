@@ -163,7 +163,7 @@ def test_other_refusals():
         warp(Image.new("L", (2, 2)), MATRIX)
     with pytest.raises(aq.AliquotError, match=r"^x: got the shape \(0, 30, 3\)"):
         warp(X[:0], MATRIX, (2, 2))
-    with pytest.raises(aq.AliquotError, match=r"^matrix: got the shape \(4, 3\)"):
+    with pytest.raises(aq.AliquotError, match=r"^matrix: got the shape \[4, 3\]"):
         warp(like(X), te.placeholder((4, 3)))
     with pytest.raises(aq.AliquotError, match=r"^matrix: got a te.Tensor, but x is an array"):
         warp(X, like(MATRIX))

@@ -149,6 +149,7 @@ REFUSALS = {
     "^borderMode: got 5.*TRANSPARENT": lambda: ours.warpAffine(X, AFFINE, None, borderMode=cv2.BORDER_TRANSPARENT),
     "^borderValue: ": lambda: ours.warpAffine(X, AFFINE, None, borderValue="white"),
     "got dtype int32": lambda: ours.warpAffine(X.astype("int32"), AFFINE, None),
+    "^x: got a side of over 32766": lambda: ours.warpAffine(np.zeros((1, 40000)), AFFINE, (2, 2)),
     "^method: OpenCV's bicubic": lambda: ours.warpAffine(X.astype("float64"), AFFINE, None, flags=CUBIC),
     r"^map1, map2: got float64\[2, 2\]": lambda: ours.remap(X, MAP.astype("float64"), MAP, LINEAR),
     r"^map1, map2: got float32\[2, 2\] and float32\[1, 2\]": lambda: ours.remap(X, MAP, MAP[:1], LINEAR),

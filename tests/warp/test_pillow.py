@@ -140,7 +140,7 @@ def test_images_in_several_blocks():
 def test_the_forms_of_arguments():
     image = image_in("L")
     assert_alike("transform", image, (20, 10), Image.Transform.EXTENT, (-2, 1.5, 25, 20), BILINEAR)
-    assert_alike("transform", image, [9, 9], ImageTransform.AffineTransform((1, 0.5, -9, 0, 1, 0)), fillcolor=3)
+    assert_alike("transform", image, (9, 9), ImageTransform.AffineTransform((1, 0.5, -9, 0, 1, 0)), fillcolor=3)
     assert_alike("transform", image, (0, 4), AFFINE, (1, 0, 0, 0, 1, 0))
     assert_alike("transform", image, (5, 4), AFFINE, np.zeros(6), BILINEAR)
     assert_alike("transform", Image.new("L", (0, 3)), (5, 4), AFFINE, (1, 0, 0, 0, 1, 0), fillcolor=3)

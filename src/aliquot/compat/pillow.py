@@ -113,8 +113,8 @@ def thumbnail(
     _method(image, resample)  # Refusals come before the draft, which changes the image.
     fitted, box = _fitted(image.width / image.height, *map(math.floor, limits)), None
     if reducing_gap is not None:
-        gap = _as_gap(reducing_gap)
-        _, box = image.draft(None, (int(limits[0] * gap), int(limits[1] * gap))) or (None, None)
+        gap, least = _as_gap(reducing_gap), limits if _version(PIL.__version__) >= (10, 4) else fitted
+        _, box = image.draft(None, (int(least[0] * gap), int(least[1] * gap))) or (None, None)
     if image.size != fitted:
         image.im, image._size = resize(image, fitted, resample, box, reducing_gap).im, fitted
     image.readonly = 0

@@ -77,7 +77,8 @@ def read_matrix(matrix: Any, argument: str = "matrix", shapes: Sequence[tuple[in
     """The entries, as finite Python floats."""
     if type(matrix) is not np.ndarray or matrix.dtype.char != "d":
         matrix = _as_floats(matrix, argument)
-    require_matrix_shape(matrix.shape, argument, shapes)
+    if matrix.shape not in shapes:
+        raise ArgumentValueError(f"{argument}: got the shape {matrix.shape}, expected {' or '.join(map(str, shapes))}")
     rows: Rows = matrix.tolist()
     if not is_moderate(rows):
         raise ArgumentValueError(f"{argument}: got {rows}, expected {FINITE}")
@@ -96,13 +97,6 @@ def _as_floats(matrix: Any, argument: str) -> Array:
     except (ValueError, OverflowError):
         pass
     raise ArgumentTypeError(f"{argument}: got {matrix!r}, expected rows of three real numbers")
-
-
-def require_matrix_shape(
-    shape: tuple[Any, ...], argument: str = "matrix", shapes: Sequence[tuple[int, int]] = MATRIX_SHAPES
-) -> None:
-    if shape not in shapes:
-        raise ArgumentValueError(f"{argument}: got the shape {shape}, expected {' or '.join(map(str, shapes))}")
 
 
 def coefficients_of(profile: WarpProfile, matrix: Rows, argument: str = "matrix") -> Rows:

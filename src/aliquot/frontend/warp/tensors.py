@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 
 from aliquot import te
-from aliquot.errors import ArgumentTypeError
+from aliquot.errors import ArgumentTypeError, ArgumentValueError
 from aliquot.frontend.warp.options import (
     FINITE,
     INVERTIBLE,
+    MATRIX_SHAPES,
     coefficients_of,
     fill_items,
     fill_number,
     read_matrix,
     read_options,
     read_size,
-    require_matrix_shape,
     whole_numbers,
 )
 from aliquot.ir.dtype import FLOAT64, DType
@@ -92,7 +92,9 @@ def _symbolic_rows(matrix: Any) -> Rows | None:
         if matrix.buffer.data is not None:
             return None
         shape = tuple(_constant_length(length, (2, 3)) for length in matrix.shape)
-        require_matrix_shape(tuple(n if isinstance(n, int) else oracle().show([n])[1:-1] for n in shape))
+        if shape not in MATRIX_SHAPES:
+            shown = oracle().show(matrix.buffer.shape)
+            raise ArgumentValueError(f"matrix: got the shape {shown}, expected (2, 3) or (3, 3)")
         return [[cast(matrix[row, column], FLOAT64) for column in range(3)] for row in range(shape[0])]
     if not isinstance(matrix, list | tuple) or not all(map(is_sequence, matrix)):
         return None

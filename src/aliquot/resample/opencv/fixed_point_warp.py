@@ -14,11 +14,12 @@ from typing import TypeAlias
 from aliquot.errors import ArgumentTypeError
 from aliquot.ir.dtype import FLOAT32, FLOAT64, INT16, INT32, UINT8, UINT16
 from aliquot.ir.expr import Expr
-from aliquot.ir.ops import cast, clamp, minimum, select
+from aliquot.ir.ops import all_of, cast, clamp, minimum, select
 from aliquot.resample.emulation import double, single
 from aliquot.resample.warp.request import Warp, require_blendable
 from aliquot.resample.warp.source import LINEAR_TAPS, Indices, Source, nearest_pixel, tamed, to_pixel
 from aliquot.te import Tensor
+from aliquot.te.tensor import require
 
 Map: TypeAlias = Callable[[Expr, Expr], Sequence[Expr]]
 """The (y, x) in the input for a row and a column of the output."""
@@ -81,4 +82,11 @@ def sample(
             return value
         return select(source.reaches(pixel, [LINEAR_TAPS] * 2), value, source.fill_for(at))
 
-    return source.compute(size, element, name)
+    result, longest = source.compute(size, element, name), INT16.limits[1] - 1
+    require(
+        result,
+        all_of(n <= longest for n in source.lengths),
+        f"x: got a side of over {longest} pixels, which OpenCV cannot warp in this dtype, count of channels or kind "
+        "of map; use aliquot.warp without `like`",
+    )
+    return result
