@@ -1,5 +1,6 @@
 """What a jitted function reads besides its arguments: when that changes, when it is random, and when it is gone."""
 
+import collections
 import dataclasses
 import functools
 import gc
@@ -40,6 +41,18 @@ class Scaler:
         return x * self.option
 
 
+class Parent:
+    gain = 1
+
+    def __call__(self, x):
+        return x * self.gain
+
+
+class Child(Parent):
+    def __call__(self, x):
+        return super().__call__(x) + 0
+
+
 @dataclasses.dataclass(slots=True)
 class Slotted:
     gain: int = 1
@@ -49,6 +62,11 @@ def changing(how, monkeypatch):
     """A jitted function that multiplies by 1, and what makes that 3."""
     scaler, slotted, gain, settings = Scaler(), Slotted(), 1, types.ModuleType("settings")
     table, gains, extra, settings.gain = np.ones(1), [1], {}, 1
+
+    queue, flags, child, nested = collections.deque([1]), {"quiet"}, Child(), {"a": {"gain": 1}}
+
+    def make_loud():
+        nested["a"]["loud"] = True
 
     def rebind():
         nonlocal gain
@@ -70,13 +88,24 @@ def changing(how, monkeypatch):
         ),
         "table": (aq.jit(lambda x: x * table), lambda: table.fill(3)),
         "gains[0]": (aq.jit(lambda x: x * gains[0]), lambda: gains.__setitem__(0, 3)),
-        "extra": (aq.jit(lambda x: x * extra.get("gain", 1)), lambda: extra.update(gain=3)),
+        "queue": (aq.jit(lambda x: x * queue[-1]), lambda: queue.append(3)),
+        "flags": (aq.jit(lambda x: x * (3 if "loud" in flags else 1)), lambda: flags.add("loud")),
+        "child.gain": (aq.jit(lambda x: child(x)), lambda: setattr(child, "gain", 3)),
+        "nested['a']['gain']": (aq.jit(lambda x: x * nested["a"]["gain"]), lambda: nested["a"].update(gain=3)),
+        "extra['loud']": (aq.jit(lambda x: x * (1 + 2 * ("loud" in extra))), lambda: extra.update(loud=None)),
+        "nested['a']": (aq.jit(lambda x: x * nested["a"]["gain"] * (2 * len(nested["a"]) - 1)), make_loud),
+        "extra": (aq.jit(lambda x: x * extra.get("ga" + "in"[: gain + 1], 1)), lambda: extra.update(gain=3)),
+        "extra['gain']": (aq.jit(lambda x: x * extra.get("gain", 1)), lambda: extra.update(gain=3)),
     }[how]
 
 
 @pytest.mark.parametrize(
     "name",
-    ["self.gain", "self.options['gain']", "GAIN", "gain", "settings.gain", "by.gain", "table", "gains[0]", "extra"],
+    [
+        *("self.gain", "self.options['gain']", "GAIN", "gain", "settings.gain", "by.gain", "table", "gains[0]"),
+        *("extra", "extra['gain']", "nested['a']", "nested['a']['gain']", "extra['loud']"),
+        *("queue", "flags", "child.gain"),
+    ],
 )
 def test_a_change_is_seen_by_the_next_call(name, monkeypatch):
     function, change = changing(name, monkeypatch)
@@ -124,6 +153,56 @@ def test_what_leaves_the_results_alone_causes_no_trace_and_no_warning():
             np.random.random()
 
     assert first.calls <= 2 and len(seen) <= 4
+
+
+def test_what_changes_beside_the_values_that_are_read_causes_no_trace():
+    class Augment:
+        def __init__(self):
+            self.config, self.gain, self.frame, self.shape = {"bias": 1, "step": 0, "traces": 0}, 0, 0, None
+
+        def __call__(self, x):
+            self.frame = self.frame + 1
+            self.gain, self.shape = random.random(), x.shape
+            self.config |= {"step": self.frame, str(self.frame): None}
+            return self.apply(x, self.gain)
+
+        @aq.jit
+        def apply(self, x, gain):
+            self.config["traces"] += 1
+            logging.getLogger("augment").debug("frame %d", self.frame)
+            if len(x.shape) != 1:
+                raise ValueError(f"frame {self.frame} has the shape {x.shape}")
+            return x * gain + self.config["bias"] + self.config.get("offset", 0)
+
+    augment = Augment()
+    for length in (2, 2, 3, 4, 5, 2):
+        assert augment(np.ones(length))[0] == augment.gain + 1
+
+    assert augment.config["traces"] <= 2
+
+
+def test_a_shape_in_a_message_stays_symbolic(capsys, caplog):
+    @aq.jit
+    def double(x):
+        print(f"got {x.shape[0]:d}", x.shape)
+        logging.getLogger("double").warning("got %s", x.shape)
+        return x * 2
+
+    assert [len(double(np.ones(n))) for n in (2, 3, 4, 5)] == [2, 3, 4, 5]
+
+    assert capsys.readouterr().out.splitlines() in (["got 2 (2,)", "got 3 (3,)"], ["got 2 (2,)"])
+    assert caplog.messages[0] == "got (2,)"
+
+
+def importing_random(x, seed=None):
+    import random as numbers
+
+    return x + numbers.random() + getattr(seed, "seed", 0) * 0
+
+
+def test_random_numbers_are_noticed_after_a_late_import_and_beside_another_seed():
+    with pytest.warns(UserWarning, match="drawn from `random`"):
+        aq.jit(importing_random)(np.ones(2))
 
 
 SHARED = np.random.default_rng(0)

@@ -11,7 +11,8 @@ import numpy as np
 
 from aliquot.arith.facts import Facts
 from aliquot.errors import ArgumentTypeError
-from aliquot.frontend.jit.tracer import current, holds, is_tracing, missing_attribute, pin
+from aliquot.frontend.jit.messages import is_in_message
+from aliquot.frontend.jit.tracer import current, example, holds, is_tracing, missing_attribute, pin
 from aliquot.ir import ops
 from aliquot.ir.dtype import BOOL, FLOAT64, INDEX, INT32, DType, as_dtype
 from aliquot.ir.expr import Const, Expr, UnaryOp
@@ -158,14 +159,18 @@ class Scalar:
     def __hash__(self) -> int:
         return hash(self.pinned())
 
+    def _shown(self) -> Any:
+        """Its value for a text. Only one that goes into no message can matter to the results."""
+        return self.kind(example(self.expr)) if is_in_message() else self.pinned()
+
     def __format__(self, specification: str) -> str:
-        return format(self.pinned(), specification)
+        return format(self._shown(), specification)
 
     def __repr__(self) -> str:
-        return repr(self.pinned() if is_tracing(self.expr) else self.expr)
+        return repr(self._shown() if is_tracing(self.expr) else self.expr)
 
     def __str__(self) -> str:
-        return str(self.pinned() if is_tracing(self.expr) else self.expr)
+        return str(self._shown() if is_tracing(self.expr) else self.expr)
 
     def __copy__(self) -> Scalar:
         return self

@@ -8,6 +8,8 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from aliquot.compiler.formulas import Values
 from aliquot.errors import RecompileWarning
 from aliquot.frontend.jit.arguments import is_object, kind_of, weakly
@@ -63,7 +65,8 @@ class Specialisations:
         def run(stand_ins: list[Any]) -> Any:
             return call_with(traceable(self._function), structure, stand_ins)
 
-        before = Surroundings(self._function, objects)
+        arrays = [name for name, leaf in zip(names, leaves, strict=True) if isinstance(leaf, np.ndarray)]
+        before = Surroundings(self._function, objects, arrays)
         setting = self._setting_for(list(objects.values()), before)
         if (cache := setting.caches.get(key)) is None:
             name = lasting_name((self._function, tuple(names), common))
@@ -72,7 +75,7 @@ class Specialisations:
         try:
             program, values = cache.program_for(run, leaves, names, channels)
         finally:
-            after = Surroundings(self._function, objects)
+            after = Surroundings(self._function, objects, arrays)
             problems = after.problems_of_trace(before, setting.surroundings)
             setting.surroundings = after
             setting.traces.remove(run)

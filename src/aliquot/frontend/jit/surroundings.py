@@ -6,13 +6,14 @@ it, such as a generator of random numbers, changes in the trace alone.
 
 from __future__ import annotations
 
+import collections
 import contextlib
 import itertools
 import pickle
 import types
 import weakref
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -27,21 +28,23 @@ from aliquot.runtime.arrays import is_torch_tensor
 _MOST_WATCHED = 64
 _MOST_BYTES_WATCHED = 1024
 _MOST_BYTES_COMPARED = 1 << 24
+_COLLECTIONS = list, tuple, dict, collections.deque
 
 Problem: TypeAlias = tuple[str, str]
 """What may differ from the plain function, and the remedy."""
 
 
 class Surroundings:
-    """A snapshot of what `function` leads to, with `objects` as arguments. It does not keep those alive."""
+    """A snapshot of what `function` leads to: see `Search.complete`. It does not keep `objects` alive."""
 
-    def __init__(self, function: Callable[..., Any], objects: Mapping[str, Any]) -> None:
-        search = Search.complete(function, objects)
-        watches = ((path, _watch(each)) for path, each in search.reached.items())
+    def __init__(self, function: Callable[..., Any], objects: Mapping[str, Any], arrays: Collection[str]) -> None:
+        search = Search.complete(function, objects, arrays)
+        values = {path: each for path, each in search.reached.items() if each.keys_read is None}
+        watches = ((path, _watch(each)) for path, each in values.items())
         # One fails at once where the user's class makes a new object for each read.
         self._watches = dict(itertools.islice(((path, w) for path, w in watches if w and _pass([w])), _MOST_WATCHED))
-        self._states = {path: _state_of(each.value) for path, each in search.reached.items()}
-        self._sources = {path: (each.name, each.line) for path, each in search.reached.items()}
+        self._states = {path: _state_of(each.value) for path, each in values.items()}
+        self._sources = {path: (each.name, each.line) for path, each in values.items()}
         self._evident = list(_evident_problems(search))
         self._logs: set[Path] = set()
         """The lists and dicts that the function itself adds to."""
@@ -116,10 +119,16 @@ def _watch(reached: Reached) -> Callable[[], bool] | None:
     if kind is np.ndarray and value.nbytes <= _MOST_BYTES_WATCHED:
         elements = value.tobytes()
         return lambda: getter() is value and value.tobytes() == elements
-    if issubclass(kind, list | tuple | dict):  # It cannot be held weakly. Its items have tests of their own.
+    if issubclass(kind, _COLLECTIONS):  # It cannot be held weakly. Its items have tests of their own.
         address, length = id(value), len(value)
         return lambda: id(now := getter()) == address and len(now) == length
     held = _held(value)
+    if is_torch_tensor(value) and not value.is_inference():
+        version = value._version
+        return lambda: (now := getter()) is held() is not None and now._version == version
+    if kind is set and len(value) <= _MOST_WATCHED:
+        members = frozenset(value)
+        return lambda: getter() == members
     return lambda: getter() is held() is not None
 
 
@@ -159,7 +168,7 @@ def _state_of(value: Any) -> _State:
     if is_generator(value):
         state = value.get_state().numpy() if kind.__module__.startswith("torch") else value
         return _State("generator", zlib.crc32(pickle.dumps(state)))
-    if issubclass(kind, list | tuple | dict):
+    if issubclass(kind, _COLLECTIONS):
         return _State("collection", len(value))
     if issubclass(kind, set | frozenset):
         return _State("collection", hash(frozenset(value)))
