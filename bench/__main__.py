@@ -1,7 +1,7 @@
 """Checks and times Aliquot beside its peers. Markdown goes to standard output, and progress to standard error.
 
-With no suite named it runs the workloads; then, unless something narrows the run, the everyday programs, the drop-ins
-and the tables of latency and of serving.
+With no suite named it runs the workloads; then, unless something narrows the run, the other suites and the tables of
+latency and of serving.
 The exit status is 1 if a contender failed or gave a wrong result. A missed target is only reported.
 """
 
@@ -12,7 +12,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from bench import chart, drop_ins, everyday, first_calls, latency, machine, regret, serving, sweep
+from bench import chart, drop_ins, everyday, first_calls, latency, machine, regret, schedules, serving, sweep, warps
 from bench.markdown import milliseconds, threads_text
 from bench.measure import Effort
 from bench.model import Result, Role, Trial
@@ -24,6 +24,7 @@ WORKLOAD_EFFORT = Effort(rounds=7, turn_seconds=0.05, most_seconds=1.0)
 SUITE_EFFORT = Effort(rounds=7, turn_seconds=0.02, most_seconds=0.3)
 SWEEP_EFFORT = Effort(rounds=3, turn_seconds=0.01, most_seconds=0.15)
 QUICK_EFFORT = Effort(rounds=1, turn_seconds=0.01)
+FURTHER_SUITES = {"warps": ("Warps", warps), "schedules": ("Hand schedules", schedules)}
 
 
 def main(command_line: Sequence[str] | None = None) -> int:
@@ -44,7 +45,9 @@ def _parser() -> argparse.ArgumentParser:
     add("--only", nargs="+", choices=names, metavar="NAME", help=f"some of {', '.join(names)}")
     add("--everyday", nargs="*", metavar="NAME", help="the everyday programs, or those of these names or kinds")
     add("--drop-ins", nargs="*", metavar="NAME", help="the drop-ins, or those of opencv, pillow, torch or a method")
-    add("--held-out", action="store_true", help="for those two, the shapes that nothing was tuned on")
+    for option, (title, _) in FURTHER_SUITES.items():
+        add(f"--{option}", nargs="*", metavar="NAME", help=f"the {title.lower()}, or those of these names")
+    add("--held-out", action="store_true", help="for those suites, the shapes that nothing was tuned on")
     add("--regret", nargs="*", metavar="NAME", help="what aq.tune gains on the everyday programs")
     add(
         "--threads",
@@ -85,10 +88,8 @@ def _new_file(text: str) -> Path:
 def _measure(options: argparse.Namespace) -> Record:
     record = Record(machine.describe(), options.seed)
     chosen = [workload for workload in WORKLOADS if options.only is None or workload.name in options.only]
-    usual = (
-        not (options.latency or options.serving or options.sweep)
-        and options.everyday is options.drop_ins is options.regret is None
-    )
+    named = [getattr(options, name) for name in ("everyday", "drop_ins", "regret", *FURTHER_SUITES)]
+    usual = not (options.latency or options.serving or options.sweep) and all(names is None for names in named)
     if usual:
         trials = [trial for workload in chosen for trial in workload.trials(neighbours=options.neighbours)]
         record.workloads = _run(trials, options, WORKLOAD_EFFORT)
@@ -99,6 +100,10 @@ def _measure(options: argparse.Namespace) -> Record:
         if (names := getattr(options, name)) is not None or (usual and not narrowed):
             trials = suite.trials(names or None, held_out=options.held_out)
             setattr(record, name, _run(trials, options, SUITE_EFFORT, default_threads=(1,)))
+    for name, (title, suite) in FURTHER_SUITES.items():
+        if (names := getattr(options, name)) is not None or (usual and not narrowed):
+            trials = suite.trials(names or None, held_out=options.held_out)
+            record.suites[title] = _run(trials, options, SUITE_EFFORT, default_threads=(1,))
     if options.regret is not None:
         for trial in everyday.trials(options.regret or None, held_out=options.held_out)[
             :: 1 if options.held_out else 2

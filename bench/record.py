@@ -20,14 +20,25 @@ class Record:
     latency: list[latency.Figure] = field(default_factory=list)
     everyday: list[Result] = field(default_factory=list)
     drop_ins: list[Result] = field(default_factory=list)
+    suites: dict[str, list[Result]] = field(default_factory=dict)
+    """The further suites, by their titles."""
     first_calls: list[first_calls.FirstCall] = field(default_factory=list)
     serving: list[serving.Job] = field(default_factory=list)
     regrets: dict[str, float] = field(default_factory=dict)
 
     @property
+    def checked(self) -> list[Result]:
+        return [
+            *self.workloads,
+            *self.everyday,
+            *self.drop_ins,
+            *(each for suite in self.suites.values() for each in suite),
+        ]
+
+    @property
     def failed(self) -> bool:
         """In the sweep, a library whose filter of that name turns out to be another is only listed."""
-        return any(result.failures for result in (*self.workloads, *self.everyday, *self.drop_ins)) or any(
+        return any(result.failures for result in self.checked) or any(
             result.roles.get(name) != "library" or not reason.startswith(WrongResult.__name__)
             for result in self.sweep
             for name, reason in result.failures.items()
@@ -41,11 +52,12 @@ class Record:
             self.everyday and ratios.report("Everyday programs", self.everyday),
             self.everyday and everyday.report_plain(self.everyday),
             self.drop_ins and ratios.report("Drop-ins", self.drop_ins, drop_ins.SHORT_SECONDS),
+            *(ratios.report(title, results) for title, results in self.suites.items()),
             self.regrets and regret.report(self.regrets),
             self.latency and latency.report(self.latency),
             self.first_calls and first_calls.report(self.first_calls),
             self.serving and serving.report(self.serving),
-            report.failures([*self.workloads, *self.sweep, *self.everyday, *self.drop_ins]),
+            report.failures([*self.checked, *self.sweep]),
         ]
         return "\n\n".join(section for section in sections if section)
 
@@ -61,4 +73,5 @@ class Record:
         }
         kinds = {"latency": latency.Figure, "first_calls": first_calls.FirstCall, "serving": serving.Job}
         suites |= {part: [kind(**each) for each in saved.get(part, [])] for part, kind in kinds.items()}
-        return cls(saved["machine"], saved["seed"], regrets=saved.get("regrets", {}), **suites)
+        further = {title: [Result(**each) for each in suite] for title, suite in saved.get("suites", {}).items()}
+        return cls(saved["machine"], saved["seed"], suites=further, regrets=saved.get("regrets", {}), **suites)
