@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from aliquot.frontend.explain import explain
     from aliquot.frontend.tune import tune
     from aliquot.frontend.warm_up import warm_up
+    from aliquot.frontend.warp.arrays import warp
+    from aliquot.models.accelerate.entry import accelerate
     from aliquot.models.image_processor import ImageProcessor
 
 __version__ = "0.1.0"
@@ -29,6 +31,7 @@ __all__ = [
     "IRModule",
     "ImageProcessor",
     "Kernel",
+    "accelerate",
     "arith",
     "batch",
     "build",
@@ -44,17 +47,20 @@ __all__ = [
     "topi",
     "tune",
     "warm_up",
+    "warp",
 ]
 
 # These are imported on first use, so a program that finds its kernels on disk loads no scheduler, Pillow or ONNX.
 _SUBMODULES = ("onnx", "script", "tir")
 _HOMES = {
     "ImageProcessor": "models.image_processor",
+    "accelerate": "models.accelerate.entry",
     "batch": "frontend.batch",
     "compile": "executable",
     "explain": "frontend.explain",
     "tune": "frontend.tune",
     "warm_up": "frontend.warm_up",
+    "warp": "frontend.warp.arrays",
 }
 
 if not TYPE_CHECKING:  # A type checker would otherwise accept any name.

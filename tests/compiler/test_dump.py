@@ -7,9 +7,9 @@ from support.programs import upsample_add, upsample_add_case
 import aliquot as aq
 from aliquot import te, tir
 from aliquot.ir.listing import COLUMNS
-from aliquot.lower.pipeline import PASSES
+from aliquot.lower.pipeline import FOR_HAND_SCHEDULES, PASSES
 
-STEPS = ["specialise", "reshape", "schedule", *(each.__name__ for each in PASSES)]
+STEPS = ["specialise", "reshape", "schedule", *(each.__name__ for each in PASSES if each not in FOR_HAND_SCHEDULES)]
 
 
 @pytest.fixture

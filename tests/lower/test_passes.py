@@ -137,6 +137,21 @@ def add_fast_paths():
 unswitch_loops = add_fast_paths
 
 
+def vectorize_plain_loops():
+    x = te.placeholder([40], "int32", "x")
+    return tir.Schedule(te.create_prim_func([x, te.compute([40], lambda i: x[i] + 1, "y")]))
+
+
+def keep_totals_in_registers():
+    x, k = te.placeholder([5, 8], "float32", "x"), te.reduce_axis((0, 5), "k")
+    sch = tir.Schedule(te.create_prim_func([x, te.compute([8], lambda i: te.sum(x[k, i], axis=k), "y")]))
+    i, k = sch.get_loops("y")
+    sch.reorder(k, i)
+    sch.vectorize(i)
+    sch.decompose_reduction("y", k)
+    return sch
+
+
 def compute_places_ahead():
     x, p, q = (
         te.placeholder(shape, dtype, name)

@@ -39,10 +39,11 @@ def test_a_report_prints_as_a_table():
     sch.vectorize(sch.split(columns, [None, 8])[1])
     assert str(aq.explain(sch, "x86-64-v3")).splitlines() == [
         "stage     computed           buffer          recompute  vectorized  cycles  scratch",
-        "producer  at i2              [1, 1, 1, 40]   2.00       no          95%     160",
-        "out       once, in parallel  [1, 2, 16, 80]  1.00       yes         5%      0",
+        "producer  at i2              [1, 1, 1, 40]   2.00       yes         69%     160",
+        "out       once, in parallel  [1, 2, 16, 80]  1.00       yes         31%     0",
+        "producer: reads x: contiguous",
         "out: reads producer: constant shuffle",
-        "cycles: about 15,000, apart from waiting for memory",
+        "cycles: about 2,600, apart from waiting for memory",
         "scratch: 160 bytes per thread",
     ]
 

@@ -22,8 +22,8 @@ def resolve_target(name: str | Target = "native") -> Target:
     if not isinstance(name, str):
         raise ArgumentTypeError(f"target: got {type(name).__name__} {name!r}, expected a name: {_EXPECTED}")
     argument = "target"
-    if name == "native":
-        argument, name = "ALIQUOT_TARGET", os.environ.get("ALIQUOT_TARGET", "").strip() or name
+    if name in ("native", "llvm"):  # The latter is TVM's word.
+        argument, name = "ALIQUOT_TARGET", os.environ.get("ALIQUOT_TARGET", "").strip() or "native"
     target = host_target() if name == "native" else GENERIC_TARGETS.get(name) or _named_cpu(name)
     if target is None:
         raise TargetError(f"{argument}: got {name!r}, expected {_EXPECTED}")

@@ -67,6 +67,8 @@ class Compilation:
             self._dump.write("trace.py", f"{trace}\n")
         scheduled = func
         for run_pass in pipeline.PASSES:
+            if run_pass in pipeline.FOR_HAND_SCHEDULES and not self._func.scheduled:
+                continue
             func = self._show(run_pass.__name__, self._timed(run_pass.__name__, run_pass, func, self._target))
         return Forms(specialised, scheduled, func, choices)
 

@@ -16,12 +16,14 @@ from aliquot.lower.loops.simplify import simplify
 from aliquot.lower.loops.split_selects import split_selects
 from aliquot.lower.loops.strip_mine import strip_mine
 from aliquot.lower.loops.unswitch_loops import unswitch_loops
+from aliquot.lower.loops.vectorize_plain_loops import vectorize_plain_loops
 from aliquot.lower.vector.add_fast_paths import add_fast_paths
 from aliquot.lower.vector.add_inside_paths import add_inside_paths
 from aliquot.lower.vector.form_dot_products import form_dot_products
 from aliquot.lower.vector.form_saturating_casts import form_saturating_casts
 from aliquot.lower.vector.form_vectors import form_vectors
 from aliquot.lower.vector.insert_prefetches import insert_prefetches
+from aliquot.lower.vector.keep_totals_in_registers import keep_totals_in_registers
 from aliquot.lower.vector.narrow_integers import narrow_integers
 from aliquot.lower.vector.select_loads import select_loads
 from aliquot.lower.vector.tabulate_columns import tabulate_columns
@@ -31,6 +33,7 @@ PASSES: tuple[Callable[[PrimFunc, Target], PrimFunc], ...] = (
     fold_constants,
     lower_blocks,
     simplify,
+    vectorize_plain_loops,
     fuse_multiply_adds,  # Before the polynomials appear, whose roundings are part of their design.
     expand_floats,
     compute_places_ahead,
@@ -39,6 +42,7 @@ PASSES: tuple[Callable[[PrimFunc, Target], PrimFunc], ...] = (
     split_selects,
     guard_loads,  # The simplifier would drop its clamps again, so none follows.
     form_vectors,
+    keep_totals_in_registers,
     add_inside_paths,
     form_saturating_casts,
     form_dot_products,
@@ -49,3 +53,6 @@ PASSES: tuple[Callable[[PrimFunc, Target], PrimFunc], ...] = (
     add_fast_paths,
     unswitch_loops,
 )
+
+FOR_HAND_SCHEDULES = frozenset([vectorize_plain_loops, keep_totals_in_registers])
+"""The automatic scheduler has weighed its scalar loops, and has folded its reductions already."""

@@ -108,8 +108,8 @@ def _jam(loop: For, unrolled: For, limits: list[Expr], facts: Facts) -> Stmt | N
     limits, copies = limits + lane_limits, least(copy_limits, unrolled.extent, facts)
 
     def jammed(positions: list[Expr]) -> Stmt:
-        whole = _side_by_side(store, unrolled.var, positions)
-        return _vector_store(loop, Store(whole.targets, _share_loops(whole.values)), limits, facts)
+        whole = side_by_side(store, unrolled.var, positions)
+        return _vector_store(loop, Store(whole.targets, share_loops(whole.values)), limits, facts)
 
     numbers = list(map(as_index, range(int(unrolled.extent))))
     if copies is unrolled.extent:
@@ -126,11 +126,11 @@ def _jam(loop: For, unrolled: For, limits: list[Expr], facts: Facts) -> Stmt | N
 def _as_one_store(stmt: Stmt) -> Store | None:
     """A store, or a nest of unrolled loops around one, as a parallel assignment."""
     if isinstance(stmt, For) and stmt.kind == "unrolled" and (inner := _as_one_store(stmt.body)):
-        return _side_by_side(inner, stmt.var, list(map(as_index, range(int(stmt.extent)))))
+        return side_by_side(inner, stmt.var, list(map(as_index, range(int(stmt.extent)))))
     return stmt if isinstance(stmt, Store) else None
 
 
-def _side_by_side(store: Store, var: Var, positions: list[Expr]) -> Store:
+def side_by_side(store: Store, var: Var, positions: list[Expr]) -> Store:
     copies = [map_store(store, substituter({var: position})) for position in positions]
     targets = tuple(target for each in copies for target in each.targets)
     return Store(targets, tuple(value for each in copies for value in each.values))
@@ -142,7 +142,7 @@ def _is_within_row(load: Load, copy: Var, lane: Var) -> bool:
     return along_copies is not None and along_lanes is not None and along_copies >= along_lanes
 
 
-def _share_loops(values: Sequence[Expr]) -> tuple[Expr, ...]:
+def share_loops(values: Sequence[Expr]) -> tuple[Expr, ...]:
     """Merges the reductions that run over the same axes into one with all their totals, from the outermost in."""
     folds = [node for node in walk(*values) if isinstance(node, Reduce)]
     nested = {inner.picking(0) for outer in folds for inner in walk(*outer.children()) if isinstance(inner, Reduce)}
@@ -158,8 +158,8 @@ def _share_loops(values: Sequence[Expr]) -> tuple[Expr, ...]:
             own = {each: Var(each.name, each.dtype) for each in member.accumulators}
             accumulators += own.values()
             updates += map(substituter(own), member.updates)
-        inits = _share_loops([init for member in members for init in member.inits])
-        whole = Reduce(members[0].axes, members[0].extents, tuple(accumulators), inits, _share_loops(updates), 0)
+        inits = share_loops([init for member in members for init in member.inits])
+        whole = Reduce(members[0].axes, members[0].extents, tuple(accumulators), inits, share_loops(updates), 0)
         picks = [member.picking(pick) for member in members for pick in range(len(member.accumulators))]
         merged.update((old, whole.picking(pick)) for pick, old in enumerate(picks))
 
