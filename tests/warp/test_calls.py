@@ -88,6 +88,8 @@ def test_under_jit_it_is_traced_once_for_any_matrix_fill_and_size():
     assert len(traces) == 1
     with pytest.raises(aq.AliquotError, match=r"fill: .*whole number in 0\.\.255"):
         prepare(X, MATRIX, 16, 256)
+    with pytest.raises(aq.AliquotError, match="matrix: got NaN"):
+        prepare(X, MATRIX * np.nan, 16, 0)
 
 
 def traced(function, *arguments, **numbers):
@@ -106,6 +108,11 @@ def test_under_jit_a_matrix_may_be_a_list_of_numbers_or_of_elements_or_a_constan
             traced(lambda x, a: warp(x, [[a, 0, 0], [0, 1, 0]]), X, a=a)
 
 
+def test_a_matrix_that_the_kernel_computes_is_checked_too():
+    with pytest.raises(aq.AliquotError, match="matrix: got a singular one"):
+        traced(lambda x, m: warp(x, m - m.mean(0)), X, MATRIX)
+
+
 @pytest.mark.slow
 def test_from_c(tmp_path):
     x, m = like(X), like(MATRIX, "m")
@@ -113,6 +120,8 @@ def test_from_c(tmp_path):
     for matrix in (MATRIX, MATRIX[::-1].copy()):
         expected = reference(X, matrix, (17, 40))
         assert_same(program.outputs([X, matrix], [expected])[0], expected)
+    status, (*_, out) = program.call([X, MATRIX * 0, np.zeros_like(expected)])
+    assert status and not out.any()
 
 
 REFUSALS = [

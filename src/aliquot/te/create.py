@@ -46,13 +46,14 @@ def create_prim_func(ops: Sequence[Tensor | Var]) -> PrimFunc:
     stages = _tables_first(stages)
     buffers = tuple(output for stage in stages for output in stage.outputs if output not in params)
 
-    sizes = [*shape_checks((*params, *buffers)), *required.values()]
+    sizes = [*shape_checks((*params, *buffers)), *(check for check in required.values() if check.condition.is_static)]
+    values = [check for check in required.values() if not check.condition.is_static]
     facts = Facts()
     for check in sizes:
         facts = facts.assuming(check.condition)
     stages, reads = secure_reads(stages, facts)
     # Each check may lean on those before it, and none may overflow.
-    checks = (*overflow_checks(params, stages, [*sizes, *reads]), *sizes, *reads)
+    checks = (*overflow_checks(params, stages, [*sizes, *reads, *values]), *sizes, *reads, *values)
     scalars = tuple(var for value in arguments.values() for var in value.variables)
     body = sequence(_loop_nest(stage, facts) for stage in stages)
     return PrimFunc(params, body, buffers, scalars=scalars, checks=checks)
@@ -152,7 +153,7 @@ class _Rebuilder:
         return None
 
     def restated(self, check: Check) -> Check:
-        return replace(check, condition=self._with_arguments(check.condition))
+        return replace(check, condition=self._with_buffers(self._with_arguments(check.condition)))
 
     def add_input(self, buffer: Buffer) -> None:
         shape = tuple(map(self._with_arguments, buffer.shape))

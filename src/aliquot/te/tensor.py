@@ -33,7 +33,7 @@ class Stage:
     values: tuple[Expr, ...]
     outputs: list[Buffer] = field(default_factory=list)
     requirements: list[Check] = field(default_factory=list)
-    """Conditions on sizes without which the stage makes no sense, such as that two lengths are equal."""
+    """Conditions on arguments without which the stage makes no sense, such as that two lengths are equal."""
     aliases: list[str] = field(default_factory=list)
     """The name of its block in TVM, where that is another."""
 

@@ -1,4 +1,4 @@
-"""`warp` on te tensors. A matrix or a fill that only a call gives is a stage of the kernel."""
+"""`warp` on te tensors. A matrix or a fill that only a call gives is checked, and inverted, by the kernel."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ from aliquot.frontend.warp.options import (
     whole_numbers,
 )
 from aliquot.ir.dtype import FLOAT64, DType
-from aliquot.ir.expr import Const, Expr
+from aliquot.ir.expr import FALSE, TRUE, Const, Expr
 from aliquot.ir.ops import all_of, as_index, cast, const
 from aliquot.ir.stmt import Check
 from aliquot.resample.arguments import is_sequence
@@ -30,8 +30,10 @@ from aliquot.resample.emulation import pick
 from aliquot.resample.warp.matrices import Rows, is_moderate
 from aliquot.resample.warp.request import Warp
 from aliquot.te import Tensor
+from aliquot.te.create import upstream_stages
+from aliquot.te.definitions import from_parameters
 from aliquot.te.sizes import oracle
-from aliquot.te.tensor import constant, require
+from aliquot.te.tensor import Computed, constant, require
 
 
 def warp_tensor(
@@ -69,8 +71,7 @@ def warp_tensor(
     if len(values) > 1:
         require(result, channels.equal(len(values)), f"fill: got {len(values)} numbers, expected one for each channel")
     for check in checks:
-        if check.condition.is_static:
-            require(result, check.condition, check.message)
+        _require_of_values(result, check)
     return result
 
 
@@ -117,3 +118,14 @@ def _fill_values(fill: Any, channels: Any, dtype: DType) -> list[Expr]:
         fill = [fill[channel] for channel in range(shape[0])] if shape else fill[()]
     items = (each.value if isinstance(each, Const) else each for each in fill_items(fill, channels))
     return [each if isinstance(each, Expr) else const(fill_number(each, dtype), dtype) for each in items]
+
+
+def _require_of_values(tensor: Tensor, check: Check) -> None:
+    """As `require`, for a condition that may read tensors. It is dropped if they come through too many stages."""
+    assert isinstance(tensor.buffer, Computed)
+    producers = {output: stage for stage in upstream_stages(check.condition.buffers) for output in stage.outputs}
+    condition = from_parameters(check.condition, producers)
+    if condition is FALSE:
+        raise ArgumentValueError(check.message)
+    if condition is not None and condition is not TRUE:
+        tensor.buffer.stage.requirements.append(Check(condition, check.message))
