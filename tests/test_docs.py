@@ -5,7 +5,7 @@ import re
 import pytest
 from support.docs import PAGES, check_examples, name_of, needs_peers
 
-SLOW_PAGES = {"onnx.md", "pipelines.md", "resizing.md"}
+SLOW_PAGES = {"onnx.md", "pipelines.md", "resizing.md", "warps.md"}
 
 
 def in_its_suite(page):

@@ -11,9 +11,10 @@ from aliquot import te
 from aliquot.errors import ArgumentTypeError
 from aliquot.ir.dtype import FLOAT32, INT32, UINT8, UINT16, DType
 from aliquot.ir.expr import FALSE, Expr
-from aliquot.ir.ops import all_of, as_index, cast, clamp, minimum, rounded, select
+from aliquot.ir.ops import all_of, as_index, cast, clamp, rounded, select
 from aliquot.resample.emulation import double, require_at_most_two_axes, require_dtype, round_half_away, single, slack
 from aliquot.resample.pillow import widened
+from aliquot.resample.pillow.alpha import premultiplied, straightened
 from aliquot.resample.pillow.widened import WidenedFilter
 from aliquot.resample.request import Axis, Profile, Request
 from aliquot.resample.resampler import (
@@ -145,33 +146,14 @@ def _float_tables(axis_filter: WidenedFilter, dtype: DType) -> tuple[Windows, Te
 
 
 def _filter_premultiplied(x: Tensor, request: Request, passes: Callable[[Tensor, str], Tensor], name: str) -> Tensor:
-    """Pillow's RGBA: colours are multiplied by alpha and rounded to bytes, filtered, and divided again."""
+    """Pillow's RGBA."""
     if x.dtype is not UINT8:
         raise ArgumentTypeError(
             f"alpha: like='pillow' has straight alpha only for uint8, and x is {x.dtype}; leave `alpha` or `like` out"
         )
     dim = request.channel_dim
     assert dim is not None
-    last = x.shape[dim] - 1
-
-    def factor(tensor: Tensor, indices: tuple[Expr, ...]) -> Expr:
-        """The pixel's alpha for a colour, and 255, which changes nothing, for the alpha itself."""
-        alpha = tensor[(*indices[:dim], last, *indices[dim + 1 :])]
-        return select(indices[dim].equal(last), cast(255, UINT8), alpha)
-
-    def multiply(*indices: Expr) -> Expr:
-        product = cast(x[indices], UINT16) * cast(factor(x, indices), UINT16) + cast(128, UINT16)
-        byte = cast(8, UINT16)
-        return cast((product + (product >> byte)) >> byte, UINT8)
-
-    blended = passes(te.compute(x.shape, multiply, "premultiplied"), "blended")
-
-    def divide(*indices: Expr) -> Expr:
-        colour, alpha = single(blended[indices]), single(factor(blended, indices))
-        # The quotient of such small integers truncates in float32 as it does exactly, and vectors can divide floats.
-        return cast(minimum(colour * 255 / select(alpha.equal(0), 255, alpha), 255), UINT8)
-
-    return te.compute(blended.shape, divide, name)
+    return straightened(passes(premultiplied(x, dim), "blended"), dim, name)
 
 
 _ORDERS: dict[str, PassOrder] = {
