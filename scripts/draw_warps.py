@@ -2,7 +2,7 @@
 
 import re
 
-from aliquot.frontend.warp.arrays import warp
+from aliquot import warp
 from scripts.draw_pipelines import FOLDER, draw
 
 

@@ -12,8 +12,8 @@ from support.libraries import FLOAT_TOLERANCE, defaults_of
 from support.warps import METHODS, WILD, interpreting, random_inverse, random_sides
 
 import aliquot as aq
+from aliquot import warp
 from aliquot.compat import torch as ours
-from aliquot.frontend.warp.arrays import warp
 
 PADDINGS = ["zeros", "border", "reflection"]
 

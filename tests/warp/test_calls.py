@@ -12,8 +12,7 @@ from support.tensors import assert_same, interpreted, like, noise
 from support.warps import interpreting, random_matrix
 
 import aliquot as aq
-from aliquot import te
-from aliquot.frontend.warp.arrays import warp
+from aliquot import te, warp
 from aliquot.ir.interpreter import interpret
 
 X, MATRIX = noise((20, 30, 3), "uint8"), np.array([[0.9, 0.3, -2], [-0.2, 1.1, 4]])

@@ -9,7 +9,7 @@ from support.libraries import random_image
 from support.tensors import assert_same, noise
 from support.warps import METHODS, PAD_MODES, brute_force, random_matrix, random_sides
 
-from aliquot.frontend.warp.arrays import warp
+from aliquot import warp
 
 pytestmark = pytest.mark.usefixtures("interpreted")
 

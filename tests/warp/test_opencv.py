@@ -11,8 +11,8 @@ from support.tensors import assert_same
 from support.warps import WILD, random_inverse, random_matrix, random_sides
 
 import aliquot as aq
+from aliquot import warp
 from aliquot.compat import cv2 as ours
-from aliquot.frontend.warp.arrays import warp
 
 pytestmark = pytest.mark.usefixtures("interpreted")
 needs_avx2 = pytest.mark.skipif("AVX2" not in cv2.getCPUFeaturesLine(), reason="OpenCV rounds otherwise without AVX2")

@@ -11,8 +11,8 @@ from support.tensors import applied, assert_same
 from support.warps import METHODS, random_inverse, random_sides
 
 import aliquot as aq
+from aliquot import warp
 from aliquot.compat import pillow as ours
-from aliquot.frontend.warp.arrays import warp
 from aliquot.models import pillow_memory
 
 pytestmark = pytest.mark.usefixtures("interpreted")
