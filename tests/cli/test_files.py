@@ -18,7 +18,7 @@ from support.tensors import noise
 
 from aliquot.errors import FileError
 from aliquot.models.files.picture import upright
-from aliquot.models.files.reading import read_picture, read_pictures
+from aliquot.models.files.reading import read_picture, read_pictures, read_rgb
 from aliquot.models.files.writing import write_pictures
 
 RGB = noise((12, 20, 3), "uint8")
@@ -203,6 +203,8 @@ def test_a_tiff_that_is_cut_anywhere_is_refused_and_leaves_nothing(compression):
         ({"imagej": True}, "ImageJ"),
         ({"imagej": True, "truncate": True}, "only 1 of its 5 planes"),
         ({"ome": True}, "OME"),
+        ({"truncate": True}, "only 1 of its 5 planes"),
+        ({"extratags": [(42113, "s", 0, "-9999")]}, "no data, -9999"),
     ],
 )
 def test_what_a_tiff_says_beside_its_pixels_is_noted(options, note):
@@ -222,9 +224,56 @@ def test_a_page_that_claims_no_pixels_or_too_many_bands_is_refused(tag, value, m
         convert("in.tif", "out.tif")
 
 
+@pytest.mark.parametrize("bands", [2, 5])
+def test_bands_that_tifffile_saved_as_pages_of_rows_are_bands(bands):
+    tifffile.imwrite("in.tif", pixels := noise((12, 20, bands), "uint16"))
+    assert "last axis is taken for bands" in convert("in.tif", "out.tif")
+    with tifffile.TiffFile("out.tif") as tiff:
+        np.testing.assert_array_equal([page.asarray() for page in tiff.pages], [pixels])
+
+
+def test_a_stack_stays_pages_and_its_further_axes_are_noted():
+    tifffile.imwrite("in.tif", noise((12, 20, 5), "uint8"), metadata={"axes": "ZYX"})
+    assert convert("in.tif", "out.tif") == "" and load("out.tif").n_frames == 12
+    tifffile.imwrite("in.tif", noise((2, 5, 12, 20), "uint8"))
+    assert "(2, 5, 12, 20)" in convert("in.tif", "out.tif") and load("out.tif").n_frames == 10
+
+
+@pytest.mark.parametrize("shape", ['"round"', "5", "[2, 3, 12, 20]"])
+def test_a_description_that_is_not_of_this_array_is_passed_over(shape):
+    tifffile.imwrite("in.tif", RGB[..., 0], description=f'{{"shape": {shape}}}', metadata=None)
+    assert convert("in.tif", "out.tif") == ""
+
+
+def test_colours_of_12_bits_keep_their_white():
+    tifffile.imwrite("in.tif", np.zeros((1, 2, 3), np.uint16), photometric="rgb")
+    with tifffile.TiffFile("in.tif", mode="r+") as tiff:
+        tiff.pages[0].tags["BitsPerSample"].overwrite((12, 12, 12))
+        tiff.pages[0].tags["StripByteCounts"].overwrite(9)
+        tiff.filehandle.seek(tiff.pages[0].dataoffsets[0])
+        tiff.filehandle.write(bytes.fromhex("fff000555" + "aaafff000"))
+    assert convert("in.tif", "out.png") == ""
+    assert by_opencv("out.png").tolist() == [[[0xFFFF, 0, 0x5555], [0xAAAA, 0xFFFF, 0]]]
+    assert np.asarray(read_rgb("in.tif")).tolist() == [[[0xFF, 0, 0x55], [0xAA, 0xFF, 0]]]
+
+
+def test_an_animated_webp_of_opaque_rectangles_stays_clear_around_them():
+    frames = np.zeros((2, 12, 20, 4), np.uint8)
+    frames[0, :6], frames[1, 6:] = 255, 255
+    Image.fromarray(frames[0]).save("in.png", save_all=True, append_images=[Image.fromarray(frames[1])], duration=50)
+    convert("in.png", "out.webp")
+    alphas = [np.asarray(frame.convert("RGBA"))[..., 3] for frame in ImageSequence.Iterator(load("out.webp"))]
+    np.testing.assert_array_equal(alphas, frames[..., 3])
+
+
 def test_a_tiff_whose_colours_cannot_be_told_is_refused_by_name():
     tifffile.imwrite("in.tif", noise((12, 20, 3), "uint16"), photometric="cielab")
     with pytest.raises(FileError, match="CIELAB samples of 16 bits"):
+        convert("in.tif", "out.tif")
+    tifffile.imwrite("in.tif", RGB, photometric="rgb")
+    with tifffile.TiffFile("in.tif", mode="r+") as tiff:
+        tiff.pages[0].tags["BitsPerSample"].overwrite((4, 4, 4))
+    with pytest.raises(FileError, match="RGB samples of 4 bits"):
         convert("in.tif", "out.tif")
 
 

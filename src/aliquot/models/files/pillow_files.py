@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import io
 import math
 import re
 from collections.abc import Sequence
@@ -19,6 +20,8 @@ DEFAULT_QUALITY = 90
 _LEAST_WHOLE_DPI = 100
 """Rounding two numbers as large as this changes their ratio by under 1%."""
 _AVIF_HEADER_BYTES = 4096
+_WEBP_FLAGS, _WEBP_ANIMATION, _WEBP_ALPHA = 20, 0x02, 0x10
+"""A place in the file, and two bits there."""
 
 
 def picture_of(image: Image.Image) -> Picture:
@@ -123,6 +126,16 @@ def write(pictures: Sequence[Picture], file: IO[bytes], format_name: str, qualit
         options |= {"save_all": True, "append_images": others, "loop": first.plays}
         options["duration"] = [each.duration for each in pictures] if format_name == "PNG" else durations(pictures, 1)
     image.save(file, format_name, **options)
+
+
+def write_webp(pictures: Sequence[Picture], file: IO[bytes], quality: int | None) -> None:
+    """Keeps an animation's flag for alpha, without which Pillow reads black around frames that libwebp has cropped."""
+    encoded = io.BytesIO()
+    write(pictures, encoded, "WEBP", quality)
+    data = bytearray(encoded.getvalue())
+    if pictures[0].alpha is not None and data[12:16] == b"VP8X" and data[_WEBP_FLAGS] & _WEBP_ANIMATION:
+        data[_WEBP_FLAGS] |= _WEBP_ALPHA
+    file.write(data)
 
 
 def _whole_dpi(across: float, down: float) -> tuple[int, int]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import itertools
+import json
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
@@ -12,7 +13,7 @@ from typing import IO, Any
 
 import numpy as np
 import tifffile
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, UnidentifiedImageError
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, RESUNIT
 
 from aliquot.ir.evaluate import Array
@@ -46,15 +47,50 @@ def read(
             raise ValueError("it has no page that can be read; it may be truncated")
         pages = [page for page in every if not page.is_reduced and not page.is_mask] or every[:1]
         frames, notes = sum(page.imagedepth for page in pages), tuple(_losses(tiff, every, len(pages)))
-        for page in pages:
-            if not all(page.shaped):
-                raise ValueError(f"its page {page.index + 1} has no pixels; it may be damaged")
-            weight = math.ceil(page.samplesperpixel / _BANDS_IN_A_PIXEL)
-            count(weight * page.imagedepth * page.imagelength * page.imagewidth)
-            for picture in [_by_pillow(page, image())] if _needs_pillow(page) else _by_tifffile(page):
-                yield replace(picture, format="TIFF", frames=frames, notes=picture.notes + notes)
+        pictures: Iterable[Picture] = (picture for page in pages for picture in _decoded(page, image, count))
+        if _are_rows(pages):
+            pictures, frames = [_of_rows(list(pictures))], 1
+        for picture in pictures:
+            yield replace(picture, format="TIFF", frames=frames, notes=picture.notes + notes)
         if most_pages is None and _is_cut_short(tiff):
             raise ValueError(f"it is truncated or damaged after page {len(every)}")
+
+
+def _decoded(page: Any, image: Callable[[], Image.Image], count: Callable[[int], None]) -> Iterable[Picture]:
+    if not all(page.shaped):
+        raise ValueError(f"its page {page.index + 1} has no pixels; it may be damaged")
+    weight = math.ceil(page.samplesperpixel / _BANDS_IN_A_PIXEL)
+    count(weight * page.imagedepth * page.imagelength * page.imagewidth)
+    try:
+        return [_by_pillow(page, image())] if _needs_pillow(page) else _by_tifffile(page)
+    except UnidentifiedImageError:
+        raise _unknown_samples(page) from None
+
+
+def _unknown_samples(page: Any) -> ValueError:
+    kind = getattr(page.photometric, "name", page.photometric)
+    return ValueError(f"it has {kind} samples of {page.bitspersample} bits; save it as grey, RGB or CMYK of 8 or 16")
+
+
+def _saved_array(page: Any) -> dict[str, Any]:
+    """What tifffile says of the array that it saved from this page on: its shape without 1s, and maybe its axes."""
+    try:
+        array = dict(json.loads(page.shaped_description))
+        return array | {"shape": [int(length) for length in array["shape"] if length != 1]}
+    except (KeyError, TypeError, ValueError):  # The description is another program's.
+        return {"shape": []}
+
+
+def _are_rows(pages: list[Any]) -> bool:
+    """Unless it is told, tifffile saves an image of other than 3 or 4 bands with a page for each row."""
+    array, shape = _saved_array(pages[0]), [len(pages), *pages[0].shape]
+    return array["shape"] == shape and "axes" not in array and len(shape) == 3 and 2 * shape[2] < min(shape[:2])
+
+
+def _of_rows(rows: list[Picture]) -> Picture:
+    pixels = np.stack([row.plain_pixels for row in rows])
+    note = f"it was saved as an array of the shape {pixels.shape}, whose last axis is taken for bands"
+    return replace(rows[0], pixels=pixels).noting(note)
 
 
 def _is_cut_short(tiff: Any) -> bool:
@@ -70,7 +106,16 @@ def _losses(tiff: Any, every: list[Any], kept: int) -> Iterator[str]:
         yield "its transparency mask is left out"
     if every[0].is_imagej or every[0].is_ome:
         yield "its ImageJ or OME metadata, which names the axes and units, is left out"
-    if every[0].is_imagej and (planes := tiff.imagej_metadata.get("images", 1)) > kept * every[0].samplesperpixel:
+    if "GDAL_NODATA" in every[0].tags:
+        yield f"its value for no data, {every[0].tags.valueof('GDAL_NODATA')}, is resized as any other, and not marked"
+    array = _saved_array(every[0])
+    stacked = array["shape"][: -sum(length > 1 for length in every[0].shape)]
+    if len(stacked) > 1 and kept > 1:
+        yield f"it was saved as an array of the shape {tuple(array['shape'])}, whose first axes become one of pages"
+    planes = math.prod(stacked) if array.get("truncated") else 1
+    if every[0].is_imagej:
+        planes = tiff.imagej_metadata.get("images", 1) // every[0].shaped[0]  # Bands in planes count as images.
+    if planes > kept:
         yield f"only {kept} of its {planes} planes are stored as pages, and the others are left out"
 
 
@@ -92,8 +137,7 @@ def _by_pillow(page: Any, image: Image.Image) -> Picture:
 def _by_tifffile(page: Any) -> Iterator[Picture]:
     colour = _COLOURS.get(page.photometric) if "PhotometricInterpretation" in page.tags else "L"
     if colour is None or page.dtype is None or page.samplesperpixel < COLOUR_BANDS[colour]:
-        kind = getattr(page.photometric, "name", page.photometric)
-        raise ValueError(f"it has {kind} samples of {page.bitspersample} bits; save it as grey, RGB or CMYK")
+        raise _unknown_samples(page)
     end = max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=False)))
     if page.compression != COMPRESSION.NONE and end > page.parent.filehandle.size:
         raise ValueError("it is truncated")
@@ -101,12 +145,17 @@ def _by_tifffile(page: Any) -> Iterator[Picture]:
     if not extras and (colour, page.samplesperpixel) == ("RGB", 4):  # Some programs leave the alpha unnamed.
         extras = [EXTRASAMPLE.UNASSALPHA]
     alpha = next((COLOUR_BANDS[colour] + number for number, kind in enumerate(extras) if kind), None)
-    notes = () if page.bitspersample == 8 * page.dtype.itemsize or page.dtype.kind == "f" else (
-        f"its samples of {page.bitspersample} bits keep their numbers in {page.dtype}, so they look darker",
-    )  # fmt: skip
+    # Of fewer bits than their dtype, grey and bands are measurements, while colours and alphas are shares of white.
+    is_narrow = page.dtype.kind != "f" and page.bitspersample != 8 * page.dtype.itemsize
+    is_stretched = is_narrow and page.dtype.kind == "u" and (COLOUR_BANDS[colour] > 1 or alpha is not None)
+    bits = 8 * page.dtype.itemsize if is_stretched else page.bitspersample
+    note = f"its samples of {bits} bits keep their numbers in {page.dtype}, so they look darker"
     # The axes are bands in planes, depth, height, width and interleaved bands. One kind of bands has length 1.
     for planes in np.moveaxis(page.asarray(squeeze=False, maxworkers=1), 0, -1):
         pixels = planes.reshape(*planes.shape[:2], -1)
+        if is_stretched:
+            white = 2.0 ** np.array(page.bitspersample) - 1
+            pixels = np.rint(pixels * ((2**bits - 1) / white)).astype(page.dtype)
         picture = Picture(
             pixels.astype(pixels.dtype.newbyteorder("="), copy=False),
             colour,
@@ -115,12 +164,12 @@ def _by_tifffile(page: Any) -> Iterator[Picture]:
             dpi=_dpi(page),
             orientation=_orientation(page),
             compression=_compression(page),
-            notes=notes,
+            notes=(note,) if is_narrow and not is_stretched else (),
         )
         if alpha is not None and extras[alpha - COLOUR_BANDS[colour]] == EXTRASAMPLE.ASSOCALPHA:
             _divide_by_alpha(picture.pixels[..., : COLOUR_BANDS[colour]], picture.pixels[..., alpha, None])
         if colour == "L;I" and pixels.dtype.kind == "u":
-            picture.pixels[..., 0] = 2**page.bitspersample - 1 - picture.pixels[..., 0]
+            picture.pixels[..., 0] = 2**bits - 1 - picture.pixels[..., 0]
             picture = replace(picture, colour="L")
         yield picture
 

@@ -97,6 +97,8 @@ def _encode(pictures: Sequence[Picture], file: IO[bytes], target: Format, qualit
             png_files.write(pictures, file)
         case "PPM":
             netpbm_files.write(pictures[0], file)
+        case "WEBP":
+            pillow_files.write_webp(pictures, file, quality)
         case name:
             pillow_files.write(pictures, file, name, quality)
 
