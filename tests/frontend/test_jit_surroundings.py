@@ -41,6 +41,11 @@ class Scaler:
         return x * self.option
 
 
+class Backed(dict):
+    def __missing__(self, key):
+        return self.get("default", 1)
+
+
 class Parent:
     gain = 1
 
@@ -65,6 +70,11 @@ def changing(how, monkeypatch):
 
     queue, flags, child, nested = collections.deque([1]), {"quiet"}, Child(), {"a": {"gain": 1}}
 
+    backed, box = Backed(), types.SimpleNamespace(size=1)
+
+    def size_of(x):
+        return x.size
+
     def make_loud():
         nested["a"]["loud"] = True
 
@@ -88,6 +98,8 @@ def changing(how, monkeypatch):
         ),
         "table": (aq.jit(lambda x: x * table), lambda: table.fill(3)),
         "gains[0]": (aq.jit(lambda x: x * gains[0]), lambda: gains.__setitem__(0, 3)),
+        "backed": (aq.jit(lambda x: x * backed["gain"]), lambda: backed.update(default=3)),
+        "box.size": (aq.jit(lambda x: x * size_of(box)), lambda: setattr(box, "size", 3)),
         "queue": (aq.jit(lambda x: x * queue[-1]), lambda: queue.append(3)),
         "flags": (aq.jit(lambda x: x * (3 if "loud" in flags else 1)), lambda: flags.add("loud")),
         "child.gain": (aq.jit(lambda x: child(x)), lambda: setattr(child, "gain", 3)),
@@ -104,7 +116,7 @@ def changing(how, monkeypatch):
     [
         *("self.gain", "self.options['gain']", "GAIN", "gain", "settings.gain", "by.gain", "table", "gains[0]"),
         *("extra", "extra['gain']", "nested['a']", "nested['a']['gain']", "extra['loud']"),
-        *("queue", "flags", "child.gain"),
+        *("queue", "flags", "child.gain", "backed", "box.size"),
     ],
 )
 def test_a_change_is_seen_by_the_next_call(name, monkeypatch):

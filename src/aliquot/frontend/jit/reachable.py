@@ -57,7 +57,9 @@ class Reached(NamedTuple):
     def keys_read(self) -> list[str] | None:
         """For a dict that is read under constant strings alone, those. Its other items do not matter."""
         kind = type(self.value)
-        if not issubclass(kind, dict) or kind.__getitem__ is not dict.__getitem__:
+        if not issubclass(kind, dict) or (kind.__getitem__, kind.get) != (dict.__getitem__, dict.get):
+            return None
+        if hasattr(kind, "__missing__") and kind not in (collections.defaultdict, collections.Counter):
             return None
         if any(use == WHOLE or (use.kind == "." and hasattr(kind, use.key or "")) for use in self.uses):
             return None
@@ -156,8 +158,9 @@ class Search:
             yield _fixed(name, value, (file, reads.variables.get(name, code.co_firstlineno)), self._uses_of(name))
 
     def _learn(self, reads: Reads, file: str) -> None:
+        arrays = self._arrays if len(self.functions) == 1 else set()  # A helper's names are its own.
         for name, line in reads.keys.items():
-            if not (hasattr(np.ndarray, name) and reads.owners[name] <= self._arrays):  # `x.shape` is not `self.shape`.
+            if not (hasattr(np.ndarray, name) and reads.owners[name] <= arrays):  # `x.shape` is not `self.shape`.
                 self.keys.setdefault(name, (file, line))
         for name, line in reads.variables.items():
             self._variables.setdefault(name, (file, line))
@@ -223,7 +226,7 @@ class Search:
         """Not for an object of which only attributes are named: its `__call__` may well be what calls the kernel."""
         if all(use.kind == "." for use in whole.uses | self.uses.get("self", frozenset())):
             return set()
-        return {*_IMPLICIT, "__init__"} if issubclass(type(whole.value), type) else {*_IMPLICIT}
+        return {*_IMPLICIT, "__init__"} if issubclass(type(whole.value), type) and WHOLE in whole.uses else {*_IMPLICIT}
 
     def _called_by_library(self, whole: Reached) -> Iterator[Reached]:
         """The steps that a library's object holds, as torchvision's `Compose` and torch's `Sequential` do."""
