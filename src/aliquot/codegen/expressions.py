@@ -39,6 +39,7 @@ from aliquot.ir.vector import (
     Gather,
     Interleaved,
     LaneLoads,
+    Offset,
     Packed,
     Permute,
     Prefetching,
@@ -119,6 +120,8 @@ class Emitter:
                 return self(value)
             case Words():
                 return self._words(expr)
+            case Offset(buffer, indices):
+                return self.views[buffer].offset(b, list(map(self, indices)))
             case Every(condition, lane, width):
                 lanes = Lanes(b, self.isa, lane, width, None)
                 held = replace(self.binding({lane: vector_literal(range(width), "i64")}), lanes=lanes)(condition)

@@ -54,7 +54,8 @@ class View:
         """In elements, from `pointer`."""
         total = indices[-1]
         for index, stride in zip(indices[:-1], self.strides, strict=False):
-            total = b.op("add", total, b.op("mul", index, stride)) if index.text != "0" else total
+            if index.text != "0":
+                total = b.op("add", total, b.op("mul", index, b.convert("trunc", stride, index.element)))
         return total
 
     def map_values(self, change: Callable[[Value], Value]) -> View:

@@ -31,6 +31,7 @@ from aliquot.ir.vector import (
     Gather,
     Interleaved,
     LaneLoads,
+    Offset,
     Packed,
     Permute,
     Prefetching,
@@ -137,6 +138,8 @@ class Formula:
                 return f"{name}({self(buffer)}{self(indices)}, {expr.dtype})", ATOM
             case Words(buffer, indices, count, place):
                 return f"words({self(buffer)}{self(indices)}, {place} of {count}, {expr.dtype})", ATOM
+            case Offset(buffer, indices):
+                return f"offset({self(buffer)}{self(indices)})", ATOM
             case Every(condition):
                 return f"every({self(condition)})", ATOM
             case Column(buffer, indices, count, place):

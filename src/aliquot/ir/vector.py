@@ -139,7 +139,10 @@ class Column(Node):
 
 
 class Words(Column):
-    """A Column of words of `type`, at places from a table. Exactly `count` are loaded, and they lie in their row."""
+    """A Column of words of `type`, at places from a table. Exactly `count` are loaded, and they lie in one row.
+
+    The last index may have an Offset in it, and so lead to another row.
+    """
 
     buffer: Buffer
     indices: tuple[Expr, ...]
@@ -149,6 +152,16 @@ class Words(Column):
 
     def _result_type(self) -> DType:
         return self.type
+
+
+class Offset(Node):
+    """How many elements `buffer[indices]` lies from the first, by the strides of the array at hand."""
+
+    buffer: Buffer
+    indices: tuple[Expr, ...]
+
+    def _result_type(self) -> DType:
+        return self.indices[0].dtype
 
 
 class Every(Node):

@@ -17,6 +17,7 @@ from aliquot.ir.vector import (
     Dot,
     Every,
     Gather,
+    Offset,
     Packed,
     Permute,
     Prefetching,
@@ -49,6 +50,8 @@ class VectorEvaluator(Evaluator):
                 if (start % row).max() + count * per_word > row:
                     raise IndexError(f"the words of {buffer.name} pass the end of their row")
                 return _as(self._elements(buffer, start, place * per_word + np.arange(per_word)), dtype)
+            case Offset(buffer, indices):
+                return self.offset(buffer, indices).astype(expr.dtype.numpy)
             case Every(condition, lane, width):
                 known = {var: self.known[var] for var in expr.variables} | {lane: np.arange(width)}
                 return VectorEvaluator.over(known, self.memory)(condition).all()

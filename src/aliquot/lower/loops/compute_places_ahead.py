@@ -11,6 +11,7 @@ After:
     for i in lanes(8):
       x_places[i] = p[i]
       and x_places_1[i] = q[i]
+      and x_places_2[i] = offset(x[p[i], q[i]])
     for i in lanes(8):
       t0 = min(max(cast(index, x_places[i]), 0), 7)
       y[i] = x[t0, cast(index, x_places_1[i]) % 8]
@@ -31,6 +32,7 @@ from aliquot.ir.expr import Buffer, Expr, Load, Reduce, Select, Var
 from aliquot.ir.names import unused_name
 from aliquot.ir.ops import as_index, cast, constant_value
 from aliquot.ir.stmt import For, If, PrimFunc, Stmt, Store, sequence
+from aliquot.ir.vector import Offset
 from aliquot.ir.visit import (
     buffers_written,
     expressions_in,
@@ -45,6 +47,7 @@ from aliquot.lower.loops.limits import trimmed
 from aliquot.target import Target
 
 _MOST_UNROLLED_TAPS = 16
+_MOST_OFFSETS = 4
 
 
 def compute_places_ahead(func: PrimFunc, target: Target) -> PrimFunc:
@@ -60,7 +63,7 @@ def compute_places_ahead(func: PrimFunc, target: Target) -> PrimFunc:
         if not (parts := _parts(loop, facts, scope.variables | {loop.var})) or length is None:
             return stmt
         stored = {}
-        for part in parts:
+        for part in (*parts, *_offsets(loop, facts)):
             names.add(name := unused_name(f"{next(iter(reads)).buffer.name}_places", names))
             stored[part] = Buffer(name, (length,), _stored_type(part, facts), "local")[loop.var]
             added[stored[part].buffer] = any(each.kind == "parallel" for each in scope.loops)
@@ -124,6 +127,17 @@ def _parts(loop: For, facts: Facts, known: frozenset[Var]) -> list[Expr]:
     is_tested = any(isinstance(each, If) for each in statements)
     doubtful = (load for load in loads_in(*parts) if is_tested or load not in always)
     return list(parts) if places <= parts.keys() and all(_is_inside(load, facts) for load in doubtful) else []
+
+
+def _offsets(loop: For, facts: Facts) -> dict[Expr, None]:
+    """Where in its array each set of places lies. Inside the array, that spares each lane a product and a sum."""
+    found: dict[Expr, None] = {}
+    for load, places in scattered_reads(walk(*expressions_in(loop.body)), loop.var).items():
+        if all(_stored_type(place, facts) is INT32 for place in places.values()):
+            found[Offset(load.buffer, tuple(cast(places.get(dim, 0), INT32) for dim in range(len(load.indices))))] = (
+                None
+            )
+    return found if len(found) <= _MOST_OFFSETS else {}
 
 
 def _reached(roots: Sequence[Expr], children: Callable[[Expr], Sequence[Expr]]) -> set[Expr]:

@@ -8,11 +8,10 @@ Before:
     y[i] = x[t0, cast(index, x_places_1[i]) % 8]
 
 After:
-    t0 = cast(uint32, run(x_places_1[0])) < 8u32
-    if every((cast(uint32, run(x_places[0])) < 8u32) & t0):
+    ...
+    if every((cast(uint32, run(x_places[0])) < t2) & t3):
       for i in lanes(8):
-        t1 = cast(index, x_places_1[i])
-        y[i] = words(x[cast(index, x_places[i]), t1], 0 of 1, float32)
+        y[i] = words(x[0, cast(index, x_places_2[i])], 0 of 1, float32)
     else:
       ...
 """
@@ -47,6 +46,7 @@ from aliquot.ir.ops import (
 from aliquot.ir.stmt import For, If, PrimFunc, Stmt
 from aliquot.ir.vector import Every, LaneLoads, Run, VectorLoop, Words
 from aliquot.ir.visit import loads_in, rewriter, substituter, walk
+from aliquot.lower.vector.offsets import Offsets, stored_offsets, with_offsets
 from aliquot.lower.vector.scope import VectorScope, rewrite_vector_loops
 from aliquot.lower.vector.select_loads.neighbours import find_neighbours
 from aliquot.target import CHUNK_BYTES, Target
@@ -60,6 +60,8 @@ Reads = Mapping[Load, Mapping[int, Expr]]
 
 
 def add_inside_paths(func: PrimFunc, target: Target) -> PrimFunc:
+    offsets = stored_offsets(func)
+
     def rewrite(loop: VectorLoop, scope: VectorScope) -> Stmt:
         reads = scattered_reads(walk(*loop.store.values), loop.lane)
         places = [place for each in reads.values() for place in each.values()]
@@ -67,7 +69,7 @@ def add_inside_paths(func: PrimFunc, target: Target) -> PrimFunc:
             return loop.statement()
         whole = replace(loop, count=as_index(loop.width))
         result: Stmt = _across(whole, reads, scope).statement()
-        for version in (_outside, _inside):
+        for version in (_outside, functools.partial(_inside, offsets)):
             if (found := version(whole, reads, scope)) and (test := _in_every_lane(found[0], loop, scope)) is not None:
                 result = If(test, found[1].statement(), result)
         return result if loop.is_full else If(loop.count >= loop.width, result, For(loop.lane, loop.count, loop.store))
@@ -123,7 +125,7 @@ def _outside(loop: VectorLoop, reads: Reads, scope: VectorScope) -> tuple[Expr, 
     return None if any(map(reads_any, (condition, *version.store.values))) else (condition, version)
 
 
-def _inside(loop: VectorLoop, reads: Reads, scope: VectorScope) -> tuple[Expr, VectorLoop] | None:
+def _inside(offsets: Offsets, loop: VectorLoop, reads: Reads, scope: VectorScope) -> tuple[Expr, VectorLoop] | None:
     """The version for places at which no tap leaves its axis, and the condition for that.
 
     Each place becomes a variable that counts from the first such value. The range is only a guess: the simplifier then
@@ -148,7 +150,10 @@ def _inside(loop: VectorLoop, reads: Reads, scope: VectorScope) -> tuple[Expr, V
 
     words = _as_words(loop, lengths, facts, scope.outputs)
     loop = loop.map_values(rewriter(words.get)).map_values(rewriter(_without_round_trip))
-    loop = loop.map_values(substituter({counters[place]: cast(place, INDEX) - firsts[place] for place in counters}))
+    places = {counters[place]: (place, firsts[place]) for place in counters}
+    loop, are_near = with_offsets(loop, places, offsets, facts)
+    is_modest &= are_near
+    loop = loop.map_values(substituter({var: cast(place, INDEX) - first for var, (place, first) in places.items()}))
     limits = {place: select(is_modest, lengths[counters[place]], 0) for place in counters}
     return all_of(_is_below(place - firsts[place], limits[place]) for place in counters), loop
 

@@ -70,7 +70,8 @@ def insert_prefetches(func: PrimFunc, target: Target) -> PrimFunc:
 def _one_for_each_plane(nodes: list[Expr], lane: Var) -> Iterable[Words]:
     tiles = (node for node in nodes if isinstance(node, Words) and len(node.indices) > 1 and _is_plain(node))
     return {
-        (tile.buffer, *(each.serial for each in tile.indices if lane not in each.variables)): tile for tile in tiles
+        (tile.buffer, *(each.serial for each in tile.indices[:-2] if lane not in each.variables)): tile
+        for tile in tiles
     }.values()
 
 

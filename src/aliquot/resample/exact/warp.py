@@ -33,7 +33,8 @@ def _warp(warp: Warp) -> Tensor:
         working = _WORKING_TYPES[source.dtype]
         taps, blend = _filter(warp.method, source.dtype)
         positions = [_snapped(each, working) for each in coordinates]
-        return to_pixel(source.interpolate(at, positions, taps, blend, working), source.dtype)
+        value = to_pixel(source.interpolate(at, positions, taps, blend, working), source.dtype)
+        return value if source.dtype.is_float else source.filled_outside(at, positions, taps, value)
 
     return source.compute(warp.size, element, "warp")
 

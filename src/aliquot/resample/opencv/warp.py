@@ -103,17 +103,15 @@ def _sample(source: Source, size: Sequence[Expr], coordinates: Map, method: str,
 
     def is_outside(row: Expr, column: Expr) -> Expr:
         pixel = [each.pixel for each in positions(row, column)]
-        return ~source.reaches(pixel, [(-1, 3) if method == "bicubic" else taps] * 2)
+        return ~source.reaches(pixel, [(-1, 3)] * 2)
 
     def element(at: Indices) -> Expr:
         row, column = source.place(at)
         if method == "nearest":
             return source.read(at, list(map(nearest_pixel, coordinates(row, column))))
         value = to_pixel(source.interpolate(at, positions(row, column), taps, blend, FLOAT32), source.dtype)
-        if source.border != "constant" or not source.dtype.is_float:  # Blending an integer fill gives it back.
-            return value
-        if method == "bilinear":
-            return select(is_outside(row, column), source.fill_for(at), value)
+        if method == "bilinear" or source.border != "constant" or not source.dtype.is_float:
+            return source.filled_outside(at, positions(row, column), taps, value)
         first, is_whole = _cubic_vector(column, size[1])
         is_filled = is_whole & all_of(is_outside(row, minimum(first + k, size[1] - 1)) for k in range(_CUBIC_LANES))
         return select(is_filled, source.fill_for(at), value)

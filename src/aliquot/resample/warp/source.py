@@ -133,6 +133,14 @@ class Source:
 
         return blended(())
 
+    def filled_outside(self, at: Indices, positions: Sequence[Position], taps: Sequence[int], value: Expr) -> Expr:
+        """`value`, or the fill where all taps are. Where blending the fill gives it back, this only saves the work."""
+        if self.border != "constant":
+            return value
+        return select(
+            self.reaches([each.pixel for each in positions], [taps] * len(positions)), value, self.fill_for(at)
+        )
+
     def _along_dims(self, others: Sequence[ExprLike], values: Sequence[ExprLike]) -> list[ExprLike]:
         replaced = dict(zip(self.dims, values, strict=True))
         return [replaced.get(dim, other) for dim, other in enumerate(others)]
