@@ -57,12 +57,14 @@ def _redirect(graph: Graph, stage: Stage, buffers: Sequence[Buffer]) -> None:
 def follow_memory_order(graph: Graph) -> None:
     """Gives each intermediate stage its axes in the order of its source's, as long as a filter is still to come.
 
-    What feeds a product keeps the layout that it was given, since a product reads it many times.
+    What feeds a product keeps the layout that it was given, since a product reads it many times. So does what feeds
+    a reduction of varying length, which leaves few axes that can be its lanes.
     """
     kept: set[Buffer] = set()
     filtered: set[Buffer] = set()
     for stage in reversed(graph.stages):
-        if _is_product(stage) or not kept.isdisjoint(stage.block.outputs):
+        is_ragged = not all(extent.is_static for fold in stage.reductions for extent in fold.extents)
+        if _is_product(stage) or is_ragged or not kept.isdisjoint(stage.block.outputs):
             kept |= stage.block.inputs
         if (
             stage.reductions
