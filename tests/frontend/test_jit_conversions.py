@@ -97,6 +97,18 @@ def test_a_helper_that_is_rebound_meanwhile_is_the_new_one():
     assert aq.jit(lambda x: (rebind(), helper(x.shape[0]))[1])(noise(21)) == 1021
 
 
+def test_a_traced_array_passes_through_numpys_conversions():
+    def function(x):
+        if isinstance(x, np.ndarray):
+            x = np.asarray(x)
+        y = np.array(x, np.float64)
+        same, copied = np.asanyarray(y, dtype=y.dtype), np.array(y)
+        same += np.asarray([1.0])
+        return y, copied, np.ascontiguousarray(x.T), np.ascontiguousarray(x[0, 0, ...])
+
+    assert_like_numpy(function, *CALLS)
+
+
 def test_a_name_that_hides_the_builtin_is_obeyed():
     def make(int):
         return lambda x: x * int(x.shape[0])

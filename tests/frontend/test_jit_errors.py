@@ -36,7 +36,7 @@ UNSUPPORTED = {
     "ndarray.strides": lambda x: x.strides,
     "testing an array's values": lambda x: x if x.max() > 3 else -x,
     "converting an array's value": lambda x: float(x[0, 0]),
-    "converting a traced array": lambda x: np.ascontiguousarray(x),
+    "converting a traced array": lambda x: np.asfortranarray(x),
     "indexing with a mask": lambda x: x[x > 3],
     "np.where with a condition alone": lambda x: np.where(x),
     "an empty slice": lambda x: x[4:],
