@@ -79,6 +79,19 @@ def test_symbolic_tiles_of_a_padded_sum_read_back():
     assert_all_same(Run(lowered(tir.Schedule(read_back(sch.mod["main"]))), [data]).outputs, interpret(func, data))
 
 
+def test_a_decomposed_sum_reads_back_though_an_iteration_starts_no_box():
+    sch = tir.Schedule(from_source(MATMUL))
+    i, j, k = sch.get_loops("C")
+    rows, row = sch.split(i, [None, 4])
+    sch.reorder(row, k, rows, j)
+    sch.decompose_reduction("C", k)
+    text = read_back(sch.mod["main"]).script()
+    for old, new in [("< 6", "< 5"), ("T.grid(2, 4)", "T.grid(2, 3)"), ("* 4 + i_1)", "* 4 + i_1 // 2)")]:
+        assert text.index(old) < text.index("C_update")
+        with pytest.raises(aq.AliquotError, match="not known to start each total"):
+            from_source(text.replace(old, new, 1))
+
+
 @pytest.mark.parametrize("name", ["T", "range", "for", "a b", "1", "", "x²", "ﬁ", 'q"\\\n\0', "\U0001f600"])
 def test_any_name_stays_a_name(name):
     x = te.placeholder((te.var(name),), "int32", name)

@@ -62,9 +62,9 @@ def adopt(program: Program, rings: Mapping[str, tuple[int, int]]) -> Program:
             _require_first_step_first(program, block)
         _require_finished_tables(program, block)
     results = [block for block in program.blocks.values() if program.writers(block.outputs[0])[-1] is block]
-    for block in results:
-        _require_started(program, block)
     complete = {block.name for block in results if _covers_domain(program, block)}
+    for block in results:
+        _require_started(program, block, is_complete=block.name in complete)
     plain, looking_back = program, set[str]()
     for block in reversed(results):
         late = {each.name for each in program.consumers(block) if not _reads_this_iteration(program, each, block.name)}
@@ -173,10 +173,10 @@ def _require_first_step_first(program: Program, block: Block) -> None:
         raise BlockRefusalError(block, f"the reducing loops of '{block.name}' do not begin with its first step")
 
 
-def _require_started(program: Program, update: Block) -> None:
+def _require_started(program: Program, update: Block, *, is_complete: bool) -> None:
     """An init block must start exactly the totals that its update goes on to finish."""
     init = program.writers(update.outputs[0])[0]
-    if init is update:
+    if init is update or (is_complete and _has_same_loops(program, init, update)):
         return
     depth = len(program.common_loops([init, update]))
     for one, other in ((init, update), (update, init)):
@@ -190,6 +190,30 @@ def _require_started(program: Program, update: Block) -> None:
                 f"'{init.name}' is not known to start each total once, before '{update.name}' takes all its steps",
                 "make them one block with T.init(), and call decompose_reduction",
             )
+
+
+def _has_same_loops(program: Program, init: Block, update: Block) -> bool:
+    """Whether `init` is `update` without its reducing loops, as `decompose_reduction` leaves it. It may fill no box."""
+    depth, loops = len(program.common_loops([init, update])), program.around(update)
+    units: dict[Var, Expr] = {loop.var: ZERO for loop in (*loops, *program.around(init)) if loop.extent is ONE}
+    steps = {loop.var for loop in loops if loop.var not in units and is_reduced_over(update, loop)}
+    others = {loop.var for loop in loops if loop.var not in units} - steps
+    own, theirs = ([loop for loop in program.around(each)[depth:] if loop.var not in units] for each in (init, update))
+    spatial = [loop for loop in theirs if loop.var in others]
+    if len(own) != len(spatial) or len(theirs) != len(spatial) + len(steps):
+        return False
+    same = substituter(units | {a.var: b.var for a, b in zip(own, spatial, strict=True)})
+    conditions = conjuncts(same(update.predicate))
+    on_steps = [each for each in conditions if not each.variables.isdisjoint(steps)]
+    if any(each.variables & others for each in (*on_steps, *(loop.extent for loop in theirs if loop.var in steps))):
+        return False
+    pairs = zip(
+        (*(loop.extent for loop in own), *init.bindings),
+        (*(loop.extent for loop in spatial), *spatial_bindings(update)),
+        strict=True,
+    )
+    is_alike = all(program.facts.simplify(same(a) - same(b)) is ZERO for a, b in pairs)
+    return is_alike and {TRUE, *conjuncts(same(init.predicate))} == {TRUE, *conditions}.difference(on_steps)
 
 
 def _reads_this_iteration(program: Program, reader: Block, name: str) -> bool:
