@@ -71,3 +71,15 @@ def test_sizes_that_are_not_given_stay_symbolic_and_get_an_example():
     assert f"counted with columns={report.example_sizes['columns']}" in str(report)
     with pytest.raises(aq.AliquotError, match="got the keyword 'height'"):
         aq.explain(sch, height=5)
+
+
+def test_an_init_block_is_not_credited_with_what_its_update_does():
+    x, k = te.placeholder((8, 8), "int32", "x"), te.reduce_axis((0, 8), "k")
+    sch = tir.Schedule(te.create_prim_func([x, te.compute((8,), lambda j: te.sum(x[k, j], axis=k), "y")]))
+    j, step = sch.get_loops("y")
+    sch.reorder(step, j)
+    sch.decompose_reduction("y", step)
+    sch.vectorize(j)
+    init, update = aq.explain(sch).stages.values()
+    assert (init.vectorized, init.notes) == (False, ())
+    assert update.vectorized and "x: " in update.notes[0]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from aliquot.codegen.workload import store_cycles
 from aliquot.ir.evaluate import evaluate
@@ -15,7 +15,9 @@ from aliquot.ir.visit import buffers_read, child_statements, own_expressions, wa
 from aliquot.target import Target
 
 
-def cycles_per_store(lowered: PrimFunc, sizes: Mapping[Var, Number], target: Target) -> dict[str, float]:
+def cycles_per_store(
+    lowered: PrimFunc, sizes: Mapping[Var, Number], target: Target, counts: Callable[[Store], bool]
+) -> dict[str, float]:
     """For each buffer, by name, what one element costs in the version of its loop that stores the most at a time."""
     found: dict[str, tuple[tuple[bool, int], float]] = {}
 
@@ -24,6 +26,8 @@ def cycles_per_store(lowered: PrimFunc, sizes: Mapping[Var, Number], target: Tar
         if not isinstance(store := loop.store if loop else stmt, Store):
             for child in child_statements(stmt):
                 visit(child)
+            return
+        if not counts(store):
             return
         cycles = store_cycles(store, target, loop.lane, loop.width) if loop else store_cycles(store, target)
         for name in {each.buffer.name for each in store.targets}:

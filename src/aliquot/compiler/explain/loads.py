@@ -2,24 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Container
+from collections.abc import Callable, Container
 
 from aliquot.arith.access import Kind
 from aliquot.ir.expr import Expr, Load, Var
-from aliquot.ir.stmt import PrimFunc
+from aliquot.ir.stmt import PrimFunc, Store
 from aliquot.ir.vector import Column, Dot, Gather, LaneLoads, Permute, Run, Shuffle, VectorLoop, Words
 from aliquot.ir.visit import walk, walk_statements
 from aliquot.target import Target
 
 
-def describe_loads(lowered: PrimFunc, names: Container[str], target: Target) -> dict[str, list[str]]:
+def describe_loads(
+    lowered: PrimFunc, names: Container[str], target: Target, counts: Callable[[Store], bool]
+) -> dict[str, list[str]]:
     """For each buffer that vector code writes, by name: a phrase for each of the buffers `names` that it reads.
 
     Where the loop has versions for different sizes or places, the ways are listed with the preferred one first.
+    `counts` chooses the stores.
     """
     ways: dict[str, dict[str, dict[str, None]]] = {}
     for loop in filter(None, map(VectorLoop.of, walk_statements(lowered.body))):
-        for place in loop.store.targets:
+        for place in loop.store.targets if counts(loop.store) else ():
             own = ways.setdefault(place.buffer.name, {})
             for node in walk(*loop.store.values):
                 if isinstance(node, Dot):

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from aliquot.compiler.driver import Forms
@@ -12,8 +13,8 @@ from aliquot.compiler.explain.loads import describe_loads
 from aliquot.compiler.explain.recompute import counts_of
 from aliquot.ir.evaluate import evaluate
 from aliquot.ir.expr import Expr, Number, Var
-from aliquot.ir.stmt import Block
-from aliquot.ir.visit import blocks_in, buffers_read
+from aliquot.ir.stmt import Block, Store
+from aliquot.ir.visit import blocks_in, buffers_read, buffers_written
 from aliquot.lower.loops.lower_blocks.storage import is_threaded, plan_storage
 from aliquot.schedule.program import Program
 from aliquot.target import Target
@@ -70,8 +71,12 @@ def report_on(forms: Forms, given: Mapping[Var, Number], examples: Mapping[Var, 
     original, func, lowered, _ = forms
     program, sizes = Program(func), {**given, **examples}
     storage, (computed, factors) = plan_storage(program), counts_of(program, sizes)
-    loads = describe_loads(lowered, {buffer.name for buffer in buffers_read(func.body)}, target)
-    rates = cycles_per_store(lowered, sizes, target)
+    read = {buffer.name for buffer in buffers_read(func.body)}
+
+    @functools.cache
+    def figures_of(counts: Callable[[Store], bool]) -> tuple[dict[str, list[str]], dict[str, float]]:
+        return describe_loads(lowered, read, target, counts), cycles_per_store(lowered, sizes, target, counts)
+
     owned = scratch_by_stage(
         lowered, {buffer.name: name for name, block in program.blocks.items() for buffer in block.outputs}, sizes
     )
@@ -80,6 +85,7 @@ def report_on(forms: Forms, given: Mapping[Var, Number], examples: Mapping[Var, 
     for name, block in program.blocks.items():
         buffer = storage[block.outputs[0]].buffer if block.outputs[0] in storage else block.outputs[0]
         shape = tuple(int(evaluate(n, given)) if n.variables <= given.keys() else n for n in buffer.shape)
+        loads, rates = figures_of(_stores_of(program, block))
         notes = [f"reads {', '.join(loads[buffer.name])}"] if loads.get(buffer.name) else []
         notes += [
             f"loose along axis {dim}: the index there has no bound that moves with the loop, so all of it is computed"
@@ -94,6 +100,22 @@ def report_on(forms: Forms, given: Mapping[Var, Number], examples: Mapping[Var, 
         )
     inlined = tuple(block.name for block in blocks_in(original.body) if block.name not in stages)
     return Report(stages, inlined, owned.total(), {var.name: value for var, value in examples.items()})
+
+
+def _stores_of(program: Program, block: Block) -> Callable[[Store], bool]:
+    """Which stores to its buffer are the block's. A decomposed reduction shares the buffer with its init."""
+    writers = program.writers(block.outputs[0])
+    if len(writers) == 1 or not any(axis.reduces for axis in writers[1].axes):
+        return bool
+    return _is_update if block is writers[1] else _is_start
+
+
+def _is_update(store: Store) -> bool:
+    return not buffers_read(store).isdisjoint(buffers_written(store))
+
+
+def _is_start(store: Store) -> bool:
+    return not _is_update(store)
 
 
 def _placement(program: Program, block: Block) -> str:
