@@ -9,8 +9,9 @@ from support.scripts import MATMUL, TILED
 from support.tensors import assert_same, noise
 
 import aliquot as aq
-from aliquot import arith, executable, te, tir, topi
+from aliquot import arith, te, tir, topi
 from aliquot.ir.evaluate import evaluate
+from aliquot.runtime import timing
 from aliquot.script import from_source
 
 A, B = noise((6, 5), "int32"), noise((5, 4), "int32", seed=1)
@@ -39,9 +40,47 @@ def test_a_single_function_is_also_main(module):
     assert "x86-64-v2" in repr(aq.compile(module["tiled"], "llvm -mcpu=x86-64-v2")["main"])
 
 
+def test_what_build_gives_is_a_module_too(module):
+    kernel = aq.build(aq.IRModule({"product": module["plain"].with_attr("global_symbol", "main")}), target="llvm")
+    assert kernel["product"] is kernel["main"] is kernel
+    assert len(kernel.time_evaluator(kernel.entry_name, number=1, repeat=2)(A, B).results) == 2
+    with pytest.raises(aq.AliquotError, match="no function 'other'; it has 'product'"):
+        kernel["other"]
+
+
+def test_listed_scalars_go_by_position():
+    n, gain = te.var("n"), te.var("gain", "float32")
+    a = te.placeholder((n,), "float32", "a")
+    func = te.create_prim_func([gain, a, n, te.compute((n,), lambda i: a[i] * gain, "b")])
+    assert "def main(gain: T.float32, var_a: T.handle, n: T.int32, var_b: T.handle)" in func.script()
+    kernel, data, out = aq.build(from_source(func.script())), noise((3,)), np.empty(3, np.float32)
+    assert kernel(2, data, 3, out) is out
+    assert_same(out, data * 2)
+    assert_same(kernel(data, gain=4), data * 4)
+    with pytest.raises(aq.AliquotError, match="with n = 2"):
+        kernel(2, data, 2, out)
+    with pytest.raises(aq.AliquotError, match="include gain, and its keyword too"):
+        kernel(2, data, 3, out, gain=1)
+
+
+def test_the_first_difference_is_named(module):
+    tir.assert_structural_equal(module, from_source(module.script(show_meta=True)))
+    with pytest.raises(aq.AliquotError, match=r"the functions differ: .*B"):
+        tir.assert_structural_equal(module, {**module, "plain": from_source(MATMUL.replace("+=", "-="))})
+    with pytest.raises(aq.AliquotError, match=r"a module of \['plain', 'tiled'\] is not a module of \[\]"):
+        tir.assert_structural_equal(module, {})
+
+
+def test_a_name_need_not_be_valid_unicode():
+    n = te.var("n\ud800")
+    a = te.placeholder((n,), "int32")
+    func = te.create_prim_func([a, te.compute((n,), lambda i: a[tir.min(tir.indexdiv(i * 2, 3) + 1, n - 1)])])
+    assert aq.build(func)(np.int32([1, 2, 3])).tolist() == [2, 2, 3]
+
+
 def test_the_time_evaluator_averages_calls_by_the_clock(module, monkeypatch):
     lib = aq.compile(module["plain"])
-    monkeypatch.setattr(executable, "time", type("Clock", (), {"perf_counter": itertools.count(0, 0.25).__next__}))
+    monkeypatch.setattr(timing, "time", type("Clock", (), {"perf_counter": itertools.count(0, 0.25).__next__}))
     result = lib.mod.time_evaluator("main", None, number=3, repeat=2, min_repeat_ms=2000)(A, B)
     assert (result.results, result.mean, result.median, result.std) == ((0.25, 0.25), 0.25, 0.25, 0)
     assert str(result).startswith("mean 250.0000 ms")
@@ -91,6 +130,10 @@ def test_a_tensor_knows_its_operation():
     assert (low.op.name, low.op.input_tensors, low.op.num_outputs) == ("sorted", (b, a), 2)
     assert low.op == high.op != a.op and low.op.output(1) == high != low
     assert (a.op.name, a.op.input_tensors) == ("a", ())
+    k = te.reduce_axis((0, 3), "k")
+    op = te.compute((2,), lambda i: te.sum(a[i + k], axis=k)).op
+    assert [(each.var.name, int(each.dom.extent)) for each in (*op.axis, *op.reduce_axis)] == [("i", 2), ("k", 3)]
+    assert a.op.axis == low.op.reduce_axis == ()
 
 
 def test_blocks_answer_to_tvms_names_and_to_ours():
@@ -144,6 +187,7 @@ def test_remainders_cancel(expr, text):
         (lambda func: aq.compile(func, "llvm -mattr=+avx2"), "no option but mcpu"),
         (lambda func: aq.compile([func]), "expected a PrimFunc, an IRModule"),
         (lambda func: aq.compile(func).time_evaluator("main", number=0), "positive integer"),
+        (lambda func: aq.build({"a": func, "b": func}), "choose one, or use aq.compile"),
         (lambda func: aq.IRModule({"main": 1}), "names for PrimFuncs"),
         (lambda func: func.with_attr("key", object()), "expected a string, a number"),
         (lambda func: tir.Schedule(func, debug_mask="some"), "debug_mask"),

@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 
 from aliquot import te
-from aliquot.errors import ArgumentTypeError, ScheduleError
+from aliquot.errors import ArgumentTypeError, ArgumentValueError, ScheduleError
 from aliquot.ir import expr
 from aliquot.ir.module import IRModule
 from aliquot.ir.stmt import PrimFunc
 from aliquot.schedule.equality import first_difference
 from aliquot.schedule.schedule import LooseRegionWarning, Schedule
-from aliquot.te.scalar import all, any, as_element, element_type, if_then_else
+from aliquot.te.reduction import max, min
+from aliquot.te.scalar import all, any, as_element, element_type, floordiv, floormod, if_then_else, indexdiv, indexmod
 
 __all__ = [
     "IntImm",
@@ -27,7 +28,13 @@ __all__ = [
     "all",
     "any",
     "const",
+    "floordiv",
+    "floormod",
     "if_then_else",
+    "indexdiv",
+    "indexmod",
+    "max",
+    "min",
     "structural_equal",
 ]
 
@@ -71,3 +78,16 @@ def structural_equal(lhs: object, rhs: object) -> bool:
         case expr.Expr() | int() | float(), expr.Expr() | int() | float():
             return as_element(lhs) is as_element(rhs)
     return False
+
+
+def assert_structural_equal(lhs: object, rhs: object) -> None:
+    """Raises an error that names the first difference, unless `structural_equal` holds."""
+    if structural_equal(lhs, rhs):
+        return
+    if isinstance(lhs, Mapping) and isinstance(rhs, Mapping) and lhs.keys() == rhs.keys():
+        for name in lhs:
+            assert_structural_equal(lhs[name], rhs[name])
+    if isinstance(lhs, PrimFunc) and isinstance(rhs, PrimFunc):
+        raise ArgumentValueError(f"the functions differ: {first_difference(lhs, rhs)}")
+    this, that = (f"a module of {list(each)}" if isinstance(each, Mapping) else each for each in (lhs, rhs))
+    raise ArgumentValueError(f"{this} is not {that}")

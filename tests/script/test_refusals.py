@@ -29,6 +29,7 @@ REFUSALS = {
         "(4, n + 1), strides=[1, 4])\n    a",
         "T.match_buffer(",
     ),
+    "an earlier parameter has this name": (GATHER, "gain: T", "at: T.int32, gain: T", "at: T.int32"),
     "has no T.match_buffer": (GATHER, "gain: T", "z: T.handle, gain: T", "z: T.handle"),
     "expected range, T.grid": (TILED, "T.parallel(4)", "T.thread_binding(4, 'blockIdx.x')", "T.thread_binding("),
     "more than 100 nested loops": (MATMUL, "T.grid(6, 4, 5)", f"T.grid({'1, ' * 101})", "for i"),

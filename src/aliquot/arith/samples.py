@@ -177,7 +177,7 @@ class Samples:
 @functools.lru_cache(maxsize=256)
 def _fractions(seed: str) -> Values:
     """Numbers in [0, 1), many of them at either end, and the same in every run."""
-    counters = np.arange(_COUNT, dtype=np.uint64) + np.uint64(zlib.crc32(seed.encode()) << 8)
+    counters = np.arange(_COUNT, dtype=np.uint64) + np.uint64(zlib.crc32(seed.encode(errors="surrogatepass")) << 8)
     state = counters * np.uint64(2**64 // 11 * 7)
     for multiplier in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):  # The mixing steps of SplitMix64.
         state = (state ^ (state >> np.uint64(29))) * np.uint64(multiplier)

@@ -70,7 +70,8 @@ class _Printer:
             self.names(each)
         # TVM reads a size off an axis only where it is the whole length. Any other must be passed.
         shown = {length for param in func.params for length in param.shape}
-        passed = [var for var in func.scalars if var not in shown]
+        listed = {func.positions[var.name]: var for var in func.scalars if var.name in func.positions}
+        passed = [var for var in func.scalars if var not in shown and var.name not in func.positions]
         handles = {
             param: self.names.claim(f"var_{self.names(param)}")
             for param in func.params
@@ -82,12 +83,14 @@ class _Printer:
             else f"{self.names(param)}: T.Buffer({self.declaration(param)})"
             for param in func.params
         ]
+        for position, var in sorted(listed.items()):
+            signature.insert(position, f"{self.names(var)}: {_type_of(var)}")
         signature += [f"{self.names(var)}: {_type_of(var)}" for var in passed]
         self.line("@T.prim_func(s_tir=True)")
         with self.under(f"def {name}({', '.join(signature)})"):
             self.line(f"T.func_attr({literal(self._attributes(func))})")
             for var in func.scalars:
-                if var in shown:
+                if var in shown and var.name not in func.positions:
                     self.line(f"{self.names(var)} = {_type_of(var)}()")
             for param, handle in handles.items():
                 self.line(f"{self.names(param)} = T.match_buffer({handle}, {self.declaration(param)})")

@@ -164,6 +164,8 @@ class PrimFunc(Scripted):
     """Whether floats may be fused into multiply-adds, and their reductions regrouped."""
     attrs: Mapping[str, object] = field(default_factory=dict)
     """Notes that a script or a user has put on it. None of them shapes the code."""
+    positions: Mapping[str, int] = field(default_factory=dict)
+    """The scalars that were listed among the parameters, by name, each with its place in that list."""
 
     def __repr__(self) -> str:
         return to_text(self)

@@ -14,11 +14,11 @@ def to_script(thing: object) -> str:
 
 
 class Scripted:
-    """Has TVM's two ways to show itself."""
+    """Has TVM's two ways to show itself. Their options are TVM's, and change nothing."""
 
-    def script(self) -> str:
+    def script(self, *, show_meta: bool = False) -> str:
         """Its TVMScript, which `aliquot.script.from_source` and TVM read."""
         return to_script(self)
 
-    def show(self) -> None:
+    def show(self, style: str | None = None, black_format: bool | None = None, *, show_meta: bool = False) -> None:
         print(self.script())

@@ -17,6 +17,7 @@ from aliquot.compiler.guards import Guards
 from aliquot.errors import ArgumentTypeError, ArgumentValueError, BoundsError, OutOfMemoryError, TargetError
 from aliquot.ir.evaluate import Array
 from aliquot.ir.expr import FALSE, Buffer
+from aliquot.ir.module import IRModule
 from aliquot.ir.ops import all_of
 from aliquot.ir.sizes import concrete_shape
 from aliquot.ir.stmt import PrimFunc, with_fast_math
@@ -29,6 +30,7 @@ from aliquot.runtime.log import Origin
 from aliquot.runtime.memo import Memo
 from aliquot.runtime.rehearsal import Rehearsal, rehearsal
 from aliquot.runtime.signature import Binding, Signature
+from aliquot.runtime.timing import Timed
 from aliquot.runtime.variants import Variant, Variants
 from aliquot.target import Target
 
@@ -53,12 +55,24 @@ def build(
 
 def function_of(source: Any) -> PrimFunc:
     module = getattr(source, "mod", source)
-    func = module.get("main") if isinstance(module, Mapping) else module
+    func = _entry_of(IRModule(module)) if isinstance(module, Mapping) else module
     if not isinstance(func, PrimFunc):
         raise ArgumentTypeError(
             f"func: got {type(source).__name__}, expected the result of te.create_prim_func, a Schedule, or its .mod"
         )
     return func
+
+
+def _entry_of(module: IRModule) -> PrimFunc:
+    """The function "main", or the only one, which takes its name in the module unless it has one of its own."""
+    if "main" in module:
+        return module["main"]
+    if len(module) != 1:
+        raise ArgumentTypeError(
+            f'func: got a module of {list(module)}, expected one function or a "main"; choose one, or use aq.compile'
+        )
+    ((name, func),) = module.items()
+    return func.with_attr("global_symbol", name) if func.name == "main" else func
 
 
 class _Plan(NamedTuple):
@@ -70,7 +84,7 @@ class _Plan(NamedTuple):
     keeper: Keeper
 
 
-class Kernel:
+class Kernel(Timed):
     """A compiled function, made by `build`. It releases the GIL, may be called from many threads, and pickles."""
 
     _launch: Callable[..., int]
@@ -109,12 +123,21 @@ class Kernel:
     def __reduce__(self) -> tuple[Any, ...]:
         return Kernel, (self._func, self._target_asked)  # So "native" means the CPU where it lands.
 
+    def __getitem__(self, name: str) -> Kernel:
+        """Itself, as "main" or under its function's name. What TVM builds is a module."""
+        if not isinstance(name, str) or name not in (self.entry_name, self._func.name):
+            IRModule({self._func.name: self._func}).__missing__(name)
+        return self
+
     def __call__(self, /, *arguments: Any, **keywords: object) -> Any:
         """Runs the kernel, and returns its output or a tuple of its outputs.
 
         `arguments` are an array for each parameter, or for each input alone, in which case the outputs are
-        allocated. `keywords` are the scalars, and the sizes that no array's shape gives.
+        allocated. `keywords` are the scalars, and the sizes that no array's shape gives. A call with every array may
+        instead pass the scalars that the function lists at their places, as in TVM.
         """
+        if self._func.positions:
+            arguments, keywords = self._signature.with_scalars_named(arguments, keywords)
         arrays = list(arguments)
         key: list[object] = []
         for position, array in enumerate(arguments):

@@ -42,6 +42,18 @@ class Signature:
 
         return f"({describe(self.inputs)}) -> ({describe(self.outputs)})"
 
+    def with_scalars_named(
+        self, arguments: tuple[Any, ...], keywords: dict[str, object]
+    ) -> tuple[tuple[Any, ...], dict[str, object]]:
+        """The arrays and the keywords of a call that may pass scalars by position."""
+        positions = self.func.positions
+        if len(arguments) != len(self.func.params) + len(positions):
+            return arguments, keywords
+        if twice := [name for name in positions if name in keywords]:
+            raise ArgumentTypeError(f"got {len(arguments)} arguments, which include {twice[0]}, and its keyword too")
+        arrays = tuple(each for position, each in enumerate(arguments) if position not in positions.values())
+        return arrays, keywords | {name: arguments[position] for name, position in positions.items()}
+
     def params_for(self, count: int) -> tuple[Buffer, ...]:
         """The parameters that `count` arrays stand for: all of them, or the inputs alone."""
         for params in (self.func.params, self.inputs):

@@ -33,7 +33,7 @@ class Trace(Scripted):
     def __repr__(self) -> str:
         return "\n".join(map(_Script(self.scalars).line, self.steps))
 
-    def script(self) -> str:
+    def script(self, *, show_meta: bool = False) -> str:
         """The steps as a function, as TVM prints them."""
         return "\n".join(["def apply_trace(sch):", textwrap.indent(repr(self) or "pass", "    ")])
 

@@ -60,11 +60,11 @@ class Workspace(Scripted):
         scheduled = {name: layout.with_layouts(each.program.func, each.layouts) for name, each in self._states.items()}
         return IRModule(self._given | scheduled)
 
-    def script(self) -> str:
+    def script(self, *, show_meta: bool = False) -> str:
         """The TVMScript of `mod`."""
         return self.mod.script()
 
-    def show(self) -> None:
+    def show(self, style: str | None = None, black_format: bool | None = None, *, show_meta: bool = False) -> None:
         """Prints the script, and then the trace."""
         print(self.script(), self._trace.script(), sep="\n\n")
 

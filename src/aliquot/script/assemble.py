@@ -33,6 +33,7 @@ def assemble(draft: Draft) -> PrimFunc:
             in_written_loops(script, func, buffers),
             checks=tuple({check.condition: check for check in checks}.values()),
             scheduled=script.is_scheduled,
+            positions=draft.positions,
             fast_math=bool(draft.attrs.get("aliquot.fast_math")),
         )
         func = proved(script, func) if script.is_scheduled else func

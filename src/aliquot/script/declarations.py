@@ -35,6 +35,8 @@ class Declarations:
     def __init__(self, value: Evaluator) -> None:
         self.source, self.value, self.buffer_names = value.source, value, set[str]()
         self.params: list[Buffer | _Handle] = []
+        self.positions: dict[str, int] = {}
+        """Of the scalar parameters."""
 
     def read_signature(self, node: ast.FunctionDef) -> list[ast.stmt]:
         """Declares the parameters and the scalars. Gives the other statements."""
@@ -43,7 +45,13 @@ class Declarations:
             if other is not None:
                 raise self.source.error(other, "a function takes plain parameters only")
         # Shapes in the signature may use what is declared after them.
-        parameters = [each for each in (*signature.posonlyargs, *signature.args) if not self._scalar_parameter(each)]
+        listed = [*signature.posonlyargs, *signature.args]
+        for position, parameter in enumerate(listed):
+            if any(each.arg == parameter.arg for each in listed[:position]):
+                raise self.source.error(parameter, "an earlier parameter has this name")
+            if self._scalar_parameter(parameter):
+                self.positions[parameter.arg] = position
+        parameters = [each for each in listed if each.arg not in self.positions]
         for each in getattr(node, "type_params", ()):
             self.value.declare(each.name, INT64)
         body = [each for each in node.body if not self._declares_scalars(each)]

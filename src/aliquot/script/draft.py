@@ -18,6 +18,7 @@ class Draft:
     node: ast.AST
     params: list[Buffer] = field(default_factory=list)
     scalars: list[Var] = field(default_factory=list)
+    positions: dict[str, int] = field(default_factory=dict)
     body: Stmt = field(default_factory=lambda: Seq(()))
     checks: list[Check] = field(default_factory=list)
     attrs: dict[str, Any] = field(default_factory=dict)

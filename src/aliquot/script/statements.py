@@ -43,6 +43,7 @@ class _Reader:
     def function(self, node: ast.FunctionDef) -> Draft:
         self.draft.body = self._statements(self.declarations.read_signature(node))
         self.draft.params = self.declarations.matched_params()
+        self.draft.positions = self.declarations.positions
         self.draft.scalars = list(self.value.scalars.values())
         return self.draft
 

@@ -56,7 +56,9 @@ def create_prim_func(ops: Sequence[Tensor | Var]) -> PrimFunc:
     checks = (*overflow_checks(params, stages, [*sizes, *reads, *values]), *sizes, *reads, *values)
     scalars = tuple(var for value in arguments.values() for var in value.variables)
     body = sequence(_loop_nest(stage, facts) for stage in stages)
-    return PrimFunc(params, body, buffers, scalars=scalars, checks=checks)
+    names = {var: scalar.name for var, scalar in zip(arguments, scalars, strict=True)}
+    positions = {names[item]: position for position, item in enumerate(dict.fromkeys(ops)) if isinstance(item, Var)}
+    return PrimFunc(params, body, buffers, scalars=scalars, checks=checks, positions=positions)
 
 
 def _parameters(ops: object) -> tuple[list[Buffer], list[Var]]:

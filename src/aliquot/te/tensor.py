@@ -5,15 +5,16 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NoReturn, overload
+from typing import Any, NamedTuple, NoReturn, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from aliquot.arith.analyzer import Range
 from aliquot.arith.facts import Facts
 from aliquot.errors import ArgumentTypeError, ArgumentValueError
 from aliquot.ir.dtype import BOOL, MAX_RANK, MAX_SIZE, DType, as_dtype
-from aliquot.ir.expr import FALSE, TRUE, Buffer, Const, Expr, ExprLike, Load, Var
+from aliquot.ir.expr import FALSE, TRUE, Buffer, Const, Expr, ExprLike, Load, Reduce, Var
 from aliquot.ir.ops import as_index
 from aliquot.ir.stmt import Check
 from aliquot.ir.visit import loads_in
@@ -113,6 +114,13 @@ class Tensor:
         return f"Tensor({self.name}, {self.dtype}, {list(self.shape)})"
 
 
+class IterVar(NamedTuple):
+    """An axis of a compute. Each counts from 0, even a reducing one that was declared with another start."""
+
+    var: Var
+    dom: Range
+
+
 @dataclass(frozen=True)
 class Operation:
     """What made some tensors, as TVM shows it: a compute, or a placeholder."""
@@ -129,6 +137,18 @@ class Operation:
         first = self._outputs[0]
         loads = loads_in(*first.stage.values) if isinstance(first, Computed) else []
         return tuple(dict.fromkeys(Tensor(load.buffer) for load in loads))
+
+    @property
+    def axis(self) -> tuple[IterVar, ...]:
+        first = self._outputs[0]
+        return tuple(map(IterVar, first.stage.axes, map(Range, first.shape))) if isinstance(first, Computed) else ()
+
+    @property
+    def reduce_axis(self) -> tuple[IterVar, ...]:
+        """Those of the reduction that is the whole formula, if there is one."""
+        first = self._outputs[0]
+        fold = first.stage.values[0] if isinstance(first, Computed) else None
+        return tuple(map(IterVar, fold.axes, map(Range, fold.extents))) if isinstance(fold, Reduce) else ()
 
     @property
     def num_outputs(self) -> int:
