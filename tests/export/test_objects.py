@@ -147,11 +147,12 @@ def test_an_export_is_reproducible(upsample_add, tmp_path):
     assert all((tmp_path / f).read_bytes() == (upsample_add.folder / f).read_bytes() for f in ("kernel.o", "kernel.h"))
 
 
-def test_a_processor_that_cannot_crop_an_image_says_so(tmp_path):
+def test_a_processor_pads_an_image_that_is_smaller_than_its_crop(tmp_path):
     config = {"image_processor_type": "CLIPImageProcessor", "do_resize": False, "crop_size": 8}
     processor = aq.ImageProcessor(config)
     processor.export(tmp_path / "kernel")
     program, image = CProgram(tmp_path, 2, 2), noise((13, 10, 3), "uint8")
     expected = processor(image).pixel_values[0]
     assert_same(program.outputs([image], [expected], [13, 10])[0], expected)
-    assert program.call([image[:7], expected], [7, 10])[0] >= abi.FAILED_CHECK
+    expected = processor(image[:5]).pixel_values[0]
+    assert_same(program.outputs([image[:5]], [expected], [5, 10])[0], expected)

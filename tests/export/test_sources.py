@@ -16,8 +16,7 @@ from aliquot.codegen import abi
 from aliquot.ir.evaluate import evaluate
 from aliquot.ir.expr import Var
 from aliquot.models.export import resized_formulas
-from aliquot.models.geometry import geometry_of
-from aliquot.models.settings import read_settings
+from aliquot.models.geometry import resized_size
 
 MODULE = """
 import aliquot as aq
@@ -112,15 +111,49 @@ def test_a_processor_whose_output_follows_the_image(tmp_path):
         assert_same(program.outputs([image], [expected], [h, w])[0], expected)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("family", "settings"),
+    [
+        ("CLIP", {"size": 20, "crop_size": [25, 27], "do_pad": True, "pad_size": [26, 40]}),
+        ("DPT", {"size": 20, "keep_aspect_ratio": True, "do_pad": True, "size_divisor": 16}),
+    ],
+)
+def test_a_processor_that_pads(family, settings, tmp_path):
+    config = {"image_processor_type": f"{family}ImageProcessor", "resample": 0, **settings}
+    (tmp_path / "preprocessor_config.json").write_text(json.dumps(config))
+    program = exported(tmp_path, 2, 2, ".")
+    for h, w in [(30, 41), (200, 70), (9, 30)]:
+        image = noise((h, w, 3), "uint8")
+        expected = aq.ImageProcessor(config)(image).pixel_values[0]
+        assert_same(program.outputs([image], [expected], [h, w])[0], expected)
+
+
+@pytest.mark.slow
+def test_an_exported_processor_refuses_an_image_that_passes_its_pad_size(tmp_path):
+    config = {**DETR, "do_resize": False, "pad_size": 9, "do_rescale": False, "do_normalize": False}
+    (tmp_path / "preprocessor_config.json").write_text(json.dumps(config))
+    program, image = exported(tmp_path, 2, 2, "."), noise((10, 7, 3), "uint8")
+    expected = np.pad(image[:9].transpose(2, 0, 1), [(0, 0), (0, 0), (0, 2)])
+    assert_same(program.outputs([image[:9]], [expected], [9, 7])[0], expected)
+    assert program.call([image, expected], [10, 7])[0] == abi.BAD_SIZE
+
+
 @pytest.mark.parametrize(
     "size",
-    [{"shortest_edge": 224}, {"shortest_edge": 800, "longest_edge": 1333}, {"max_height": 640, "max_width": 333}],
+    [
+        {"shortest_edge": 224},
+        {"shortest_edge": 800, "longest_edge": 1333},
+        {"max_height": 640, "max_width": 333},
+        {"longest_edge": 1024},
+        {"height": 1518, "width": 1400, "multiple": 7, "keep_aspect_ratio": 1},
+    ],
 )
 def test_the_objects_geometry_is_pythons(size):
-    settings, height, width = read_settings({**DETR, "size": size}, {}, "pillow"), Var("H"), Var("W")
+    height, width = Var("H"), Var("W")
     sides = np.random.default_rng(0).integers(20, 2000, (2, 20_000))
     actual = [evaluate(each, {height: sides[0], width: sides[1]}) for each in resized_formulas(size, height, width)]
-    expected = [geometry_of(settings, h, w, "image").size for h, w in sides.T.tolist()]
+    expected = [resized_size(size, h, w) for h, w in sides.T.tolist()]
     assert_same(np.transpose(actual), np.array(expected))
 
 
@@ -139,13 +172,11 @@ def test_the_objects_geometry_is_pythons(size):
         (["no_such_module:f", "name"], 1, "cannot be imported"),
         (["missing.onnx", "name"], 1, "missing.onnx"),
         (["users_module.py", "name"], 1, "cannot be read as JSON"),
-        (["pads.json", "name"], 2, "pad_size"),
-        (["crops.json", "name"], 2, "crop_size"),
+        (["patches.json", "name"], 2, "writes one picture"),
     ],
 )
 def test_mistakes_get_one_line(arguments, status, complaint, tmp_path, capsys):
-    (tmp_path / "pads.json").write_text(json.dumps({**DETR, "pad_size": {"height": 1400, "width": 1400}}))
-    (tmp_path / "crops.json").write_text(json.dumps({"image_processor_type": "CLIPImageProcessor", "size": 100}))
+    (tmp_path / "patches.json").write_text(json.dumps({"image_processor_type": "Qwen2VLImageProcessor"}))
     assert main(["export", *arguments]) == status
     (line,) = capsys.readouterr().err.splitlines()
     assert complaint in line and not list(tmp_path.glob("name.*"))

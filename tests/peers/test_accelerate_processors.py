@@ -14,8 +14,8 @@ from PIL import Image
 from support.transforms import assert_same, noise, seeded
 
 import aliquot as aq
-from aliquot.models import families
 from aliquot.models.accelerate.entry import accelerate
+from aliquot.models.families import FAMILIES
 from aliquot.runtime.kernel import Kernel
 
 IMAGES = [noise(70, 90), noise(96, 64, 1)]
@@ -123,30 +123,46 @@ def test_masks_and_annotations_take_the_models_own_road(ending):
     check(detr, IMAGES)
 
 
-@pytest.mark.parametrize("name", ["CLIPImageProcessor", "ViTImageProcessorPil", "ConvNextImageProcessorPil"])
-def test_a_fused_family_takes_one_kernel(name):
-    fast = accelerate(getattr(transformers, name)())
+@both_backends
+@pytest.mark.parametrize("family", FAMILIES, ids=lambda family: family.name)
+def test_a_fused_family_takes_one_kernel(family, ending):
+    fast = accelerate(getattr(transformers, family.name + ending)())
+    # LLaVA-NeXT has the image, a canvas and six tiles; Idefics3 two resizes, sixteen tiles and the image.
+    calls = {"LlavaNext": 8, "Idefics3": 19, "SmolVLM": 19}.get(family.name, 1)
 
     assert "one kernel" in fast.explain()
-    assert kernels_run(lambda: fast(IMAGES[0], return_tensors="pt")) == 1
+    assert kernels_run(lambda: fast(IMAGES[0], return_tensors="pt")) == calls
 
 
 @both_backends
 def test_any_other_family_gets_kernels_for_its_primitives(ending):
-    fast = accelerate(getattr(transformers, f"Qwen2VL{ending}")())
+    fast = accelerate(getattr(transformers, f"Pixtral{ending}")())
 
     assert "its own logic" in fast.explain()
     assert kernels_run(lambda: fast(IMAGES[0])) >= 3
 
 
-def test_a_family_that_image_processor_learns_takes_one_kernel(monkeypatch):
-    """Taught wrongly, as a kind of ViT, SegFormer is still right for images without masks."""
-    monkeypatch.setitem(families._BY_CLASS, "SegformerImageProcessorPil", families.VIT)
-    original = transformers.SegformerImageProcessorPil(size={"height": 21, "width": 23})
+@both_backends
+def test_the_lists_of_idefics3_stay_lists(ending):
+    original = getattr(transformers, f"Idefics3{ending}")(
+        size={"longest_edge": 40}, max_image_size={"longest_edge": 16}
+    )
+    check(original, [IMAGES, IMAGES[:1]], return_tensors="pt", return_row_col_info=True)
 
-    assert kernels_run(lambda: accelerate(original)(IMAGES[0], return_tensors="np")) == 1
-    check(original, IMAGES, return_tensors="np")
-    check(original, IMAGES[0], noise(70, 90, 4, "L"), return_tensors="np")
+
+@both_backends
+@pytest.mark.parametrize("family", ["CLIP", "Pixtral"])
+def test_paths_bytes_and_files(family, ending, tmp_path):
+    original, path = getattr(transformers, family + ending)(), tmp_path / "image.jpg"
+    IMAGES[0].save(path)
+    fast, data = accelerate(original), path.read_bytes()
+
+    with path.open("rb") as file:
+        actual = fast([path, str(path), data, file], return_tensors="pt")
+
+    assert_same(actual, original([Image.open(path)] * 4, return_tensors="pt"))
+    with pytest.raises(aq.AliquotError, match=r"^images\[1\]: .*truncated"):
+        fast([data, data[:-500]])
 
 
 class Inverting(transformers.ConvNextImageProcessorPil):

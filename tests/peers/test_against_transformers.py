@@ -1,4 +1,4 @@
-"""The values are those of transformers' Pillow-based processors, bit for bit."""
+"""The values are those of transformers' Pillow backend, bit for bit. test_families.py goes through both backends."""
 
 import cv2
 import numpy as np
@@ -10,7 +10,6 @@ from transformers.models.auto.image_processing_auto import IMAGE_PROCESSOR_MAPPI
 
 import aliquot as aq
 from aliquot.models.families import FAMILIES
-from aliquot.models.geometry import geometry_of
 
 MODELS = ["google/vit-base-patch16-224", "facebook/dinov2-small", "microsoft/resnet-50", "facebook/detr-resnet-50"]
 MIXED = [noise(37, 52, 3), noise(61, 23, 3), noise(30, 30, 3), noise(9, 47, 3)]
@@ -83,7 +82,7 @@ def test_each_treatment_of_the_values_on_every_byte(settings):
 
 def test_the_filters_have_pillows_numbers():
     for resample in map(Image.Resampling, range(6)):
-        assert ours("ViT", resample=resample)._settings.method == resample.name.lower()
+        assert ours("ViT", resample=resample)._settings.filter.method == resample.name.lower()
 
 
 @pytest.mark.parametrize(
@@ -105,7 +104,7 @@ def test_lengths_are_rounded_alike(size, monkeypatch):
 
     for height, width in lengths + near_limits + small:
         expected = reference.resize(np.broadcast_to(0, (3, height, width)), reference.size)
-        assert geometry_of(settings, height, width, "image").size == tuple(expected), (height, width)
+        assert settings.layout.window(height, width).size == tuple(expected), (height, width)
 
 
 def test_like_picks_the_order_of_an_older_pillow():
@@ -152,6 +151,7 @@ def test_files_are_turned_upright_and_made_rgb(tmp_path):
     turned[ExifTags.Base.Orientation] = 6
     Image.fromarray(noise(20, 31, 3)).save(tmp_path / "turned.jpg", exif=turned)
     Image.fromarray(noise(20, 31, 4)).save(tmp_path / "alpha.png")
+    Image.fromarray(noise(20, 31, 3)).convert("P").save(tmp_path / "keyed.png", transparency=0)
     Image.fromarray(noise(25, 12)).save(tmp_path / "grey.png")
     cv2.imwrite(tmp_path / "deep.png", deep := noise(20, 31, 6).view(np.uint16))
     cv2.imwrite(tmp_path / "deep.ppm", deep)
@@ -159,6 +159,7 @@ def test_files_are_turned_upright_and_made_rgb(tmp_path):
     Image.fromarray(noise(20, 31, 3)).save(tmp_path / "other.tga")
     paths = sorted(tmp_path.iterdir())
 
-    actual = ours("Detr", size=24, **QUICK)(paths)
-
-    assert_same_inputs(actual, theirs("Detr", size=24, **QUICK)(list(map(str, paths))))
+    for settings in {"size": 24, **QUICK}, {"size": 24, "do_convert_rgb": True, **QUICK}:
+        expected = theirs("Detr", **settings)(list(map(str, paths)))
+        assert_same_inputs(ours("Detr", **settings)(paths), expected)
+        assert_same_inputs(ours("Detr", **settings)([path.read_bytes() for path in paths]), expected)

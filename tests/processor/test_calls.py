@@ -106,7 +106,7 @@ def test_new_sizes_compile_nothing():
     ("images", "keywords", "message"),
     [
         ([IMAGES[0], None], {}, r"images\[1\]: got NoneType"),
-        (b"\x89PNG", {}, r"images\[0\]: got bytes"),
+        (b"\x89PNG", {}, r"images\[0\]: not an image"),
         (IMAGES[0] / 255, {}, "got the dtype float64, expected uint8"),
         (noise(9, 9, 5), {}, r"got the shape \(9, 9, 5\)"),
         (noise(0, 9, 3), {}, "got an empty image"),
@@ -133,7 +133,7 @@ def test_a_bad_call_names_its_fault(images, keywords, message):
 def test_sizes_that_cannot_work():
     with pytest.raises(aq.AliquotError, match=r"images\[1\]: its result has the shape.*return_tensors=None"):
         ours("Detr", size=12, do_pad=False, **QUICK)(IMAGES)
-    with pytest.raises(aq.AliquotError, match=r"^pad_size: got \(12, 20\), expected room for images\[1\]"):
+    with pytest.raises(aq.AliquotError, match=r"^images\[1\]: .*pad_size=\(12, 20\) has no room"):
         ours("Detr", size=12, pad_size=[12, 20], **QUICK)(IMAGES)
     with pytest.raises(aq.AliquotError, match="less extreme shape"):
         ours("Detr", size=12, max_size=20, **QUICK)(noise(5, 900, 3))
@@ -157,3 +157,33 @@ def test_one_undecoded_image_many_times(tmp_path):
 
     with Image.open(tmp_path / "big.png") as image:
         assert_same_inputs(SQUARE([image] * 6), SQUARE([pixels] * 6))
+
+
+@pytest.mark.parametrize(
+    ("family", "settings", "call", "message"),
+    [
+        ("Qwen2VL", {}, {"images": noise(5, 1001, 3)}, r"images\[0\]: .*aspect ratio of at most 200"),
+        ("Qwen2VL", {"do_resize": False}, {"images": IMAGES}, r"images\[0\]: .*multiples of 28"),
+        ("Siglip2", {"do_resize": False, "patch_size": 1}, {"images": IMAGES}, "620 patches"),
+        ("Qwen2VL", {}, {"videos": IMAGES}, r"videos\[0\]: got frames of the shapes"),
+        ("Qwen2VL", {}, {"videos": [IMAGES[:1], []]}, r"videos\[1\]: got frames of the shapes \[\]"),
+        ("Qwen2VL", {}, {"videos": "film.mp4"}, "expected decoded frames"),
+        ("Qwen2VL", {"processor_class": "Qwen3VLProcessor"}, {"videos": IMAGES[:1]}, "only those of Qwen2-VL"),
+        ("ViT", {"dtype": "bfloat16"}, {"images": IMAGES}, "NumPy has no bfloat16"),
+    ],
+)
+def test_what_a_family_cannot_take(family, settings, call, message):
+    with pytest.raises(aq.AliquotError, match=message):
+        ours(family, **settings)(**call)
+
+
+@pytest.mark.parametrize("family", ["Sam", "DPT", "Gemma3", "LlavaNext", "Idefics3", "Qwen2VL", "Siglip2"])
+def test_no_images_give_every_key_empty(family):
+    assert {len(value) for value in ours(family)([]).values()} == {0}
+
+
+def test_patches_into_an_out_with_gaps():
+    processor = ours("Qwen2VL", patch_size=2, **QUICK)
+    expected = processor(IMAGES).pixel_values
+    out = np.zeros(expected.shape[::-1], np.float32).T
+    np.testing.assert_array_equal(processor(IMAGES, out=out).pixel_values, expected)

@@ -31,7 +31,7 @@ def test_settings_inside_a_processor_config_come_first(tmp_path):
     assert settings_in(tmp_path) == EXPECTED
 
     (tmp_path / "processor_config.json").write_text(json.dumps({"processor_class": "CLIPProcessor"}))
-    assert settings_in(tmp_path).size == {"shortest_edge": 99}
+    assert settings_in(tmp_path).layout.size == {"shortest_edge": 99}
 
 
 def test_a_config_that_names_no_class(tmp_path):
@@ -93,6 +93,11 @@ def test_keywords_override_the_config_and_options_that_are_off_do_no_harm():
         ("ConvNext", "do_pad", True),
         ("Detr", "do_center_crop", True),
         ("Detr", "pad_size", [1, 2, 3]),
+        ("ViT", "dtype", "int8"),
+        ("Sam", "size", 1024),
+        ("LlavaNext", "do_pad", False),
+        ("LlavaNext", "image_grid_pinpoints", []),
+        ("Qwen2VL", "max_pixels", 0),
     ],
     ids=str,
 )

@@ -3,8 +3,8 @@
 import pytest
 
 import aliquot as aq
-from aliquot.models.pixels import _function, _Recipe
-from aliquot.models.settings import Values
+from aliquot.models.filters import Filter
+from aliquot.models.pixels import Recipe, function_for
 
 
 @pytest.mark.parametrize(
@@ -15,7 +15,8 @@ from aliquot.models.settings import Values
     ],
 )
 def test_no_whole_intermediate_in_either_order_of_passes(first_pass, sizes):
-    func = _function(_Recipe("bilinear", "pillow", Values(1 / 255, (0.5,), (0.5,)), 3, 3, "HWC"))
+    operations = "multiply in float64", "subtract", "divide"
+    func = function_for(Recipe("HWC", 3, Filter("bilinear", "pillow"), operations, "CHW", 3, has_window=True))
 
     report = aq.explain(func, OH=224, OW=224, **sizes)
 

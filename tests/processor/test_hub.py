@@ -54,7 +54,7 @@ def hub(monkeypatch):
 
 def size_from(cache, token=False, **options):
     processor = aq.ImageProcessor.from_pretrained("some/model", cache_dir=cache, token=token, **options)
-    return processor._settings.size["shortest_edge"]
+    return processor._settings.layout.size["shortest_edge"]
 
 
 def test_the_token_the_subfolder_and_the_cache_are_those_given(hub, tmp_path):

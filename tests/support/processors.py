@@ -1,6 +1,7 @@
 """Image processors from both libraries, and pictures to give them."""
 
 import os
+from copy import deepcopy
 from importlib.resources import files
 
 import numpy as np
@@ -9,7 +10,7 @@ from PIL import Image
 import aliquot as aq
 
 QUICK = {"resample": 0, "image_mean": [0.4, 0.5, 0.6], "image_std": [0.2, 0.3, 0.25]}
-"""For tests of all but the filter. Nearest compiles quickest, and with the same statistics they share one kernel."""
+"""For tests of all but the filter. Nearest compiles quickest."""
 
 
 def photo(name: str) -> np.ndarray:
@@ -21,14 +22,14 @@ def noise(*shape: int) -> np.ndarray:
     return np.random.default_rng(shape).integers(0, 256, shape, np.uint8)
 
 
-def ours(family: str, **settings: object) -> aq.ImageProcessor:
-    return aq.ImageProcessor({"image_processor_type": f"{family}ImageProcessor", **settings})
+def ours(family: str, like: str = "pillow", dtype=None, **settings: object) -> aq.ImageProcessor:
+    return aq.ImageProcessor({"image_processor_type": f"{family}ImageProcessor", **settings}, like=like, dtype=dtype)
 
 
-def theirs(family: str, **settings: object):
+def theirs(family: str, like: str = "pillow", **settings: object):
     import transformers
 
-    return getattr(transformers, f"{family}ImageProcessorPil")(**settings)
+    return getattr(transformers, f"{family}ImageProcessor{'Pil' if like == 'pillow' else ''}")(**deepcopy(settings))
 
 
 def assert_same_inputs(actual, expected) -> None:

@@ -53,6 +53,8 @@ def _find_config(find: Finder, name: str) -> dict[str, Any]:
         return config
     if own := find(_OWN_FILE):
         return _read_json(own)
+    if (model := find("config.json")) and "pretrained_cfg" in (config := _read_json(model)):  # It is one of timm's.
+        return config
     raise FileError(f"{name}: it has no {_OWN_FILE}")
 
 

@@ -10,13 +10,14 @@ from aliquot.errors import ArgumentValueError
 from aliquot.ir.dtype import FLOAT64, INDEX
 from aliquot.ir.expr import Expr
 from aliquot.ir.ops import as_index, cast, const, maximum, minimum, rounded, select
-from aliquot.models.geometry import Operations, geometry_of, resized_lengths
-from aliquot.models.pixels import interleaved_function
+from aliquot.models.geometry import Operations, centred_padding, crop_start, resized_lengths
+from aliquot.models.layouts import Whole
+from aliquot.models.pixels import function_for
 from aliquot.models.settings import Settings
+from aliquot.models.views import Painter
 from aliquot.runtime.export import export_functions
 from aliquot.target import Target
 
-_LARGE = 1 << 16
 _ON_EXPRESSIONS = Operations(
     minimum=minimum,
     maximum=maximum,
@@ -28,22 +29,27 @@ _ON_EXPRESSIONS = Operations(
 
 
 def export_processor(settings: Settings, path: str | os.PathLike[str], target: Target) -> None:
-    if settings.pad_size is not None:
+    if not isinstance(layout := settings.layout, Whole):
         raise ArgumentValueError(
-            f"pad_size: got {settings.pad_size}, but an exported processor does not pad; make it with do_pad=False, "
-            "and let its strided function write into the corner of an array of zeros"
+            "image_processor_type: this family gives patches or several pictures for an image, "
+            "but an exported processor writes one picture; call it from Python"
         )
-    if any(extent.kept < extent.length for extent in geometry_of(settings, _LARGE, _LARGE, "image")):
-        raise ArgumentValueError(
-            f"crop_size: got {settings.crop}, which is more than size={settings.size}, "
-            "but an exported processor does not pad"
-        )
-    func = interleaved_function(settings)
+    painter, channels = Painter(settings), settings.values.channels or 3
+    recipe = painter.recipe("HWC", channels, channels, layout.size is not None)
+    margin = layout.margin if layout.margin == "black" or layout.pad_size or layout.divisor else None
+    func = function_for(recipe._replace(has_window=True, margin=margin), painter.operands(channels))
     height, width, _ = func.params[0].shape
-    resized = (height, width) if settings.size is None else resized_formulas(settings.size, height, width)
-    kept = resized if settings.crop is None else tuple(map(as_index, settings.crop))
-    firsts = [maximum((length - inside) // 2, 0) for length, inside in zip(resized, kept, strict=True)]
-    formulas = dict(zip(("RH", "RW", "OH", "OW", "top", "left"), (*resized, *kept, *firsts), strict=True))
+    resized = (height, width) if layout.size is None else resized_formulas(layout.size, height, width)
+    kept = resized if layout.crop is None else tuple(map(as_index, layout.crop))
+    corner = [crop_start(old, new, layout.library, _ON_EXPRESSIONS) for old, new in zip(resized, kept, strict=True)]
+    if layout.divisor:
+        (top, rows), (left, columns) = (centred_padding(length, layout.divisor) for length in resized)
+        corner, kept = [top, left], (rows, columns)
+    padded = kept
+    if layout.pad_size is not None:  # An image for which it has no room gets the length 0, which is refused.
+        padded = tuple(select(old <= new, as_index(new), 0) for old, new in zip(kept, layout.pad_size, strict=True))
+    names = "RH", "RW", "OH", "OW", "top", "left", "height", "width"
+    formulas = dict(zip(names, (*resized, *padded, *corner, *kept), strict=True))
     derived = {var: formulas[var.name] for var in func.scalars if var.name in formulas}
     export_functions([Interface(func, derived)], path, target)
 

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import importlib
+import itertools
+import math
 import os
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -14,18 +17,19 @@ from aliquot.errors import ArgumentTypeError, ArgumentValueError
 from aliquot.frontend.batch import across_threads, require_batch_of_its_own
 from aliquot.ir.evaluate import Array
 from aliquot.models.config import load_config
-from aliquot.models.geometry import Geometry, fixed_size, geometry_of
-from aliquot.models.pixels import write_mask, write_pixels
-from aliquot.models.settings import Size, read_settings
-from aliquot.models.sources import channels_of, list_images, read_image
-from aliquot.runtime.arrays import as_array, new_result, to_torch
+from aliquot.models.layouts import Batch, Plan, Whole, integers
+from aliquot.models.patches import Patched, Qwen
+from aliquot.models.settings import read_settings
+from aliquot.models.sources import channels_of, is_several, list_images, read_image
+from aliquot.models.views import Painter
+from aliquot.runtime.arrays import as_array, is_torch_tensor, new_result, to_torch
 from aliquot.target import Target
 
 _CONVERTERS: dict[str | None, Callable[[Any], Any]] = {"np": np.asarray, "pt": to_torch, None: list}
 _CHANNELS_FIRST = {None: None, "channels_first": True, "channels_last": False}
 
-_Placed = tuple[Array, Geometry]
-"""An HWC image, and what becomes of its sizes."""
+_Placed = tuple[Array, Plan]
+"""An HWC image, and what becomes of it."""
 
 
 class ModelInputs(dict[str, Any]):
@@ -39,19 +43,21 @@ class ModelInputs(dict[str, Any]):
 
 
 class ImageProcessor:
-    """Prepares images for a model, with the values of transformers' Pillow-based processor. It pickles.
+    """Prepares images for a model, with the values of transformers' processor or of timm's transform. It pickles.
 
-    config: What a preprocessor_config.json holds.
-    like: The version of Pillow whose resize to match.
+    config: What a preprocessor_config.json holds, or the config.json of one of timm's models.
+    like: "torchvision" for transformers' default backend, or the version of Pillow for its other one.
+    dtype: "float16" or "bfloat16" rounds `pixel_values` to that as it is written.
     settings: Values that override the config's, such as `size=384` or `do_convert_rgb=True`.
     """
 
-    def __init__(self, config: Mapping[str, Any], *, like: str = "pillow", **settings: Any) -> None:
+    def __init__(self, config: Mapping[str, Any], *, like: str = "pillow", dtype: Any = None, **settings: Any) -> None:
         if not isinstance(config, Mapping):
             raise ArgumentTypeError(
                 f"config: got {type(config).__name__}, expected a dict; for a name or a folder, use from_pretrained"
             )
-        self._settings = read_settings(config, settings, like)
+        self._settings = read_settings(config, settings, like, dtype)
+        self._painter = Painter(self._settings)
 
     @classmethod
     def from_pretrained(
@@ -59,6 +65,7 @@ class ImageProcessor:
         name_or_folder: str | os.PathLike[str],
         *,
         like: str = "pillow",
+        dtype: Any = None,
         revision: str | None = None,
         subfolder: str | None = None,
         token: str | bool | None = None,
@@ -71,67 +78,145 @@ class ImageProcessor:
         `revision`, `subfolder`, `token`, `cache_dir` and `local_files_only` are as in transformers.
         """
         hub = {"revision": revision, "token": token, "cache_dir": cache_dir, "local_files_only": local_files_only}
-        return cls(load_config(name_or_folder, subfolder, hub), like=like, **settings)
+        return cls(load_config(name_or_folder, subfolder, hub), like=like, dtype=dtype, **settings)
 
     def __repr__(self) -> str:
         steps = self._settings._asdict()
-        steps |= steps.pop("values")._asdict()
+        steps |= vars(steps.pop("layout")) | steps.pop("values")._asdict()
         return f"<ImageProcessor {', '.join(f'{name}={value}' for name, value in steps.items() if value)}>"
 
     def __call__(
         self,
-        images: Any,
+        images: Any = None,
         *,
+        videos: Any = None,
         return_tensors: str | None = "np",
         input_data_format: str | None = None,
         out: Any = None,
         **others: object,
     ) -> ModelInputs:
-        """`pixel_values` as NCHW and, from a DETR processor that pads, `pixel_mask` as NHW.
+        """`pixel_values`, and whatever else transformers gives this family's models.
 
-        images: An image or several, of any sizes: uint8 arrays or tensors, Pillow images, or paths.
+        images: An image or several, of any sizes: uint8 arrays or tensors, Pillow images, paths, bytes or binary files.
+        videos: For Qwen2-VL, the frames of a video, or a list of videos.
         return_tensors: "np" or "pt". None gives lists of NumPy arrays, which may then differ in shape.
         input_data_format: "channels_first" or "channels_last", for arrays whose shape could be either.
         out: An array or tensor to fill and return as `pixel_values`.
         """
         _check_keywords(return_tensors, input_data_format, out, others)
-        settings, sources = self._settings, list_images(images)
+        is_bfloat16 = self._settings.dtype == "bfloat16"
+        if is_bfloat16 and return_tensors != "pt":
+            raise ArgumentValueError(f"return_tensors: got {return_tensors!r}, but NumPy has no bfloat16; pass 'pt'")
+        channels_first, results = _CHANNELS_FIRST[input_data_format], dict[str, Any]()
+        if images is not None or videos is None:
+            results |= self._images(images, channels_first, out, as_list=return_tensors is None)
+        elif out is not None:
+            raise ArgumentValueError("out: got it without images, but it is for their pixel_values; leave it out")
+        if videos is not None:
+            results |= self._videos(videos, channels_first)
+        for name, value in results.items():
+            if not isinstance(value, list):
+                value = _CONVERTERS[return_tensors](value)
+                has_bits = is_bfloat16 and name.startswith("pixel_values")
+                results[name] = value.view(sys.modules["torch"].bfloat16) if has_bits else value
+        return ModelInputs(results if out is None else results | {"pixel_values": out})
+
+    def _read(self, source: Any, channels_first: bool | None, name: str) -> _Placed:
+        image = read_image(source, self._settings, channels_first, name)
+        try:
+            return image, self._settings.layout.plan(image.shape[0], image.shape[1])
+        except ArgumentValueError as error:
+            raise ArgumentValueError(f"{name}: {error}") from None
+
+    def _images(self, images: Any, channels_first: bool | None, out: Any, *, as_list: bool) -> dict[str, Any]:
+        settings, layout, (sources, samples) = self._settings, self._settings.layout, list_images(images)
+        numbers = range(len(sources))
 
         def read(number: int) -> _Placed:
-            name = f"images[{number}]"
-            image = read_image(sources[number], settings, _CHANNELS_FIRST[input_data_format], name)
-            return image, geometry_of(settings, image.shape[0], image.shape[1], name)
+            return self._read(sources[number], channels_first, f"images[{number}]")
 
-        size = fixed_size(settings)
-        usual = (3, *(size or (0, 0)))  # An empty batch has it too.
-        if not sources or (size is not None and (settings.convert_rgb or settings.values.channels == 3)):
-            shapes = [usual] * len(sources)  # So each image can be dropped before the next is decoded.
-            placed = read
+        placed: Callable[[int], _Placed]
+        shapes: list[tuple[int, ...]]
+        size = layout.fixed_size if isinstance(layout, Whole) else None
+        if size is not None and (settings.convert_rgb or settings.values.channels == 3):
+            # The batch's shape is known, so each image can be dropped before the next is decoded.
+            placed, counts, shapes = read, [1] * len(sources), [(3, *size)] * len(sources)
         else:
-            images = _read_all(read, len(sources))
-            shapes, placed = self._shapes(images), images.__getitem__
+            held = _read_all(read, len(sources))
+            size = layout.item_size([plan for _, plan in held])
+            placed, counts = held.__getitem__, [plan.items for _, plan in held]
+            shapes = [self._item_shape(channels_of(image), size or plan.views[0].window.size) for image, plan in held]
+        item = shapes[0] if shapes else self._item_shape(3, size or (0, 0))
 
-        shape = shapes[0] if shapes else usual
-        if return_tensors is None:
-            pixels: Any = [new_result(each, settings.values.dtype, "images") for each in shapes]
+        pixels: Any
+        if as_list and isinstance(layout, Whole):
+            slots = [new_result((1, *each), settings.stored_dtype, "images") for each in shapes]
+            pixels, shape = [slot[0] for slot in slots], (len(slots), *item)
         else:
             _require_one_shape(shapes)
-            pixels = _batch((len(shapes), *shape), settings.values.dtype, out, sources)
-        masks = new_result((len(shapes), *shape[1:]), np.dtype(np.int64), "images") if settings.has_mask else None
+            rows = layout.rows(samples)
+            totals = [sum(counts[number] for number in row) for row in ([numbers] if rows is None else rows)]
+            shape = (*totals, *item) if rows is None else (len(rows), layout.row_length(totals), *item)
+            pixels = self._batch(shape, out, sources)
+            slots = _share_out([pixels] if rows is None else pixels, [numbers] if rows is None else rows, counts)
+
+        plans: dict[int, Plan] = {}
 
         def write(number: int) -> None:
-            image, geometry = placed(number)
-            _require_fit(geometry.size, settings.pad_size, number)
-            write_pixels(settings, image, geometry, pixels[number])
-            if masks is not None:
-                write_mask(geometry, masks[number])
+            image, plans[number] = placed(number)
+            self._painter.paint(image, plans[number], slots[number])
 
-        across_threads(write, range(len(sources)))
-        convert = _CONVERTERS[return_tensors]
-        result = ModelInputs(pixel_values=convert(pixels) if out is None else out)
-        if masks is not None:
-            result["pixel_mask"] = convert(masks)
-        return result
+        across_threads(write, numbers)
+        return {"pixel_values": pixels, **layout.extras(Batch([plans[number] for number in numbers], samples, shape))}
+
+    def _item_shape(self, channels: int, size: tuple[int, int]) -> tuple[int, ...]:
+        if isinstance(layout := self._settings.layout, Patched):
+            return (channels * layout.patches.copies * layout.patches.side**2,)
+        return channels, *size
+
+    def _batch(self, shape: tuple[int, ...], out: Any, sources: Sequence[object]) -> Array:
+        dtype, wanted = self._settings.stored_dtype, self._settings.dtype
+        if out is None:
+            return new_result(shape, dtype, "images")
+        is_bfloat16 = is_torch_tensor(out) and out.dtype == sys.modules["torch"].bfloat16
+        if is_bfloat16 and out.requires_grad:
+            raise ArgumentTypeError("out: got a tensor that requires gradients; pass out.detach()")
+        target = as_array(out.view(sys.modules["torch"].uint16) if is_bfloat16 else out, "out")
+        if target.dtype != dtype or is_bfloat16 != (wanted == "bfloat16"):
+            got = "bfloat16" if is_bfloat16 else target.dtype
+            raise ArgumentTypeError(f"out: got the dtype {got}, expected {wanted or dtype}")
+        if target.shape != shape:
+            raise ArgumentValueError(f"out: got the shape {target.shape}, expected {shape}")
+        require_batch_of_its_own(target, sources)
+        return target
+
+    def _videos(self, videos: Any, channels_first: bool | None) -> dict[str, Any]:
+        """A patch holds as many frames as an image has copies in it. The last frame fills up the last patches."""
+        layout = self._settings.layout
+        if not isinstance(layout, Qwen) or not layout.takes_videos:
+            raise ArgumentValueError("videos: got some, but only those of Qwen2-VL and Qwen2.5-VL are supported")
+        if not is_several(videos):
+            raise ArgumentTypeError(f"videos: got {type(videos).__name__}, expected decoded frames, or lists of them")
+        sources, clips = list_images(videos)
+        names = [f"videos[{clip}][{frame}]" for clip, frames in enumerate(clips) for frame in range(len(frames))]
+        held = _read_all(lambda number: self._read(sources[number], channels_first, names[number]), len(sources))
+        channels, depth = channels_of(held[0][0]) if held else 3, layout.patches.copies
+        for number, clip in enumerate(clips):
+            shapes = {(*held[frame][1].original, channels_of(held[frame][0])) for frame in clip}
+            if len(shapes) != 1 or min(shapes)[2] != channels:
+                raise ArgumentValueError(
+                    f"videos[{number}]: got frames of the shapes {sorted(shapes)}, expected one, of {channels} channels"
+                )
+        grids = integers([(math.ceil(len(clip) / depth), *held[clip[0]][1].grid) for clip in clips], 3)
+        counts = grids.prod(axis=1).tolist()
+        pixels = new_result((sum(counts), *self._item_shape(channels, (0, 0))), self._settings.stored_dtype, "videos")
+        jobs = []
+        for clip, slot in zip(clips, _share_out([pixels], [range(len(clips))], counts), strict=True):
+            for step, patches in enumerate(np.split(slot, math.ceil(len(clip) / depth))):
+                frames = (clip[min(step * depth + frame, len(clip) - 1)] for frame in range(depth))
+                jobs += [(*held[number], patches, frame) for frame, number in enumerate(frames)]
+        across_threads(lambda number: self._painter.paint_patches(*jobs[number]), range(len(jobs)))
+        return {"pixel_values_videos": pixels, "video_grid_thw": grids}
 
     def export(self, path: str | os.PathLike[str], target: str | Target = "native") -> None:
         """Writes `path`.o and `path`.h: a C function from one HWC image of any size to its `pixel_values`."""
@@ -139,18 +224,11 @@ class ImageProcessor:
 
         export_processor(self._settings, path, resolve_target(target))
 
-    def _shapes(self, images: Sequence[_Placed]) -> list[tuple[int, int, int]]:
-        sizes = [geometry.size for _, geometry in images]
-        if self._settings.pads:
-            largest = max(height for height, _ in sizes), max(width for _, width in sizes)
-            sizes = [self._settings.pad_size or largest] * len(sizes)
-        return [(channels_of(image), *size) for (image, _), size in zip(images, sizes, strict=True)]
-
 
 def _check_keywords(return_tensors: Any, input_data_format: Any, out: object, others: Mapping[str, object]) -> None:
     if others:
         raise ArgumentTypeError(
-            f"{', '.join(others)}: a call takes only return_tensors, input_data_format and out; "
+            f"{', '.join(others)}: a call takes only videos, return_tensors, input_data_format and out; "
             "settings are given when making the processor, and annotations are not supported"
         )
     if return_tensors not in tuple(_CONVERTERS):
@@ -183,18 +261,12 @@ def _require_one_shape(shapes: Sequence[tuple[int, ...]]) -> None:
             )
 
 
-def _batch(shape: tuple[int, ...], dtype: np.dtype[Any], out: object, sources: Sequence[object]) -> Array:
-    if out is None:
-        return new_result(shape, dtype, "images")
-    target = as_array(out, "out")
-    if target.dtype != dtype:
-        raise ArgumentTypeError(f"out: got the dtype {target.dtype}, expected {dtype}")
-    if target.shape != shape:
-        raise ArgumentValueError(f"out: got the shape {target.shape}, expected {shape}")
-    require_batch_of_its_own(target, sources)
-    return target
-
-
-def _require_fit(size: Size, pad_size: Size | None, number: int) -> None:
-    if pad_size is not None and (size[0] > pad_size[0] or size[1] > pad_size[1]):
-        raise ArgumentValueError(f"pad_size: got {pad_size}, expected room for images[{number}], which becomes {size}")
+def _share_out(batch: Any, rows: Sequence[Sequence[int]], counts: Sequence[int]) -> list[Array]:
+    """For each image, its items' part of its row of the batch. What is left of a row is set to zero."""
+    slots = []
+    for items, row in zip(batch, rows, strict=True):
+        ends = list(itertools.accumulate((counts[number] for number in row), initial=0))
+        slots += [items[start:stop] for start, stop in itertools.pairwise(ends)]
+        if ends[-1] < len(items):
+            items[ends[-1] :] = 0
+    return slots

@@ -9,6 +9,7 @@ from __future__ import annotations
 import ctypes
 import struct
 from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import PIL
@@ -87,6 +88,20 @@ def _bands(image: Image.Image, top: int, bottom: int) -> Iterator[tuple[int, int
     return ((first, min(first + rows, bottom)) for first in range(top, bottom, rows))
 
 
+def load_in_one_block(image: Any) -> None:
+    """Decodes a file that was just opened. An RGB JPEG, the usual large photo, goes to an array that `view` shows.
+
+    That spares the copy in bands, and most page faults too, since NumPy asks for huge pages.
+    """
+    if image.format not in ("JPEG", "MPO") or image.mode != "RGB" or not _CAN_EXPORT:
+        image.load()
+        return
+    pixels = np.zeros((image.height, image.width, 4), np.uint8)
+    image.im = Image.core.map_buffer(pixels, image.size, "raw", 0, ("RGB", 0, 1))  # type: ignore[attr-defined]
+    image.load()
+    image.readonly, image._aliquot_memory = 1, (image.im, pixels)  # Pillow copies borrowed memory before a change.
+
+
 def rgb_pixels(image: Image.Image) -> Array:
     """An RGB image as HWC, in which each pixel has a fourth, unused byte unless Pillow does not show them."""
     pixels = stored_pixels(image)
@@ -96,6 +111,9 @@ def rgb_pixels(image: Image.Image) -> Array:
 def view(image: Image.Image, *, writable: bool = False) -> Array | None:
     """The memory of `image`, if it lies in one block. Only an image that nobody else has yet may be written."""
     image.load()
+    owner, pixels = getattr(image, "_aliquot_memory", (None, None))
+    if owner is image.im:
+        return pixels
     width, height = image.size
     # Pillow's export is unsound for memory that it has borrowed, and for rows that it has padded.
     is_padded = Image.core.get_alignment() != 1  # type: ignore[attr-defined]

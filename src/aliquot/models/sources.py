@@ -1,8 +1,8 @@
-"""Paths, Pillow images, arrays and tensors as HWC arrays of bytes, converted as transformers converts each kind."""
+"""Files, Pillow images, arrays and tensors as HWC arrays of bytes, converted as transformers converts each kind."""
 
 from __future__ import annotations
 
-import os
+import itertools
 import warnings
 from collections import Counter
 from collections.abc import Iterable
@@ -13,7 +13,8 @@ from PIL import Image
 
 from aliquot.errors import ArgumentTypeError, ArgumentValueError, FileError
 from aliquot.ir.evaluate import Array
-from aliquot.models.files.reading import read_rgb, warn_if_clipped
+from aliquot.models.encoded import decode, is_encoded, read_shared_files
+from aliquot.models.files.reading import warn_if_clipped
 from aliquot.models.pillow_memory import rgb_pixels
 from aliquot.models.settings import Settings
 from aliquot.runtime.arrays import as_array
@@ -23,20 +24,27 @@ _CHANNEL_COUNTS = (1, 3, 4)
 _CONVERT = "pass do_convert_rgb=True when making the processor"
 
 
-def list_images(images: Any) -> list[Any]:
-    """One image is a batch of one, and an array of four axes is a batch."""
-    if hasattr(images, "ndim"):
-        listed = list(images) if images.ndim == 4 else [images]
-    elif isinstance(images, Iterable) and not isinstance(images, str | bytes):
-        listed = list(images)
-    else:
-        listed = [images]
+def is_several(images: Any) -> bool:
+    """An array of four axes is a batch."""
+    if not isinstance(images, np.ndarray) and is_encoded(images):
+        return False
+    return bool(images.ndim >= 4) if hasattr(images, "ndim") else isinstance(images, Iterable)
+
+
+def list_images(images: Any) -> tuple[list[Any], list[range]]:
+    """The images, and the numbers of those in each sample: in each inner list, or else in the only list."""
+    if not is_several(images):
+        return [images], [range(1)]
+    outer = list(images)
+    samples = [list(each) for each in outer] if all(map(is_several, outer)) else [outer]
+    listed = read_shared_files([image for sample in samples for image in sample])
     # Pillow decodes on first use, which two threads must not do to one image.
     counts = Counter(map(id, listed))
     for number, image in enumerate(listed):
         if counts[id(image)] > 1 and isinstance(image, Image.Image):
             _decode(image, f"images[{number}]")
-    return listed
+    ends = list(itertools.accumulate(map(len, samples), initial=0))
+    return listed, list(itertools.starmap(range, itertools.pairwise(ends)))
 
 
 def read_image(source: Any, settings: Settings, channels_first: bool | None, name: str) -> Array:
@@ -44,16 +52,19 @@ def read_image(source: Any, settings: Settings, channels_first: bool | None, nam
 
     `channels_first` is None to go by an array's shape.
     """
-    if isinstance(source, str | os.PathLike):
-        image = _from_file(os.fspath(source))
+    if is_encoded(source):
+        decoded = decode(source, name, keeps_keys=settings.library == "pillow")
+        image = _from_pillow(decoded, settings.convert_rgb, name)
     elif isinstance(source, Image.Image):
         image = _from_pillow(source, settings.convert_rgb, name)
     elif hasattr(source, "__dlpack__"):
         image = _from_array(np.asarray(as_array(source, name)), channels_first, name)
         if image.shape[2] == 4:
-            image = _on_white(image, settings.convert_rgb, name)
+            image = _on_white(image, settings, name)
     else:
-        raise ArgumentTypeError(f"{name}: got {type(source).__name__}, expected an array, a Pillow image or a path")
+        raise ArgumentTypeError(
+            f"{name}: got {type(source).__name__}, expected an array, a Pillow image, a path, bytes or a binary file",
+        )
     if image.size == 0:
         raise ArgumentValueError(f"{name}: got an empty image, of height {image.shape[0]} and width {image.shape[1]}")
     if image.shape[2] == 1 and settings.convert_rgb:
@@ -65,13 +76,6 @@ def read_image(source: Any, settings: Settings, channels_first: bool | None, nam
 
 def channels_of(image: Array) -> int:
     return min(int(image.shape[2]), 3)
-
-
-def _from_file(path: str) -> Array:
-    """Upright and RGB, whatever the settings. Any alpha is dropped."""
-    if path.startswith(("http://", "https://")):
-        raise FileError(f"{path}: expected a file, as Aliquot downloads no images; fetch it first")
-    return rgb_pixels(read_rgb(path))
 
 
 def _decode(image: Image.Image, name: str) -> None:
@@ -114,9 +118,13 @@ def _from_array(array: Array, channels_first: bool | None, name: str) -> Array:
     raise ArgumentValueError(f"{name}: got the shape {array.shape}, expected HW, or HWC or CHW with 1, 3 or 4 channels")
 
 
-def _on_white(image: Array, convert_rgb: bool, name: str) -> Array:
-    if not convert_rgb:
+def _on_white(image: Array, settings: Settings, name: str) -> Array:
+    if not settings.convert_rgb:
         raise ArgumentValueError(f"{name}: got an image of 4 channels, expected RGB; {_CONVERT}")
+    if settings.library == "torchvision":  # It blends in float32, and truncates.
+        shares = image * np.float32(1 / 255)
+        mixed: Array = shares[..., :3] * shares[..., 3:] + (1 - shares[..., 3:])
+        return (mixed * np.float32(256 - 1e-3)).astype(np.uint8)
     opacity = image[..., 3:] / 255
     blended: Array = np.round(opacity * image[..., :3] + (1 - opacity) * 255).astype(np.uint8)
     return blended

@@ -15,13 +15,12 @@ import numpy as np
 from PIL import Image
 
 from aliquot.ir.evaluate import Array
-from aliquot.models.accelerate.deferred import PILLOW_CHANNELS, Deferred, is_planar
-from aliquot.models.accelerate.filters import Filter, method_of, pillow_filter, tensor_filter
+from aliquot.models.accelerate.deferred import PILLOW_CHANNELS, Deferred
 from aliquot.models.accelerate.grafts import Graft
-from aliquot.models.accelerate.kernel import Operation
+from aliquot.models.filters import Filter, method_of, pillow_filter, tensor_filter
+from aliquot.models.pixels import is_planar
+from aliquot.models.values import Arithmetic, Values
 from aliquot.runtime.arrays import is_torch_tensor, new_result, to_torch
-
-Arithmetic = list[tuple[Operation, Sequence[float]]]
 
 _LEAST_PIXELS = 96 * 96
 """In each image of a stack. For smaller ones, a call of a kernel for each takes longer than torch does for all."""
@@ -108,12 +107,9 @@ class PillowPrimitives(Backend):
         return pillow_filter("bilinear" if resample is None else method_of(resample)) if is_number else None
 
     def _arithmetic(self, channels: int, factor: Any, mean: Any, std: Any) -> Arithmetic | None:
-        steps: list[tuple[Operation, Any]] = []
-        if factor is not None:
-            steps.append(("multiply in float64", _numbers(factor, ())))
-        if mean is not None:
-            steps += [("subtract", _numbers(mean, [channels])), ("divide", _numbers(std, [channels]))]
-        return steps if all(operands for _, operands in steps) else None
+        means, stds = (None, None) if mean is None else (_numbers(mean, [channels]), _numbers(std, [channels]))
+        is_known = (factor is None or isinstance(factor, int | float)) and (mean is None or (means and stds))
+        return Values(factor, means, stds).arithmetic("pillow") if is_known else None
 
     def process_image(self, image: Any, *args: Any, **kwargs: Any) -> Any:
         if is_plain_rgb(image) and not overrides(self, "convert_to_rgb"):
@@ -158,15 +154,9 @@ class TorchvisionPrimitives(Backend):
             return None
         if sys.modules["torch"].get_default_dtype() != sys.modules["torch"].float32:
             return None
-        if mean is None:
-            return [] if factor is None else [("multiply", [factor])]
-        means, stds = _numbers(mean, (1, channels)), _numbers(std, (1, channels))
-        if not means or not stds or 0 in stds:
-            return None
-        # The backend scales the statistics, in float32, and not the pixels.
-        scaled = np.array([means * (channels // len(means)), stds * (channels // len(stds))], np.float32)
-        means, stds = (scaled * np.float32(1.0 / (factor or 1))).tolist()
-        return [("subtract", means), ("divide", stds)]
+        means, stds = (None, None) if mean is None else (_numbers(mean, (1, channels)), _numbers(std, (1, channels)))
+        is_known = mean is None or (means and stds and 0 not in stds)
+        return Values(factor, means, stds).arithmetic("torchvision") if is_known else None
 
     def process_image(
         self, image: Any, do_convert_rgb: Any = None, input_data_format: Any = None, device: Any = None, **kwargs: Any

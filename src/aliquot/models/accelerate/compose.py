@@ -15,6 +15,7 @@ from torch.utils._pytree import tree_flatten, tree_unflatten
 from aliquot.models.accelerate.grafts import Graft
 from aliquot.models.accelerate.pictures import Declined, Picture, tv_tensors
 from aliquot.models.accelerate.steps import Params, Rule, happens, is_plain_compose, is_v2, rule_for
+from aliquot.models.encoded import decode, is_encoded
 from aliquot.runtime.rehearsal import Rehearsal, rehearsal
 
 _EXAMPLE_SIZE = 500, 375
@@ -101,6 +102,15 @@ class _Sample:
         return outcome
 
 
+def _decoded(inputs: tuple[Any, ...], steps: list[Any]) -> tuple[Any, ...]:
+    """A file is decoded, unless the first step is the user's own, which may be there to read it."""
+    if not (inputs and steps and is_encoded(inputs[0])) or (len(inputs) > 1 and isinstance(inputs[0], str)):
+        return inputs  # In a sample of several items, v2 passes text on.
+    kind = type(steps[0])
+    is_library = kind.__module__.startswith(("torchvision.", "timm.")) and kind.__name__ != "Lambda"
+    return (decode(inputs[0], "image"), *inputs[1:]) if is_library else inputs
+
+
 def _may_start(rules: list[Rule | None]) -> list[bool]:
     """For each step, whether it or one of the known steps that directly follow it computes something."""
     answers = [False]
@@ -119,8 +129,8 @@ class AcceleratedCompose(Graft):
     transforms: Any
 
     def _run(self, inputs: tuple[Any, ...], outcomes: list[_Outcome]) -> Any:
-        sample = _Sample(inputs)
-        steps = list(self._steps(self.transforms, unpacks=sample.unpacks))
+        steps = list(self._steps(self.transforms, unpacks=len(inputs) > 1))
+        sample = _Sample(_decoded(inputs, steps))
         rules = list(map(rule_for, steps))
         with _own_random_numbers() if rehearsal() else contextlib.nullcontext():
             for step, rule, may_start in zip(steps, rules, _may_start(rules), strict=True):

@@ -10,9 +10,9 @@ import numpy as np
 from PIL import Image
 
 from aliquot.ir.evaluate import Array
-from aliquot.models.accelerate.filters import Filter
-from aliquot.models.accelerate.kernel import Operation, Recipe, kernel_for
+from aliquot.models.filters import Filter
 from aliquot.models.pillow_memory import stored_pixels, view
+from aliquot.models.pixels import Operation, Recipe, as_stored, is_planar, kernel_for
 from aliquot.runtime.arrays import new_result
 from aliquot.runtime.rehearsal import rehearsal
 
@@ -203,10 +203,10 @@ class Deferred:
     def _run(self, source: Array, out: Array, method: Filter | None, scalars: dict[str, int]) -> None:
         if source.shape[2] < out.shape[2]:  # Only a Pillow that hides its memory gives three bytes for a pixel.
             out = out[..., : source.shape[2]]
-        (source, source_layout), (target, layout) = _as_stored(source), _as_stored(out)
+        (source, source_layout), (target, layout) = as_stored(source), as_stored(out)
         recipe = Recipe(
-            self._reads_floats, source_layout, source.shape[source_layout.index("C")],
-            method, "top" in scalars, self._may_mirror, self._operations, layout, out.shape[2],
+            source_layout, source.shape[source_layout.index("C")], method, self._operations, layout, out.shape[2],
+            reads_floats=self._reads_floats, has_window="top" in scalars, may_mirror=self._may_mirror,
         )  # fmt: skip
         operands = [np.array(self._operands, np.float64)] if self._operands else []
         kernel_for(recipe)(source, *operands, target, **scalars)
@@ -226,12 +226,3 @@ def _operated(values: _Numbers, operations: tuple[Operation, ...], operands: tup
         else:
             result = getattr(np, operation)(result, np.array(numbers, np.float32))
     return result
-
-
-def is_planar(pixels: Array) -> bool:
-    """Whether an array that is indexed as HWC has each channel's row in one piece."""
-    return bool(pixels.shape[2] == 1 or pixels.strides[2] != pixels.itemsize)
-
-
-def _as_stored(pixels: Array) -> tuple[Array, str]:
-    return (pixels.transpose(2, 0, 1), "CHW") if is_planar(pixels) else (pixels, "HWC")

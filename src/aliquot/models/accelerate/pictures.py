@@ -11,9 +11,10 @@ import numpy as np
 import torch
 from PIL import Image
 
-from aliquot.models.accelerate.deferred import PILLOW_CHANNELS, Deferred, is_planar
-from aliquot.models.accelerate.filters import Filter, method_of, pillow_filter, tensor_filter
+from aliquot.models.accelerate.deferred import PILLOW_CHANNELS, Deferred
+from aliquot.models.filters import Filter, method_of, pillow_filter, tensor_filter
 from aliquot.models.pillow_memory import store_pixels, view
+from aliquot.models.pixels import is_planar
 
 Form: TypeAlias = Literal["pillow", "array", "tensor", "tv_tensor"]
 

@@ -29,8 +29,9 @@ from aliquot.models.accelerate.backends import (
     resized_size,
 )
 from aliquot.models.accelerate.deferred import Deferred
-from aliquot.models.accelerate.filters import installed_pillow
 from aliquot.models.accelerate.grafts import Graft
+from aliquot.models.encoded import decode_all
+from aliquot.models.filters import installed_pillow
 from aliquot.models.image_processor import ImageProcessor
 from aliquot.runtime.arrays import is_torch_tensor, new_result, to_torch
 from aliquot.runtime.memo import Memo
@@ -50,7 +51,18 @@ _families = Memo[tuple[ImageProcessor | None]]()
 
 
 class _FusedCall:
-    """It comes before the model's class, whose own version of this method need not call the backend's."""
+    """It comes before the model's class, whose own versions of these methods need not call the backend's."""
+
+    def fetch_images(self, image_url_or_urls: Any, *args: Any, **kwargs: Any) -> Any:
+        return super().fetch_images(self._decoded(image_url_or_urls), *args, **kwargs)  # type: ignore[misc]
+
+    def preprocess(self, *args: Any, **kwargs: Any) -> Any:
+        """Not every model fetches its images."""
+        return super().preprocess(*map(self._decoded, args[:1]), *args[1:], **kwargs)  # type: ignore[misc]
+
+    def _decoded(self: Any, images: Any) -> Any:
+        """A string that names no file may be a URL or base64, which are the library's to read."""
+        return decode_all(images, keeps_keys=not self._gives_tensors)
 
     def _preprocess_image_like_inputs(self: Any, images: Any, *args: Any, **kwargs: Any) -> Any:
         has_only_images = all(each is None for each in args)
@@ -59,7 +71,10 @@ class _FusedCall:
             sources = _rgb_sources(self._prepare_images_structure(images), kwargs.get("input_data_format"))
             if sources and (data := run(sources, kwargs)) is not None:
                 library = importlib.import_module("transformers.image_processing_base")
-                return library.BatchFeature(data, tensor_type=kwargs.get("return_tensors"))
+                lists = {name: data.pop(name) for name in ("rows", "cols") if name in data}  # They stay lists.
+                result = library.BatchFeature(data, tensor_type=kwargs.get("return_tensors"))
+                result.update(lists)
+                return result
         with _without_doubts() if rehearsal() else contextlib.nullcontext():
             return super()._preprocess_image_like_inputs(images, *args, **kwargs)  # type: ignore[misc]
 
@@ -103,6 +118,9 @@ class AcceleratedProcessor(Backend):
         """Asks `ImageProcessor`, which refuses any class or setting that it does not know."""
         kind = self._parts[0]
         if not kind.__module__.startswith("transformers.") or any(map(callable, vars(self).values())):
+            return None
+        is_matched = self._filter(settings.get("resample")) and self._arithmetic(3, None, None, None) is not None
+        if self._gives_tensors and not is_matched:  # torch's values depend on the CPU and on its default dtype.
             return None
         config = {name: dict(value) if hasattr(value, "shortest_edge") else value for name, value in settings.items()}
         config = {name: value for name, value in config.items() if name not in _OF_THE_CALL}

@@ -15,8 +15,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 import torch
 
-from aliquot.models.accelerate.kernel import Operation
 from aliquot.models.accelerate.pictures import Declined, Picture
+from aliquot.models.pixels import Operation
 from aliquot.runtime.rehearsal import rehearsal
 
 Params: TypeAlias = Mapping[str, Any]

@@ -7,7 +7,7 @@ import os
 import warnings
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import replace
-from io import BufferedReader
+from io import BufferedReader, BytesIO
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +17,7 @@ from aliquot.errors import FileError
 from aliquot.models.files import netpbm_files, pillow_files, png_files
 from aliquot.models.files.formats import FORMATS
 from aliquot.models.files.picture import Picture, as_image, upright
+from aliquot.models.pillow_memory import load_in_one_block
 
 _TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 
@@ -25,14 +26,18 @@ def describe(error: Exception) -> str:
     return getattr(error, "strerror", None) or str(error) or type(error).__name__
 
 
+def _open(path: str | Path, data: bytes | None) -> BufferedReader:
+    return open(path, "rb") if data is None else BufferedReader(BytesIO(data))
+
+
 @contextlib.contextmanager
-def _opened(path: str | Path, too_large: str | None = None) -> Iterator[BufferedReader]:
+def _opened(path: str | Path, too_large: str | None = None, data: bytes | None = None) -> Iterator[BufferedReader]:
     """The file, with any error while it is open made one that names it.
 
     Pillow is never given the path, since it then maps an uncompressed TIFF, and scrambles one that is to be turned.
     """
     try:
-        with open(path, "rb") as file:
+        with _open(path, data) as file:
             yield file
     except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
         raise FileError(f"{path}: {too_large or error}") from error
@@ -79,11 +84,15 @@ def _is_tiff(file: BufferedReader) -> bool:
 
 
 def _tiff_pages(
-    file: BufferedReader, path: str | Path, count: Callable[[int], None], most_pages: int | None = None
+    file: BufferedReader,
+    path: str | Path,
+    count: Callable[[int], None],
+    most_pages: int | None = None,
+    data: bytes | None = None,
 ) -> Generator[Picture]:
     from aliquot.models.files import tiff_files
 
-    with open(path, "rb") as again:  # Each library keeps its own place in the file.
+    with _open(path, data) as again:  # Each library keeps its own place in the file.
         yield from tiff_files.read(file, lambda: Image.open(again, formats=["TIFF"]), count, most_pages)
 
 
@@ -122,18 +131,20 @@ def _picture(image: Image.Image, path: Path, data: bytes) -> Picture:
     return picture
 
 
-def read_rgb(path: str) -> Image.Image:
+def read_rgb(path: str, data: bytes | None = None) -> Image.Image:
     """The first frame as transformers loads a file: upright, in Pillow's conversion to RGB, with any alpha dropped.
 
     It takes any format that Pillow does, and stays a Pillow image, whose memory a kernel can read in place.
+    If its `data` is given, `path` only names the file in messages.
     """
-    with _opened(path) as file:
+    with _opened(path, data=data) as file:
         if _is_tiff(file):
             most = Image.MAX_IMAGE_PIXELS and 2 * Image.MAX_IMAGE_PIXELS  # Where Pillow refuses a file.
-            with contextlib.closing(_tiff_pages(file, path, _counter(most), most_pages=1)) as pages:
+            with contextlib.closing(_tiff_pages(file, path, _counter(most), most_pages=1, data=data)) as pages:
                 image = _in_bytes_or_grey(upright(next(pages)))
         else:
             image = Image.open(file)
+            load_in_one_block(image)
             ImageOps.exif_transpose(image, in_place=True)
         image.load()
     warn_if_clipped(image, path)

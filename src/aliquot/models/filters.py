@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import PIL
 
-_PILLOW_METHODS = ("nearest", "lanczos", "bilinear", "bicubic", "box", "hamming")
+PILLOW_METHODS = ("nearest", "lanczos", "bilinear", "bicubic", "box", "hamming")
 """In the order of Pillow's numbers."""
 
 
@@ -26,7 +26,7 @@ class Filter(NamedTuple):
 def method_of(interpolation: object) -> str | None:
     """The name of one of Pillow's numbers, or of one of torchvision's modes."""
     if isinstance(interpolation, numbers.Integral):
-        return _PILLOW_METHODS[int(interpolation)] if interpolation in range(len(_PILLOW_METHODS)) else None
+        return PILLOW_METHODS[int(interpolation)] if interpolation in range(len(PILLOW_METHODS)) else None
     name = getattr(interpolation, "value", interpolation)
     return name if isinstance(name, str) else None
 
@@ -39,7 +39,7 @@ def installed_pillow() -> str:
 
 
 def pillow_filter(method: str | None) -> Filter | None:
-    return Filter(method, installed_pillow()) if method in _PILLOW_METHODS[1:] else None
+    return Filter(method, installed_pillow()) if method in PILLOW_METHODS[1:] else None
 
 
 def tensor_filter(method: str | None, antialias: object) -> Filter | None:
