@@ -1,6 +1,7 @@
-"""torch's tracers cannot see into a kernel, so they would record its result as a constant. Such calls are refused."""
+"""torch's tracers would record a kernel's result as a constant. What is no operator is refused."""
 
 import io
+from itertools import product
 
 import pytest
 import torch
@@ -8,11 +9,16 @@ from torch.fx.experimental.proxy_tensor import make_fx
 from torch.utils.flop_counter import FlopCounterMode
 
 import aliquot as aq
-from aliquot.compat.torch import interpolate
+from aliquot.compat.torch import affine_grid, interpolate
 
 X = torch.arange(32.0).reshape(1, 2, 4, 4)
 DOUBLED = aq.jit(lambda x: x * 2)
-CALLS = {
+OTHERS = {
+    "warp": lambda x: aq.warp(x[0, 0], [[1, 0, 1], [0, 1, 0]], method="nearest"),
+    "affine_grid": lambda x: affine_grid(x[:, :, 0, :3], (1, 1, 2, 2), align_corners=False),
+    "batch": lambda x: aq.batch(DOUBLED, [x]),
+}
+OPERATORS = {
     "resize": lambda x: aq.resize(x, (2, 2), "nearest", like="torch", layout="NCHW"),
     "jit": lambda x: DOUBLED(x),
     "interpolate": lambda x: interpolate(x, x.shape[2] // 2),
@@ -36,10 +42,11 @@ class Calling(torch.nn.Module):
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("tracer", TRACERS)
-@pytest.mark.parametrize("call", CALLS)
+@pytest.mark.parametrize(
+    ("call", "tracer"), [*product(OTHERS, TRACERS), *product(OPERATORS, ["onnx.export", "symbolic_trace"])]
+)
 def test_a_call_under_a_tracer_is_refused_and_works_again_after_it(call, tracer):
-    module = Calling(CALLS[call])
+    module = Calling((OTHERS | OPERATORS)[call])
     before = module(X)  # So the refusal does not hang on a first call.
 
     with pytest.raises(aq.AliquotError, match=r"torch is tracing or exporting.*outside the traced module"):

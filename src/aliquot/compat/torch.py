@@ -13,8 +13,9 @@ from aliquot.compat.torch_tensors import has_channels_last, require_plain_tensor
 from aliquot.compat.torch_warps import affine_grid, grid_sample, roi_align
 from aliquot.errors import ArgumentValueError
 from aliquot.frontend.resize.arrays import resize
+from aliquot.frontend.torch_operator import HALVES, example, has_tensor, record
 from aliquot.resample.arguments import as_items, as_scale, checked_scaled_length, is_sequence, one_of
-from aliquot.runtime.arrays import as_array
+from aliquot.runtime.arrays import UnreadableTensorError, as_array
 
 __all__ = ["affine_grid", "grid_sample", "interpolate", "roi_align"]
 
@@ -40,34 +41,24 @@ def interpolate(
     antialias: bool = False,
 ) -> torch.Tensor:
     """`torch.nn.functional.interpolate` of a CPU tensor that needs no gradient. Channels-last stays so."""
-    _check_tensor(input)
-    method = _method(input, mode, align_corners)
-    if (size is None) == (scale_factor is None):
-        raise ArgumentValueError(f"size, scale_factor: got {size!r} and {scale_factor!r}, expected exactly one of them")
-    if size is not None and recompute_scale_factor:
-        raise ArgumentValueError("recompute_scale_factor: got True, which has no meaning with a size; leave it out")
-
-    spatial = input.shape[2:]
-    scale = None
-    if size is not None:
-        lengths = tuple(map(_length, _one_each(size, len(spatial), "size")))
-    else:
-        factors = _one_each(scale_factor, len(spatial), "scale_factor")
-        lengths = tuple(map(_scaled, spatial, factors))
-        scale = None if recompute_scale_factor or mode == "area" else factors
+    if _is_recorded(input):
+        arguments = input, size, scale_factor, mode, align_corners, recompute_scale_factor, antialias
+        return record(interpolate, _predict, arguments, {})  # type: ignore[no-any-return, unused-ignore]
+    method, lengths, scale = _read_arguments(input, size, scale_factor, mode, align_corners, recompute_scale_factor)
     if input.shape[0] == 0:
         return input.new_empty((*input.shape[:2], *lengths))
 
-    # NumPy has no bfloat16, and a copy needs only the bits.
+    # NumPy has no bfloat16. A copy needs only the bits, and a filter of 16-bit floats computes in float32.
     is_nearest = mode.startswith("nearest")
     is_bits = is_nearest and input.dtype is torch.bfloat16
     tensor = input.detach() if input.requires_grad else input
-    pixels = as_array(tensor.view(torch.int16) if is_bits else tensor, "input")
-    is_channels_last = has_channels_last(pixels.shape, input.stride()) and not pixels.flags.c_contiguous
+    is_widened = not is_nearest and input.dtype in HALVES
+    pixels = as_array(tensor.view(torch.int16) if is_bits else tensor.float() if is_widened else tensor, "input")
+    is_channels_last = has_channels_last(pixels.shape, input.stride()) and not input.is_contiguous()
     moved = pixels.transpose(0, *range(2, pixels.ndim), 1) if is_channels_last else pixels
     # Which nearest kernel torch runs, and so which pixel it reads, depends on the tensor being packed that way.
     interleaved = is_channels_last and (not is_nearest or moved.flags.c_contiguous)
-    letters = "DHW"[-len(spatial) :]
+    letters = "DHW"[-len(lengths) :]
     resized = resize(
         moved if interleaved else pixels,
         None if scale else lengths,
@@ -81,11 +72,51 @@ def interpolate(
     result = torch.from_numpy(resized.transpose(0, -1, *range(1, pixels.ndim - 1)) if interleaved else resized)
     if is_channels_last and not interleaved:
         result = result.contiguous(memory_format=_CHANNELS_LAST[pixels.ndim])
-    return result.view(input.dtype) if is_bits else result
+    return result.view(input.dtype) if is_bits else result.to(input.dtype) if is_widened else result
 
 
-def _check_tensor(input: torch.Tensor) -> None:
-    require_plain_tensor(input, "input")
+def _is_recorded(input: torch.Tensor) -> bool:
+    """Whether the call is to be a node of a graph. If not, the tensor has been checked."""
+    if torch.compiler.is_dynamo_compiling():
+        return True
+    try:
+        require_plain_tensor(input, "input")
+    except UnreadableTensorError:
+        return True
+    return False
+
+
+def _predict(_: object, input: torch.Tensor, size: Any, scale_factor: Any, *options: Any) -> torch.Tensor | None:
+    """An empty result for a fake tensor, whose lengths may be symbolic."""
+    if has_tensor((size, scale_factor)):
+        return None
+    lengths = _read_arguments(input, size, scale_factor, *options[:3])[1]
+    if not all(isinstance(each, int | np.integer | torch.SymInt) and example(each) > 0 for each in lengths):
+        raise ArgumentValueError(f"size: got {size!r}, expected positive integers")
+    shape, strides = tuple(map(example, input.shape)), tuple(map(example, input.stride()))
+    is_packed = torch.empty_strided(shape, strides, device="meta").is_contiguous()
+    memory_format = _CHANNELS_LAST[input.ndim] if has_channels_last(shape, strides) and not is_packed else None
+    return torch.empty((*input.shape[:2], *lengths), dtype=input.dtype, device="cpu", memory_format=memory_format)
+
+
+def _read_arguments(
+    input: torch.Tensor, size: Any, scale_factor: Any, mode: str, align_corners: bool | None, recompute: bool | None
+) -> tuple[str, tuple[Any, ...], tuple[Any, ...] | None]:
+    """The method, the new lengths, and the scales if those place the outputs."""
+    _check_shape(input)
+    method = _method(input, mode, align_corners)
+    if (size is None) == (scale_factor is None):
+        raise ArgumentValueError(f"size, scale_factor: got {size!r} and {scale_factor!r}, expected exactly one of them")
+    if size is not None and recompute:
+        raise ArgumentValueError("recompute_scale_factor: got True, which has no meaning with a size; leave it out")
+    spatial = input.shape[2:]
+    if size is not None:
+        return method, tuple(map(_length, _one_each(size, len(spatial), "size"))), None
+    factors = _one_each(scale_factor, len(spatial), "scale_factor")
+    return method, tuple(map(_scaled, spatial, factors)), None if recompute or mode == "area" else factors
+
+
+def _check_shape(input: torch.Tensor) -> None:
     if not 3 <= input.ndim <= 5 or 0 in input.shape[1:]:
         raise ArgumentValueError(
             f"input: got the shape {tuple(input.shape)}, expected a batch, channels and 1 to 3 more axes, "
@@ -118,6 +149,11 @@ def _length(given: Any) -> Any:
     return given.item() if is_array and math.prod(given.shape) == 1 else given
 
 
-def _scaled(length: int, factor: float) -> int:
+def _scaled(length: Any, factor: Any) -> Any:
+    if type(length) is not int or type(factor) is torch.SymInt:  # Checked on the example, to leave them symbolic.
+        _scaled(example(length), example(factor))
+        if type(factor) is torch.SymInt:
+            return length * factor
+        return length * int(factor) if float(factor).is_integer() else math.floor(length * float(factor))
     as_scale(factor, "scale_factor")
     return checked_scaled_length(math.floor(length * float(factor)), length, factor, "scale_factor")

@@ -16,6 +16,10 @@ _DLPACK_HOST_DEVICES = (1, 3, 11)  # Plain memory, and that pinned for CUDA or R
 _MOST_OVERLAP_WORK = 1_000_000
 
 
+class UnreadableTensorError(ArgumentTypeError):
+    """A tensor that torch is tracing, or one of bfloat16. To catch this costs other calls nothing."""
+
+
 def is_torch_tensor(value: object) -> bool:
     torch = sys.modules.get("torch")
     return torch is not None and isinstance(value, torch.Tensor)
@@ -75,21 +79,33 @@ def require_no_torch_proxy(value: object, name: str) -> None:
         raise _unseen_by_torch(name)
 
 
-def require_no_torch_tracer(name: str) -> None:
-    """Refuses a tensor while torch records a graph, in which the result would be a constant."""
+def is_torch_compiling() -> bool:
+    """Whether `torch.compile` is reading the caller's code. Ask before any work, which torch would trace."""
+    compiler = sys.modules.get("torch.compiler")  # Another thread may be halfway through importing it.
+    return compiler is not None and hasattr(compiler, "is_dynamo_compiling") and compiler.is_dynamo_compiling()
+
+
+def is_torch_recording() -> bool:
+    """Whether torch records the operators that run, in a graph where a kernel's result would be a constant."""
     torch = sys.modules["torch"]
     if torch.jit.is_tracing():
-        raise _unseen_by_torch(name)
+        return True
     # torch.export and make_fx record through a dispatch mode. So do tools that only watch, such as FlopCounterMode.
     proxies = sys.modules.get("torch.fx.experimental.proxy_tensor")
-    if proxies is not None and torch._C._len_torch_dispatch_stack() and proxies.get_proxy_mode() is not None:
-        raise _unseen_by_torch(name)
+    return bool(proxies is not None and torch._C._len_torch_dispatch_stack() and proxies.get_proxy_mode() is not None)
 
 
-def _unseen_by_torch(name: str) -> ArgumentTypeError:
-    return ArgumentTypeError(
-        f"{name}: got a tensor that torch is tracing or exporting. torch cannot record Aliquot's kernels, so the graph "
-        "would ignore its input; call Aliquot outside the traced module, or use torch's own operators in it"
+def require_no_torch_tracer(name: str) -> None:
+    if is_torch_recording():
+        is_onnx = "torch.onnx" in sys.modules and sys.modules["torch.onnx"].is_in_onnx_export()
+        raise _unseen_by_torch(name, ArgumentTypeError if is_onnx else UnreadableTensorError)
+
+
+def _unseen_by_torch(name: str, kind: type[ArgumentTypeError] = ArgumentTypeError) -> ArgumentTypeError:
+    return kind(
+        f"{name}: got a tensor that torch is tracing or exporting. torch cannot record this call, so the graph "
+        "would ignore its input; call Aliquot outside the traced module, or use torch's own operators in it. "
+        "Only resize, interpolate and jitted functions are recorded, by torch.compile, torch.export and torch.jit.trace"
     )
 
 
@@ -103,6 +119,8 @@ def _from_torch(tensor: Any, name: str) -> Array:
             problem = f"got a tensor on the device {tensor.device}, expected one on the CPU; pass {name}.cpu()"
         elif tensor.requires_grad:
             problem = f"got a tensor that requires gradients, which Aliquot does not compute; pass {name}.detach()"
+        elif tensor.dtype is (torch := sys.modules["torch"]).bfloat16 and tensor.layout is torch.strided:
+            raise UnreadableTensorError(f"{name}: got a torch.bfloat16 tensor; pass {name}.float()") from error
         else:
             problem = f"got a {tensor.dtype} tensor, expected a dense one that NumPy can view ({error})"
         raise ArgumentTypeError(f"{name}: {problem}") from error

@@ -23,7 +23,7 @@ from aliquot.frontend.jit.results import delivered, read_out, scalar_if_no_axes
 from aliquot.frontend.jit.specialisations import Setting, Specialisations
 from aliquot.frontend.jit.trees import Branch, call_with, unflatten
 from aliquot.ir.stmt import PrimFunc
-from aliquot.runtime.arrays import is_torch_tensor, to_torch
+from aliquot.runtime.arrays import UnreadableTensorError, is_torch_compiling, is_torch_tensor, to_torch
 from aliquot.runtime.kernel import Kernel
 from aliquot.runtime.memo import Memo
 from aliquot.runtime.rehearsal import rehearsal
@@ -71,12 +71,22 @@ class Jitted:
         return f"<jitted {self._name}>"
 
     def __get__(self, instance: object, owner: object = None) -> Any:
-        return self if instance is None else types.MethodType(self, instance)
+        if instance is None:
+            return self
+        # torch.compile cannot trace the making of a method.
+        return functools.partial(self, instance) if is_torch_compiling() else types.MethodType(self, instance)
 
     def __call__(self, /, *args: Any, out: Any = None, **keywords: Any) -> Any:
         """Runs the kernel. `out` is an array to fill, or a tuple with one for each array that the function returns."""
+        if is_torch_compiling():
+            return _call_in_torch(self, args, keywords, out)
         given, structure = split_call(args, keywords)
-        leaves, key = read_leaves(given)
+        try:
+            leaves, key = read_leaves(given)
+        except UnreadableTensorError:
+            leaves = None
+        if leaves is None:
+            return _call_in_torch(self, args, keywords, out)
         if key is None:  # Called by another jitted function, whose kernel takes this one in.
             if out is not None:
                 raise ArgumentValueError("out: got it in a call from another jitted function; leave it out there")
@@ -184,6 +194,12 @@ class Jitted:
 
 
 _jitted_operator = functools.cache(Jitted)
+
+
+def _call_in_torch(jitted: Jitted, args: tuple[Any, ...], keywords: dict[str, Any], out: Any) -> Any:
+    from aliquot.frontend.jit.torch_calls import call_in_torch
+
+    return call_in_torch(jitted, args, keywords, out)
 
 
 @functools.lru_cache(maxsize=64)

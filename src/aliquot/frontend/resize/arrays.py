@@ -23,7 +23,16 @@ from aliquot.ir.expr import Expr, Var
 from aliquot.ir.ops import as_index, maximum
 from aliquot.ir.stmt import PrimFunc
 from aliquot.locks import COMPILER_LOCK
-from aliquot.runtime.arrays import as_array, is_torch_tensor, new_result, require_unmasked, require_writable, to_torch
+from aliquot.runtime.arrays import (
+    UnreadableTensorError,
+    as_array,
+    is_torch_compiling,
+    is_torch_tensor,
+    new_result,
+    require_unmasked,
+    require_writable,
+    to_torch,
+)
 from aliquot.runtime.kernel import Kernel
 from aliquot.runtime.log import Origin
 from aliquot.runtime.memo import Memo
@@ -97,7 +106,13 @@ def resize(
         placement = {"scale": scale, "layout": layout, "align_corners": align_corners, "box": box}
         values = {"like": like, "antialias": antialias, "alpha": alpha, "out": out}
         return traced.__tensor_function__(resize, (x, size, method), placement | values)
-    source = x if type(x) is np.ndarray and x.dtype.isnative else _as_source(x)
+    source = _read_source(x, like)
+    if source is None:
+        from aliquot.frontend.resize.torch_calls import resize_in_torch
+
+        placement = {"size": size, "scale": scale, "layout": layout, "align_corners": align_corners, "box": box}
+        values = {"method": method, "like": like, "antialias": antialias, "alpha": alpha, "out": out}
+        return resize_in_torch(resize, x, {**placement, **values})
     shape = source.shape
     layout = default_layout(shape) if layout is None else layout
     options = read_options(
@@ -154,6 +169,19 @@ def _no_images(x: object, shape: tuple[int, ...], dtype: np.dtype[Any], out: obj
         return out
     result = new_result(shape, dtype, "size")
     return to_torch(result) if is_torch_tensor(x) else result
+
+
+def _read_source(x: Any, like: object) -> Array | None:
+    """None if torch is tracing the call, or for a tensor that has to be computed in float32."""
+    if is_torch_compiling():
+        return None
+    if not is_torch_tensor(x):
+        return x if type(x) is np.ndarray and x.dtype.isnative else _as_source(x)
+    try:
+        pixels = as_array(x, "x")
+    except UnreadableTensorError:
+        return None
+    return None if pixels.dtype.char == "e" and like == "torch" else pixels
 
 
 def _as_source(x: Any) -> Array:
