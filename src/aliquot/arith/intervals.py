@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -12,11 +13,12 @@ import numpy as np
 from aliquot.arith.atoms import elimination_order
 from aliquot.arith.knowledge import Knowledge
 from aliquot.arith.polynomial import ZERO_POLYNOMIAL, Polynomial, polynomial_of
+from aliquot.arith.range_arithmetic import is_finite
 from aliquot.arith.ranges import range_of
 from aliquot.ir.dtype import INDEX, MAX_SIZE, UINT64, DType
 from aliquot.ir.expr import ZERO, Binary, Buffer, Call, Cast, Const, Expr, Load, Select, Unary, Var
-from aliquot.ir.ops import cast, clamp, invert, maximum, minimum, select
-from aliquot.ir.visit import substitute
+from aliquot.ir.ops import all_of, cast, clamp, const, invert, maximum, minimum, select
+from aliquot.ir.visit import substitute, walk
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,8 +58,15 @@ def interval_without_loads(facts: Knowledge, expr: Expr, buffers: set[Buffer]) -
 class _SymbolicBounds:
     """Finds upper and lower bounds that use neither the variables of `extents` nor the `unknown` buffers."""
 
-    def __init__(self, facts: Knowledge, extents: Mapping[Var, Expr], unknown: frozenset[Buffer] = frozenset()) -> None:
-        self.facts, self.extents, self.unknown = facts, extents, unknown
+    def __init__(
+        self,
+        facts: Knowledge,
+        extents: Mapping[Var, Expr],
+        unknown: frozenset[Buffer] = frozenset(),
+        *,
+        assumes_finite: bool = False,
+    ) -> None:
+        self.facts, self.extents, self.unknown, self.assumes_finite = facts, extents, unknown, assumes_finite
         self._known: dict[tuple[Expr, bool], Expr | None] = {}
         self._is_in_arm = False
 
@@ -131,10 +140,7 @@ class _SymbolicBounds:
                 quotients = [None if each is None else Binary(op, dividend, maximum(each, 1)) for each in divisors]
                 return _both(maximum if upper else minimum, *quotients)
             case Binary("%", a, b) if facts.is_nonnegative(polynomial_of(b) - 1):
-                first, last = self.of(a, upper=False), self.of(a, upper=True)
-                if not (first is None or last is None or self.varies(b)) and facts.proves(last // b <= first // b):
-                    return (last if upper else first) % b
-                return self.of(b - 1, upper=True) if upper else ZERO
+                return self._of_remainder(a, b, upper=upper)
             case Binary("&", _, mask) if facts.is_nonnegative(polynomial_of(mask)):
                 return self.of(mask, upper=True) if upper else ZERO
             case Binary("min" | "max") | Select():
@@ -148,6 +154,17 @@ class _SymbolicBounds:
                 return None if end is None else Cast(INDEX, end)
         return None
 
+    def _of_remainder(self, a: Expr, b: Expr, *, upper: bool) -> Expr | None:
+        """It is monotone within a period. Nothing could be proved of an `a` from floats, so there the bound tests."""
+        first, last = self.of(a, upper=False), self.of(a, upper=True)
+        widest = self.of(b - 1, upper=True) if upper else ZERO
+        if first is None or last is None or widest is None or self.varies(b):
+            return widest
+        is_in_one_period, end = last // b <= first // b, (last if upper else first) % b
+        if self.facts.proves(is_in_one_period):
+            return end
+        return select(is_in_one_period, end, widest) if any(node.dtype.is_float for node in walk(a)) else widest
+
     def _of_wrapping(self, exact: Expr, dtype: DType, *, upper: bool) -> Expr | None:
         """A bound on `exact` as `dtype` holds it. That it does not wrap could not be proved, so the bound tests it."""
         exact = self.facts.simplify(exact)
@@ -156,6 +173,24 @@ class _SymbolicBounds:
             return None
         least, most = dtype.limits
         return select((least <= low) & (high <= most), high if upper else low, most if upper else least)
+
+    def _of_any_float(self, value: Expr, dtype: DType, *, upper: bool) -> Expr | None:
+        """A bound on `value` as an integer. That it stays finite could not be proved, so the bound tests it.
+
+        If both ends of each step of the formula are finite, so is all that lies between them. This is how a tile of an
+        affine warp has a region, although the matrix comes at run time.
+        """
+        finite = _SymbolicBounds(self.facts, self.extents, self.unknown, assumes_finite=True)
+        if not value.dtype.is_float or dtype.bits == 64 or (end := finite.of(value, upper=upper)) is None:
+            return None
+        steps = (node for node in walk(value) if node.dtype.is_float and self.varies(node))
+        tests = []
+        for step, side in itertools.product(steps, (False, True)):
+            if not is_finite(range_of(self.facts, step)):
+                if (tested := finite.of(step, upper=side)) is None:
+                    return None
+                tests.append(abs(tested) < math.inf)
+        return select(all_of(tests), Cast(dtype, end), const(dtype.limits[upper], dtype))
 
     def _of_choice(self, expr: Expr, *, upper: bool) -> Expr | None:
         if isinstance(expr, Select):
@@ -173,7 +208,7 @@ class _SymbolicBounds:
 
     def _assuming(self, condition: Expr) -> _SymbolicBounds:
         """A finder for the arm of a select where `condition` holds. Only the outermost get one, as cases multiply."""
-        if self._is_in_arm:
+        if self._is_in_arm or self.assumes_finite:
             return self
         inner = _SymbolicBounds(self.facts.assuming(condition), self.extents, self.unknown)
         inner._is_in_arm = True
@@ -184,13 +219,14 @@ class _SymbolicBounds:
 
         Rounding is monotone, so float arithmetic is as monotone as real arithmetic, while it stays finite.
         """
-        low, high, may_be_nan = range_of(self.facts, expr)
-        if may_be_nan or math.isinf(low) or math.isinf(high):
+        if not (self.assumes_finite or is_finite(range_of(self.facts, expr))):
             return None
         match expr:
             case Cast(dtype, value) if dtype.is_float and value.dtype.is_integer and value.dtype is not UINT64:
                 end = self.of(self.facts.polynomial(value).expr, upper=upper)
                 return None if end is None else Cast(dtype, end)
+            case Cast(dtype, value) if dtype.is_integer and not is_finite(range_of(self.facts, value)):
+                return self._of_any_float(value, dtype, upper=upper)
             case Cast(dtype, value) if value.dtype.is_float and (dtype.is_float or dtype.is_integer):
                 end = self.of(value, upper=upper)
                 return None if end is None else Cast(dtype, end)
