@@ -135,6 +135,7 @@ REFUSALS = [
     ({"matrix": [[0.1, 0.3, 0], [0.7, 2.1, 5]]}, "matrix: .*has an inverse"),
     ({"matrix": np.arange(1, 10).reshape(3, 3) / 10}, "matrix: .*has an inverse"),
     ({"matrix": np.zeros((2, 3)), "like": "pillow"}, "matrix: .*has an inverse"),
+    ({"matrix": [[0.25, -0.75, 1.5], [-0.5, 0.5, 1], [0.25, 0.25, -0.5]], "like": "pillow"}, "matrix: .*horizon"),
     ({"size": 5}, r"size: got 5, expected \(height, width\)"),
     ({"size": (20.0, 30)}, "size: .*integers"),
     ({"size": (0, 3)}, r"size: .*1\.\."),

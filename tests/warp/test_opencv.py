@@ -97,6 +97,12 @@ def test_an_infinite_fill_is_copied_outside():
     assert not np.isfinite(actual[~is_known]).any()
 
 
+def test_a_fill_beyond_float32_is_infinite():
+    x, far = np.ones((6, 7), np.float32), np.full((4, 5, 2), 50, np.float32)
+    assert_alike("warpAffine", x, np.array([[1, 0, 3.0], [0, 1, 0]]), (9, 6), flags=NEAREST, borderValue=1e300)
+    assert_alike("remap", x, far, None, NEAREST, borderValue=-1e300)
+
+
 def test_the_constants():
     assert [name for name in ours.__all__ if name.isupper() and getattr(ours, name) != getattr(cv2, name)] == []
 

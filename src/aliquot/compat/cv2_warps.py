@@ -170,7 +170,10 @@ def _fill(value: Any, pixels: NDArray[Any]) -> tuple[Any, ...]:
     if len(items) > _SCALAR_ITEMS or not all(isinstance(each, int | float | numbers.Real) for each in items):
         raise ArgumentTypeError(f"borderValue: got {value!r}, expected a number, or up to {_SCALAR_ITEMS} of them")
     scalar: list[Any] = [*map(float, items), 0.0, 0.0, 0.0, 0.0]
-    if pixels.dtype.kind != "f":
+    if pixels.dtype.kind == "f":
+        with np.errstate(over="ignore"):
+            scalar = np.array(scalar, pixels.dtype).tolist()
+    else:
         high = 1 if pixels.dtype.kind == "b" else (1 << 8 * pixels.itemsize - (pixels.dtype.kind == "i")) - 1
         low = -high - 1 if pixels.dtype.kind == "i" else 0
         scalar = [round(min(each, high)) if each > low else low for each in scalar]

@@ -20,6 +20,7 @@ from aliquot.ir.dtype import MAX_SIZE
 from aliquot.ir.stmt import PrimFunc
 from aliquot.resample.arguments import as_items, is_sequence
 from aliquot.resample.pillow.alpha import premultiplied, straightened
+from aliquot.resample.pillow.rotation import rotation
 from aliquot.resample.pillow.warp import PILLOW_WARP
 from aliquot.resample.warp.matrices import Rows
 from aliquot.resample.warp.request import Warp
@@ -72,41 +73,14 @@ def rotate(
     require_image(image, "aliquot.warp")
     image.load()
     (degrees,) = _numbers([angle], 1, "angle", "a finite number of degrees")
-    degrees %= 360.0
-    width, height = image.size
-    is_right = degrees % 180 == 0 or (degrees % 90 == 0 and (expand or width == height))
-    if is_right and not (_is_given(center) or _is_given(translate)):  # A copy, whatever the filter and the alpha.
-        size = (height, width) if degrees % 180 else (width, height)
-        rows = _about_centres(*_cosine_and_sine(degrees), image.size, size)
-        return _warp(image, size, rows, "nearest", None) if width and height else blank_like(image, size)
-
-    cx, cy = (width / 2, height / 2) if center is None else _numbers(center, 2, "center", "(x, y)")
-    dx, dy = (0, 0) if translate is None else _numbers(translate, 2, "translate", "(x, y)")
-    cosine, sine = _cosine_and_sine(degrees)
-
-    def source_of(x: float, y: float, origin: tuple[float, float]) -> tuple[float, float]:
-        return cosine * x + sine * y + origin[0], -sine * x + cosine * y + origin[1]
-
-    origin, size = source_of(-cx - dx, -cy - dy, (cx, cy)), image.size
-    if expand:
-        xs, ys = zip(*(source_of(x, y, origin) for x in (0, width) for y in (0, height)), strict=True)
-        size = math.ceil(max(xs)) - math.floor(min(xs)), math.ceil(max(ys)) - math.floor(min(ys))
-        origin = source_of((width - size[0]) / 2, (height - size[1]) / 2, origin)
-    return transform(image, size, _AFFINE, (cosine, sine, origin[0], -sine, cosine, origin[1]), resample, 1, fillcolor)
+    pivot, shift = _pair(center, "center"), _pair(translate, "translate")
+    size, rows, is_copy = rotation(image.size, degrees, pivot, shift, expand=bool(expand))
+    resample, fillcolor = (Image.Resampling.NEAREST, None) if is_copy else (resample, fillcolor)
+    return transform(image, size, _AFFINE, (*rows[0], *rows[1]), resample, 1, fillcolor)
 
 
-def _is_given(pair: Any) -> bool:
-    return pair is not None and (not is_sequence(pair) or len(pair) > 0)
-
-
-def _cosine_and_sine(degrees: float) -> tuple[float, float]:
-    radians = -math.radians(degrees)
-    return round(math.cos(radians), 15), round(math.sin(radians), 15)
-
-
-def _about_centres(cosine: float, sine: float, old: tuple[int, int], new: tuple[int, int]) -> Rows:
-    turn = (cosine, sine), (-sine, cosine)
-    return [(a, b, (n - a * new[0] - b * new[1]) / 2) for (a, b), n in zip(turn, old, strict=True)]
+def _pair(given: Any, argument: str) -> list[float] | None:
+    return None if given is None else _numbers(given, 2, argument, "(x, y)")
 
 
 def _numbers(given: Any, count: int, argument: str, expected: str) -> list[float]:

@@ -15,7 +15,7 @@ from aliquot.ir.dtype import MAX_SIZE, DType
 from aliquot.ir.evaluate import Array
 from aliquot.ir.expr import Expr
 from aliquot.resample.arguments import as_items, is_sequence, layout_axes, one_of
-from aliquot.resample.warp.matrices import LARGEST_ENTRY, Rows, is_moderate
+from aliquot.resample.warp.matrices import LARGEST_ENTRY, Rows, inverse, is_moderate
 from aliquot.resample.warp.profiles import warp_profile_named
 from aliquot.resample.warp.request import METHODS, WarpProfile
 from aliquot.resample.warp.source import BORDERS, Source
@@ -26,6 +26,7 @@ from aliquot.te.tensor import as_shape
 MATRIX_SHAPES = (2, 3), (3, 3)
 FINITE = f"finite numbers below {LARGEST_ENTRY:g}"
 INVERTIBLE = "one that has an inverse; this one maps the image onto a line or a point, or nearly so"
+_NO_HORIZON = "one whose horizon misses the result's top left corner, as Pillow divides by that; leave `like` out"
 
 
 class Options(NamedTuple):
@@ -102,7 +103,8 @@ def _as_floats(matrix: Any, argument: str) -> Array:
 def coefficients_of(profile: WarpProfile, matrix: Rows, argument: str = "matrix") -> Rows:
     coefficients = profile.invert(matrix)
     if not is_moderate(coefficients):
-        raise ArgumentValueError(f"{argument}: got {matrix}, expected {INVERTIBLE}")
+        expected = _NO_HORIZON if profile.name == "pillow" and is_moderate(inverse(matrix)) else INVERTIBLE
+        raise ArgumentValueError(f"{argument}: got {matrix}, expected {expected}")
     return coefficients
 
 
