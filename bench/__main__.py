@@ -12,7 +12,20 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from bench import chart, drop_ins, everyday, first_calls, latency, machine, regret, schedules, serving, sweep, warps
+from bench import (
+    chart,
+    drop_ins,
+    everyday,
+    first_calls,
+    latency,
+    machine,
+    models,
+    regret,
+    schedules,
+    serving,
+    sweep,
+    warps,
+)
 from bench.markdown import milliseconds, threads_text
 from bench.measure import Effort
 from bench.model import Result, Role, Trial
@@ -24,7 +37,7 @@ WORKLOAD_EFFORT = Effort(rounds=7, turn_seconds=0.05, most_seconds=1.0)
 SUITE_EFFORT = Effort(rounds=7, turn_seconds=0.02, most_seconds=0.3)
 SWEEP_EFFORT = Effort(rounds=3, turn_seconds=0.01, most_seconds=0.15)
 QUICK_EFFORT = Effort(rounds=1, turn_seconds=0.01)
-FURTHER_SUITES = {"warps": ("Warps", warps), "schedules": ("Hand schedules", schedules)}
+FURTHER_SUITES = {"models": ("Models", models), "warps": ("Warps", warps), "schedules": ("Hand schedules", schedules)}
 
 
 def main(command_line: Sequence[str] | None = None) -> int:

@@ -16,8 +16,7 @@ from bench.model import NO_TARGET, OURS, Array, Case, Contender, Reference, Runn
 
 FUSED, DECODED = "Fused processors", "Fused processors, from JPEG"
 OTHERS, TIMM = "Other processors, Pillow backend", "timm, from JPEG"
-OTHERS_MEDIAN = 2.5
-"""The target for the median over OTHERS. Each of them need only be no slower."""
+"""Each of OTHERS need only be no slower, but their median should be 2.5x."""
 
 Size = tuple[int, int]
 """Width and height."""

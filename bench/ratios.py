@@ -30,7 +30,7 @@ def report(title: str, results: Sequence[Result], apart: float = 0) -> str:
         rows += [_row("**All with a library**", libraries, "-")] if libraries else []
         rows += [_row(f"Under {apart * 1e6:g} µs in the library", short, "-")] if short else []
         sections.append(f"### {title}, {threads_text(threads)}")
-        sections.append(table(["Kind", "Cases", "Geometric mean", "Worst", "Floor"], rows))
+        sections.append(table(["Kind", "Cases", "Geometric mean", "Median", "Worst", "Floor"], rows))
         if behind := sorted((each for each, value in rest.items() if value < (each.target or 0)), key=rest.__getitem__):
             rows = [[_name(each), milliseconds(each.seconds[OURS]), _peer(each), ratio(rest[each])] for each in behind]
             sections.append(table(["Under its floor", "Aliquot (ms)", "Peer (ms)", "Ratio"], rows))
@@ -40,7 +40,14 @@ def report(title: str, results: Sequence[Result], apart: float = 0) -> str:
 def _row(kind: str, ratios: dict[Result, float], floor: str) -> list[str]:
     worst = min(ratios, key=ratios.__getitem__)
     mean = statistics.geometric_mean(ratios.values())
-    return [kind, str(len(ratios)), ratio(mean), f"{ratio(ratios[worst])} ({_name(worst)})", floor]
+    return [
+        kind,
+        str(len(ratios)),
+        ratio(mean),
+        ratio(statistics.median(ratios.values())),
+        f"{ratio(ratios[worst])} ({_name(worst)})",
+        floor,
+    ]
 
 
 def _name(result: Result) -> str:
