@@ -35,6 +35,8 @@ class _OpenBlock:
 class BlockReader:
     def __init__(self, value: Evaluator, draft: Draft, loops: Sequence[Loop]) -> None:
         self.source, self.value, self.draft, self.loops = value.source, value, draft, loops
+        self.read_outside = frozenset(value.loaded)
+        """A name stands for its formula wherever it is used, so what that reads must not change."""
 
     def read(self, node: ast.With, name: str) -> Block | None:
         """None if it stores nothing."""
@@ -46,6 +48,7 @@ class BlockReader:
                 with self.source.at(each):
                     self._block_statement(block, each)
         body, self.value.stored = _as_store(self.value.stored), {}
+        self.value.loaded = set(self.read_outside)
         if not body.targets and block.init is None:
             return None
         return Block(block.name, tuple(block.axes), tuple(block.bindings), body, block.init, block.predicate)
@@ -137,6 +140,10 @@ class BlockReader:
         with self.source.at(target):
             if not isinstance(buffer := self.value(target.value), Buffer) or buffer.data is not None:
                 raise ArgumentTypeError(f"got {described(buffer)}, expected a buffer that can be written")
+            if buffer in self.read_outside:
+                raise ArgumentValueError(
+                    f"{buffer.name} was read outside a block before this store; read it in a block"
+                )
             element = self.value.element(target, buffer)
             if any(each.buffer is buffer and each is not element for each in _as_store(self.value.stored).targets):
                 raise ArgumentValueError(f"a block stores one element of {buffer.name}; give it an axis for these")

@@ -19,7 +19,7 @@ import numpy as np
 from aliquot.errors import ArgumentTypeError, ArgumentValueError
 from aliquot.ir import ops
 from aliquot.ir.dtype import BOOL, INT32, INT64
-from aliquot.ir.expr import Buffer, Expr, Reduce, Var
+from aliquot.ir.expr import Buffer, Expr, Load, Reduce, Var
 from aliquot.ir.steps import as_step, combiner_of
 from aliquot.script.source import Source
 from aliquot.script.vocabulary import FUNCTIONS, TYPES, convert, index_variable, operate
@@ -84,6 +84,8 @@ class Evaluator:
         """The function's sizes and scalars, as they are declared."""
         self.stored: dict[Expr, Expr] = {}
         """What the block has stored so far, which a later read of the same element sees."""
+        self.loaded: set[Buffer] = set()
+        """The buffers that have been read, but for the reads in blocks that have ended."""
 
     @contextlib.contextmanager
     def scope(self) -> Iterator[None]:
@@ -244,6 +246,11 @@ class Evaluator:
     def _subscript(self, node: ast.Subscript, base: Any) -> Any:
         if isinstance(base, Buffer):
             element = self.element(node, base)
+            self.loaded.add(base)
+            if element not in self.stored and any(isinstance(at, Load) and at.buffer is base for at in self.stored):
+                raise ArgumentValueError(
+                    f"this block has stored an element of {base.name}; index it as that store does"
+                )
             return self.stored.get(element, element)
         key = self(node.slice)
         if isinstance(base, tuple) and isinstance(key, int) and -len(base) <= key < len(base):
@@ -254,6 +261,9 @@ class Evaluator:
 
     def _joined(self, op: ast.boolop, conditions: list[Any]) -> Any:
         if any(isinstance(each, Expr) for each in conditions):
+            for each in conditions:
+                if isinstance(each, Expr) and each.dtype is not BOOL:
+                    raise ArgumentTypeError(f"`and` and `or` join conditions; write `{each} != 0`")
             return ops.all_of(conditions) if isinstance(op, ast.And) else ops.any_of(conditions)
         return next((each for each in conditions if bool(each) != isinstance(op, ast.And)), conditions[-1])
 
