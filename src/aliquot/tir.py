@@ -27,6 +27,7 @@ __all__ = [
     "Var",
     "all",
     "any",
+    "assert_structural_equal",
     "const",
     "floordiv",
     "floormod",
