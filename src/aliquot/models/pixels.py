@@ -1,4 +1,4 @@
-"""The one kernel of processors and transforms: resize, window, margin, mirror, arithmetic and layout.
+"""The one kernel of processors and transforms: resize or warp, window, margin, mirror, arithmetic and layout.
 
 Sizes and statistics come at run time, so most models share their code.
 """
@@ -17,6 +17,9 @@ from aliquot.ir.ops import all_of, as_index, cast, const, maximum, reinterpret, 
 from aliquot.ir.stmt import PrimFunc
 from aliquot.locks import COMPILER_LOCK
 from aliquot.models.filters import Filter
+from aliquot.resample.pillow.warp import PILLOW_WARP
+from aliquot.resample.warp.request import Warp
+from aliquot.resample.warp.source import Source
 from aliquot.runtime.kernel import Kernel
 from aliquot.runtime.log import Origin
 from aliquot.runtime.recipes import build_recipe
@@ -38,12 +41,21 @@ class Patches(NamedTuple):
     """How often each channel's square is written, as the frames of a still video."""
 
 
+class Warping(NamedTuple):
+    """Which of Pillow's transforms takes the place of the resize."""
+
+    method: str
+    rows: int
+    """Those of the coefficients: 2, or 3 in perspective."""
+    case: str | None
+
+
 class Recipe(NamedTuple):
     """All that the code depends on."""
 
     source_layout: str
     source_channels: int
-    filter: Filter | None
+    filter: Filter | Warping | None
     operations: tuple[Operation, ...]
     layout: str
     """That of the result, or of each patch."""
@@ -63,7 +75,7 @@ _kernels: dict[Recipe, Kernel] = {}
 
 
 def kernel_for(recipe: Recipe) -> Kernel:
-    """It takes the image, a row of operands for each operation if there are any, and the result."""
+    """It takes the image, a warp's coefficients and fill, a row of operands for each operation, and the result."""
     if (kernel := _kernels.get(recipe)) is None:
         origin = Origin("an image processor or transform")
         with COMPILER_LOCK:  # Threads that start together then share one kernel, and so its compilations.
@@ -87,12 +99,16 @@ def function_for(recipe: Recipe, fixed_operands: Array | None = None) -> PrimFun
     size = rows, columns = (height, width) if keeps_size else (te.var("H"), te.var("W"))
     source_shape = _in_order(recipe.source_layout, H=rows, W=columns, C=recipe.source_channels)
     image = resized = te.placeholder(source_shape, FLOAT32 if recipe.reads_floats else UINT8, "image")
+    arguments: list[te.Tensor] = []
     if recipe.filter is not None:
-        method, like, antialias = recipe.filter
         size = (te.var("RH"), te.var("RW")) if recipe.has_window or patches else (height, width)
+    if isinstance(recipe.filter, Warping):
+        resized, *arguments = _warped(image, recipe.source_layout, size, recipe.filter)
+    elif recipe.filter is not None:
+        method, like, antialias = recipe.filter
         resized = resize_tensor(image, size, method, like=like, antialias=antialias, layout=recipe.source_layout)
     operands = te.placeholder((len(recipe.operations) or 1, recipe.channels), FLOAT64, "operands")
-    arguments = [operands] if recipe.operations and fixed_operands is None else []
+    arguments += [operands] if recipe.operations and fixed_operands is None else []
     if recipe.operations and fixed_operands is not None:
         operands = constant(fixed_operands, "operands")
     top, left, mirrored = (Var(name, INT64, "scalar") for name in ("top", "left", "mirrored"))
@@ -124,6 +140,15 @@ def function_for(recipe: Recipe, fixed_operands: Array | None = None) -> PrimFun
 
     scalars = [top, left] * recipe.has_window + [mirrored] * recipe.may_mirror + frame * bool(recipe.margin)
     return te.create_prim_func([image, *arguments, te.compute(shape, element, "pixel_values"), *scalars])
+
+
+def _warped(image: te.Tensor, layout: str, size: tuple[Expr, Expr], warping: Warping) -> list[te.Tensor]:
+    """The warped image, and the placeholders of its coefficients and its fill."""
+    down, across, channel = map(layout.index, "HWC")
+    coefficients = te.placeholder((warping.rows, 3), FLOAT64, "coefficients")
+    fill = te.placeholder((image.shape[channel],), UINT8, "fill")
+    warp = Warp(Source(image, (down, across), channel, fill=fill), coefficients, size, warping.method, warping.case)
+    return [PILLOW_WARP.warp(warp), coefficients, fill]
 
 
 def _in_order(layout: str, **lengths: Any) -> list[Any]:

@@ -78,10 +78,8 @@ class _Sample:
         types = [leaf.of_its_type() if isinstance(leaf, Picture) else leaf for leaf in leaves]
         step.check_inputs(types)
         chosen = [place for place, is_chosen in enumerate(step._needs_transform_list(types)) if is_chosen]
-        params: Params
-        if hasattr(step, "p"):
-            params = {"happens": happens(step)}
-        else:
+        params: Params = {}
+        if is_applied := not hasattr(step, "p") or happens(step):
             sized = (leaves[place] for place in chosen)
             params = step.make_params([leaf.stand_in() if isinstance(leaf, Picture) else leaf for leaf in sized])
 
@@ -92,12 +90,12 @@ class _Sample:
                 if _is_annotation(leaf):
                     raise Declined(outcome.reason)
                 picture = leaf if isinstance(leaf, Picture) else Picture(leaf)
-                rule.apply(step, picture, params)
+                rule.apply(step, picture, {"happens": is_applied, **params})
                 leaves[place], outcome = picture, _Outcome(picture, picture.passes)
                 continue
             except Declined as declined:
                 outcome = outcome if outcome.picture else _Outcome(reason=str(declined))
-            if params.get("happens", True):
+            if is_applied:
                 leaves[place] = step.transform(leaf.result() if isinstance(leaf, Picture) else leaf, params)
         return outcome
 

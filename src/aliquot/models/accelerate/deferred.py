@@ -12,7 +12,9 @@ from PIL import Image
 from aliquot.ir.evaluate import Array
 from aliquot.models.filters import Filter
 from aliquot.models.pillow_memory import stored_pixels, view
-from aliquot.models.pixels import Operation, Recipe, as_stored, is_planar, kernel_for
+from aliquot.models.pixels import Operation, Recipe, Warping, as_stored, is_planar, kernel_for
+from aliquot.resample.pillow.warp import PILLOW_WARP
+from aliquot.resample.warp.matrices import Rows
 from aliquot.runtime.arrays import new_result
 from aliquot.runtime.rehearsal import rehearsal
 
@@ -62,7 +64,7 @@ class Axis(NamedTuple):
 
 
 class Deferred:
-    """The kernel's order is crop, resize, crop and pad, flip, arithmetic. Steps are moved to their place in it.
+    """The kernel's order is crop, resize or warp, crop and pad, flip, arithmetic. Steps are moved to their place in it.
 
     Where that would change a value, as for a second resize, what is pending is computed and becomes the source.
     """
@@ -81,7 +83,8 @@ class Deferred:
     def _start_from(self, source: Image.Image | Array, height: int, width: int) -> None:
         self._source = source
         self._rows, self._columns = Axis.resizing(0, height, height), Axis.resizing(0, width, width)
-        self._filter: Filter | None = None
+        self._filter: Filter | Warping | None = None
+        self._warp_inputs: tuple[Array, ...] = ()
         self._has_window = self._may_mirror = False
         """They follow from the steps and not from their parameters, so that every draw takes the same kernel."""
         self._operations: tuple[Operation, ...] = ()
@@ -136,10 +139,20 @@ class Deferred:
 
     def resize(self, height: int, width: int, method: Filter) -> None:
         """Of bytes. No filter is quite symmetric, so it cannot go before a flip."""
+        self._resample(height, width, None if (height, width) == self.size else method)
+
+    def warp(self, height: int, width: int, coefficients: Rows, method: str, fill: Sequence[int]) -> None:
+        """Pillow's `transform`, of bytes. `fill` is one number, or one for each channel."""
+        case = PILLOW_WARP.case(coefficients, (height, width), method)
+        self._resample(height, width, Warping(method, len(coefficients), case))
+        colour = [*fill] * (self.channels // len(fill))
+        self._warp_inputs = np.array(coefficients, np.float64), np.array([*colour, 255], np.uint8)
+
+    def _resample(self, height: int, width: int, method: Filter | Warping | None) -> None:
         assert not self.is_float
         if self._filter or self._has_margin or self._rows.flipped or self._columns.flipped:
             self._settle()
-        self._filter = None if (height, width) == self.size else method
+        self._filter = method
         self._has_window = self._may_mirror = False
         self._rows, self._columns = self._rows.narrowed(height), self._columns.narrowed(width)
 
@@ -185,7 +198,9 @@ class Deferred:
         out = out[::-1] if self._rows.flipped else out
         window = {"top": rows.first, "left": columns.first, "RH": rows.resized, "RW": columns.resized}
         self._run(source, out, self._filter, scalars | window if self._filter and self._has_window else scalars)
-        if self._filter and rehearsal():  # An image that has the right size already takes no filter.
+        if (
+            isinstance(self._filter, Filter) and rehearsal()
+        ):  # An image that has the right size already takes no filter.
             corner = tuple(map(slice, map(min, source.shape[:2], out.shape[:2])))
             self._run(source[corner], out[corner], None, scalars)
 
@@ -200,7 +215,7 @@ class Deferred:
             source = np.atleast_3d(np.asarray(source) if pixels is None else pixels)
         return source[rows.start : rows.stop, columns.start : columns.stop]
 
-    def _run(self, source: Array, out: Array, method: Filter | None, scalars: dict[str, int]) -> None:
+    def _run(self, source: Array, out: Array, method: Filter | Warping | None, scalars: dict[str, int]) -> None:
         if source.shape[2] < out.shape[2]:  # Only a Pillow that hides its memory gives three bytes for a pixel.
             out = out[..., : source.shape[2]]
         (source, source_layout), (target, layout) = as_stored(source), as_stored(out)
@@ -209,6 +224,9 @@ class Deferred:
             reads_floats=self._reads_floats, has_window="top" in scalars, may_mirror=self._may_mirror,
         )  # fmt: skip
         operands = [np.array(self._operands, np.float64)] if self._operands else []
+        if isinstance(method, Warping):
+            coefficients, fill = self._warp_inputs
+            operands = [coefficients, fill[: recipe.source_channels], *operands]
         kernel_for(recipe)(source, *operands, target, **scalars)
 
     def _margin(self) -> Array:

@@ -79,10 +79,7 @@ class Picture(Deferred):
         self.require("pillow", "tensor", "tv_tensor")
         if mode != "constant" or min(left, top, right, bottom) < 0:
             raise Declined(f"it pads by {mode}" if mode != "constant" else "its padding is negative")
-        colour = list(fill) if isinstance(fill, list | tuple) else [0 if fill is None else fill]
-        if len(colour) not in (1, self.channels) or not all(map(self._can_hold, colour)):
-            raise Declined(f"its fill is {fill!r}")
-        height, width = self.size
+        colour, (height, width) = self.colour(fill), self.size
         self.crop(-top, -left, top + height + bottom, left + width + right, colour)
         self.info, self.planar = {}, self.planar or (self.form != "pillow" and self.size != (height, width))
 
@@ -91,6 +88,13 @@ class Picture(Deferred):
         if self.form != "pillow" and (height, width) != self.size:
             self.planar, self.row_length = self.planar or self.size[1] != self.row_length, width
         super().resize(height, width, method)
+
+    def colour(self, fill: Any) -> list[Any]:
+        """A step's fill as one number, or one for each channel."""
+        colour = list(fill) if isinstance(fill, list | tuple) else [0 if fill is None else fill]
+        if len(colour) not in (1, self.channels) or not all(map(self._can_hold, colour)):
+            raise Declined(f"its fill is {fill!r}")
+        return colour
 
     def _can_hold(self, value: object) -> bool:
         return isinstance(value, int | float) and (abs(value) < 1e38 if self.is_float else value in range(256))

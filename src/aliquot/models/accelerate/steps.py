@@ -16,7 +16,10 @@ import numpy as np
 import torch
 
 from aliquot.models.accelerate.pictures import Declined, Picture
+from aliquot.models.filters import method_of
 from aliquot.models.pixels import Operation
+from aliquot.resample.pillow.rotation import rotation
+from aliquot.resample.warp.request import METHODS
 from aliquot.runtime.rehearsal import rehearsal
 
 Params: TypeAlias = Mapping[str, Any]
@@ -31,6 +34,7 @@ class Rule(NamedTuple):
 
 
 functional = importlib.import_module("torchvision.transforms.functional")
+_v2_geometry = importlib.import_module("torchvision.transforms.v2.functional._geometry")
 
 _PACKAGES = {"v1": "torchvision.transforms.transforms", "v2": "torchvision.transforms.v2._", "timm": "timm.data."}
 _BEHAVIOUR = frozenset({"forward", "transform", "make_params", "get_params"})
@@ -246,6 +250,53 @@ def happens(step: Any) -> bool:
     chance, draw = 0.5 if rehearsal() and 0 < step.p < 1 else step.p, torch.rand(1)
     # torch compares in the dtype of the draw, and takes as long over it as a small image's kernel.
     return bool(draw.item() < float(np.float32(chance)) if draw.dtype == torch.float32 else draw < chance)
+
+
+# Warps.
+
+
+@_rule("v1.RandomRotation", "v2.RandomRotation")
+def _random_rotation(step: Any, picture: Picture, params: Params) -> None:
+    method, fill = _warp_settings(step, picture)
+    angle = params["angle"] if is_v2(step) else step.get_params(step.degrees)
+    (width, height), rows, is_copy = rotation(picture.size[::-1], angle, step.center, None, expand=step.expand)
+    picture.warp(height, width, rows, "nearest" if is_copy else method, fill)
+
+
+@_rule("v1.RandomAffine", "v2.RandomAffine")
+def _random_affine(step: Any, picture: Picture, params: Params) -> None:
+    (method, fill), (height, width) = _warp_settings(step, picture), picture.size
+    if is_v2(step):
+        drawn, library = [params[name] for name in ("angle", "translate", "scale", "shear")], _v2_geometry
+    else:
+        drawn = step.get_params(step.degrees, step.translate, step.scale, step.shear, [width, height])
+        library = functional
+    entries = library._get_inverse_affine_matrix(step.center or [width * 0.5, height * 0.5], *drawn)
+    picture.warp(height, width, [entries[:3], entries[3:]], method, fill)
+
+
+@_rule("v1.RandomPerspective", "v2.RandomPerspective")
+def _random_perspective(step: Any, picture: Picture, params: Params) -> None:
+    (method, fill), (height, width) = _warp_settings(step, picture), picture.size
+    if params["happens"] if is_v2(step) else happens(step):
+        if is_v2(step):
+            entries = params["coefficients"]
+        else:
+            entries = functional._get_perspective_coeffs(*step.get_params(width, height, step.distortion_scale))
+        picture.warp(height, width, [entries[:3], entries[3:6], [*entries[6:], 1.0]], method, fill)
+
+
+def _warp_settings(step: Any, picture: Picture) -> tuple[str, list[int]]:
+    """The method and the fill."""
+    if picture.form != "pillow":
+        picture.require("tensor", "tv_tensor")
+        raise Declined("it warps a tensor, in floats")
+    if (method := method_of(step.interpolation)) not in METHODS:
+        raise Declined(f"it warps by {method}")
+    match getattr(step, "center", None):
+        case None | [int() | float(), int() | float()]:
+            return method, picture.colour(_for_type(step._fill, picture) if is_v2(step) else step.fill)
+    raise Declined(f"its center is {step.center!r}")
 
 
 # Types and values.
