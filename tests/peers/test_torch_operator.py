@@ -243,6 +243,18 @@ def test_halves_are_filtered_in_float32_and_rounded_once(dtype):
         aq.resize(x, (1, 9), like="torch", layout="NCHW", out=out)
 
 
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_halves_that_require_gradients_are_taken_while_gradients_are_off(dtype):
+    x, options = X.to(dtype), {"like": "torch", "layout": "NCHW"}
+    expected = aq.resize(x, (7, 9), **options), SCALED(x, 0.3)
+
+    with torch.no_grad():
+        assert_same(aq.resize(x.requires_grad_(), (7, 9), **options), expected[0])
+        assert_same(SCALED(x, 0.3), expected[1])
+    with pytest.raises(aq.AliquotError, match="requires gradients"):
+        aq.resize(x, (7, 9), **options)
+
+
 def test_the_first_float_tensor_decides_whether_a_jitted_function_gives_bfloat16():
     x = X.bfloat16()
 

@@ -117,7 +117,7 @@ def _from_torch(tensor: Any, name: str) -> Array:
     except (RuntimeError, TypeError) as error:
         if tensor.device.type != "cpu":
             problem = f"got a tensor on the device {tensor.device}, expected one on the CPU; pass {name}.cpu()"
-        elif tensor.requires_grad:
+        elif tensor.requires_grad and sys.modules["torch"].is_grad_enabled():
             problem = f"got a tensor that requires gradients, which Aliquot does not compute; pass {name}.detach()"
         elif tensor.dtype is (torch := sys.modules["torch"]).bfloat16 and tensor.layout is torch.strided:
             raise UnreadableTensorError(f"{name}: got a torch.bfloat16 tensor; pass {name}.float()") from error

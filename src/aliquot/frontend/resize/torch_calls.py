@@ -21,7 +21,7 @@ def resize_in_torch(resize: Function, x: Any, keywords: dict[str, Any]) -> Any:
     if is_torch_compiling() or is_torch_recording() or not is_half:
         return record(resize, _predict, (x,), keywords)
     out = keywords["out"]
-    if x.requires_grad:
+    if x.requires_grad and torch.is_grad_enabled():
         raise ArgumentTypeError(
             "x: got a tensor that requires gradients, which Aliquot does not compute; pass x.detach()"
         )
