@@ -135,6 +135,13 @@ def test_without_the_hub_extra(tmp_path, monkeypatch):
         settings_in(str(tmp_path / "absent"))
 
 
+@pytest.mark.parametrize("name", ["missing.json", "configs/missing.JSON"])
+def test_a_missing_json_file_is_not_looked_for_on_the_hub(name, monkeypatch):
+    monkeypatch.setitem(sys.modules, "huggingface_hub", None)
+    with pytest.raises(aq.AliquotError, match=f"^{name}: no such folder or file$"):
+        settings_in(name)
+
+
 def test_a_hub_that_cannot_be_reached(monkeypatch):
     import huggingface_hub
 

@@ -34,7 +34,7 @@ def load_config(name_or_folder: object, subfolder: str | None, hub: Mapping[str,
             raise FileError(f"{path}: no such folder")
         find = _in_folder(path if path.is_dir() else path.parent)
         config = _find_config(find, str(path)) if path.is_dir() else _read_json(path)
-    elif isinstance(name_or_folder, str) and _HUB_NAME.fullmatch(name):
+    elif isinstance(name_or_folder, str) and _HUB_NAME.fullmatch(name) and not name.lower().endswith(".json"):
         find = _on_hub(name, subfolder or None, hub)
         config = _find_config(find, name)
     else:
