@@ -58,6 +58,16 @@ def test_deep_grey_is_clipped_with_a_warning(name, tmp_path):
         assert_same_inputs(ours("ViT", size=12, do_convert_rgb=True, **QUICK)(Image.fromarray(grey)), expected)
 
 
+@pytest.mark.parametrize("processor", [SQUARE, PADDED], ids=["read one by one", "read first"])
+def test_warnings_point_at_the_caller_in_the_order_of_the_images(processor, tmp_path):
+    cv2.imwrite(deep := tmp_path / "deep.png", np.zeros((20, 30), np.uint16))
+    with pytest.warns(UserWarning, match="clipped|could be CHW") as caught:
+        processor([deep, noise(3, 9, 3)] * 8)
+    assert {each.filename for each in caught} == {__file__}
+    names = [name for number in range(1, 16, 2) for name in (str(deep), f"images[{number}]")]
+    assert [str(each.message).partition(": ")[0] for each in caught] == names
+
+
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(
     ("dtype", "bands", "options"),

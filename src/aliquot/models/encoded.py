@@ -12,7 +12,7 @@ from typing import Any
 from PIL import Image
 
 from aliquot.errors import ArgumentTypeError, FileError
-from aliquot.frontend.batch import across_threads
+from aliquot.models.cautions import across_images
 from aliquot.models.files.reading import describe, read_rgb
 
 _PATHS_AND_BYTES = (str, bytes, bytearray, memoryview, os.PathLike)
@@ -78,7 +78,7 @@ def decode_all(images: Any, *, keeps_keys: bool) -> Any:
         if is_ours[number]:
             leaves[number] = decode(leaves[number], f"images[{number}]", keeps_keys=keeps_keys)
 
-    across_threads(decode_one, range(len(leaves)))
+    across_images(decode_one, len(leaves))
     decoded = iter(leaves)
     return _map_leaves(lambda _: next(decoded), images)
 

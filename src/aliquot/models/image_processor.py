@@ -16,6 +16,7 @@ from aliquot.codegen.llvm_targets import resolve_target
 from aliquot.errors import ArgumentTypeError, ArgumentValueError
 from aliquot.frontend.batch import across_threads, require_batch_of_its_own
 from aliquot.ir.evaluate import Array
+from aliquot.models.cautions import across_images
 from aliquot.models.config import load_config
 from aliquot.models.layouts import Batch, Plan, Whole, integers
 from aliquot.models.patches import Patched, Qwen
@@ -166,7 +167,7 @@ class ImageProcessor:
             image, plans[number] = placed(number)
             self._painter.paint(image, plans[number], slots[number])
 
-        across_threads(write, numbers)
+        across_images(write, len(sources))
         return {"pixel_values": pixels, **layout.extras(Batch([plans[number] for number in numbers], samples, shape))}
 
     def _item_shape(self, channels: int, size: tuple[int, int]) -> tuple[int, ...]:
@@ -248,7 +249,7 @@ def _check_keywords(return_tensors: Any, input_data_format: Any, out: object, ot
 
 def _read_all(read: Callable[[int], _Placed], count: int) -> list[_Placed]:
     images: dict[int, _Placed] = {}
-    across_threads(lambda number: images.update({number: read(number)}), range(count))
+    across_images(lambda number: images.update({number: read(number)}), count)
     return [images[number] for number in range(count)]
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import warnings
 from collections import Counter
 from collections.abc import Iterable
 from typing import Any
@@ -13,6 +12,7 @@ from PIL import Image
 
 from aliquot.errors import ArgumentTypeError, ArgumentValueError, FileError
 from aliquot.ir.evaluate import Array
+from aliquot.models.cautions import warn
 from aliquot.models.encoded import decode, is_encoded, read_shared_files
 from aliquot.models.files.reading import warn_if_clipped
 from aliquot.models.pillow_memory import rgb_pixels
@@ -107,10 +107,9 @@ def _from_array(array: Array, channels_first: bool | None, name: str) -> Array:
         if channels_first is None:
             channels_first = array.shape[0] in _CHANNEL_COUNTS
             if channels_first and array.shape[2] in _CHANNEL_COUNTS and not rehearsal():
-                warnings.warn(
-                    f"{name}: the shape {array.shape} could be CHW or HWC, and is read as CHW, as in transformers; "
+                warn(
+                    f"{name}: the shape {array.shape} could be CHW or HWC, and is read as CHW, as in transformers",
                     "pass input_data_format='channels_last' or 'channels_first'",
-                    stacklevel=2,
                 )
         image = array.transpose(1, 2, 0) if channels_first else array
         if image.shape[2] in _CHANNEL_COUNTS:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import os
-import warnings
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import replace
 from io import BufferedReader, BytesIO
@@ -14,6 +13,7 @@ import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from aliquot.errors import FileError
+from aliquot.models.cautions import warn
 from aliquot.models.files import netpbm_files, pillow_files, png_files
 from aliquot.models.files.formats import FORMATS
 from aliquot.models.files.picture import Picture, as_image, upright
@@ -166,8 +166,8 @@ def _in_bytes_or_grey(picture: Picture) -> Image.Image:
 def warn_if_clipped(image: Image.Image, name: str) -> None:
     """For an image that is about to be converted to RGB."""
     if image.mode in ("I", "F") or image.mode.startswith("I;16"):
-        warnings.warn(
+        warn(
             f"{name}: its grey is not of unsigned bytes, and is clipped to 0..255 as in transformers, so it may turn "
-            "white or black; scale it to uint8, and pass the array",
-            stacklevel=2,
+            "white or black",
+            "scale it to uint8, and pass the array",
         )

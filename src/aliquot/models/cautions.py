@@ -1,0 +1,35 @@
+"""Warnings about an image. They point at the caller's line, though the image may have been read on another thread."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextvars import ContextVar
+
+from aliquot.frontend.batch import across_threads
+from aliquot.frontend.jit.tracer import caution
+
+_held: ContextVar[list[tuple[str, str]] | None] = ContextVar("held", default=None)
+
+
+def warn(problem: str, remedy: str) -> None:
+    if (held := _held.get()) is None:
+        caution(problem, remedy)
+    else:
+        held.append((problem, remedy))
+
+
+def across_images(work: Callable[[int], None], count: int) -> None:
+    """`across_threads`, after which the calling thread gives the warnings, in the order of the images."""
+    held: list[list[tuple[str, str]]] = [[] for _ in range(count)]
+
+    def holding(number: int) -> None:
+        token = _held.set(held[number])
+        try:
+            work(number)
+        finally:
+            _held.reset(token)
+
+    across_threads(holding, range(count))
+    for of_one_image in held:
+        for problem, remedy in of_one_image:
+            warn(problem, remedy)
