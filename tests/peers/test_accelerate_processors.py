@@ -165,6 +165,39 @@ def test_paths_bytes_and_files(family, ending, tmp_path):
         fast([data, data[:-500]])
 
 
+def test_timms_wrapper_takes_files(tmp_path):
+    original = transformers.TimmWrapperImageProcessor(**SETTINGS["TimmWrapper"])
+    IMAGES[0].save(path := tmp_path / "image.png")
+
+    assert_same(accelerate(original)([path, path.read_bytes()]), original([IMAGES[0]] * 2))
+    assert_same(accelerate(original).preprocess(images=path), original(IMAGES[0]))
+
+
+def test_the_file_of_a_video_is_left_to_transformers(tmp_path):
+    (path := tmp_path / "clip.mp4").write_bytes(b"no image")
+    kind, frames = transformers.Qwen2VLVideoProcessor, np.stack([IMAGES[0]] * 2)
+    metadata = transformers.video_utils.VideoMetadata(2)
+
+    with mock.patch.object(kind, "fetch_videos", return_value=([frames], [metadata])):
+        check(kind(), str(path), do_resize=False, patch_size=5, merge_size=2, return_tensors="pt")
+
+
+class FetchingArrays(transformers.ViTImageProcessorPil):
+    def fetch_images(self, paths):
+        return [np.load(path) if isinstance(path, str) else path for path in paths]
+
+
+class LoadingArrays(transformers.ViTImageProcessorPil):
+    def preprocess(self, paths, **keywords):
+        return super().preprocess([np.load(path) for path in paths], **keywords)
+
+
+@pytest.mark.parametrize("kind", [FetchingArrays, LoadingArrays])
+def test_a_users_own_class_may_read_its_files(kind, tmp_path):
+    np.save(path := str(tmp_path / "scan.npy"), IMAGES[0])
+    check(kind(), [path], return_tensors="np")
+
+
 class Inverting(transformers.ConvNextImageProcessorPil):
     def resize(self, image, *args, **kwargs):
         return 255 - super().resize(image, *args, **kwargs)

@@ -50,20 +50,37 @@ _EXAMPLE = np.broadcast_to(np.uint8(0), (375, 500, 3))
 _families = Memo[tuple[ImageProcessor | None]]()
 
 
-class _FusedCall:
-    """It comes before the model's class, whose own versions of these methods need not call the backend's."""
+def _is_of_transformers(class_or_method: object) -> bool:
+    return getattr(class_or_method, "__module__", "").startswith("transformers.")
+
+
+class _Decoding:
+    """It comes before the model's class, whose own versions of these methods need not call the backend's.
+
+    A user's own code gets the files themselves, since it may be there to read them.
+    """
+
+    _parts: ClassVar[tuple[Any, ...]]
+    _gives_tensors: ClassVar[bool]
 
     def fetch_images(self, image_url_or_urls: Any, *args: Any, **kwargs: Any) -> Any:
-        return super().fetch_images(self._decoded(image_url_or_urls), *args, **kwargs)  # type: ignore[misc]
+        if _is_of_transformers(self._parts[0].fetch_images):
+            image_url_or_urls = self._decoded(image_url_or_urls)
+        return super().fetch_images(image_url_or_urls, *args, **kwargs)  # type: ignore[misc]
 
     def preprocess(self, *args: Any, **kwargs: Any) -> Any:
-        """Not every model fetches its images."""
-        return super().preprocess(*map(self._decoded, args[:1]), *args[1:], **kwargs)  # type: ignore[misc]
+        """Not every model fetches its images. The file that a video processor is given is no image."""
+        if _is_of_transformers(self._parts[0]) and not hasattr(self, "fetch_videos"):
+            args = (*map(self._decoded, args[:1]), *args[1:])
+            kwargs |= {"images": self._decoded(kwargs["images"])} if "images" in kwargs else {}
+        return super().preprocess(*args, **kwargs)  # type: ignore[misc]
 
-    def _decoded(self: Any, images: Any) -> Any:
+    def _decoded(self, images: Any) -> Any:
         """A string that names no file may be a URL or base64, which are the library's to read."""
         return decode_all(images, keeps_keys=not self._gives_tensors)
 
+
+class _FusedCall(_Decoding):
     def _preprocess_image_like_inputs(self: Any, images: Any, *args: Any, **kwargs: Any) -> Any:
         has_only_images = all(each is None for each in args)
         if has_only_images and (run := self._fused_run(kwargs)):
@@ -117,7 +134,7 @@ class AcceleratedProcessor(Backend):
     def _family(self, settings: Settings) -> ImageProcessor | None:
         """Asks `ImageProcessor`, which refuses any class or setting that it does not know."""
         kind = self._parts[0]
-        if not kind.__module__.startswith("transformers.") or any(map(callable, vars(self).values())):
+        if not _is_of_transformers(kind) or any(map(callable, vars(self).values())):
             return None
         is_matched = self._filter(settings.get("resample")) and self._arithmetic(3, None, None, None) is not None
         if self._gives_tensors and not is_matched:  # torch's values depend on the CPU and on its default dtype.
@@ -198,6 +215,9 @@ class TorchvisionProcessor(AcceleratedProcessor, TorchvisionPrimitives):
 
 class OtherProcessor(Graft):
     """One with neither backend. It has no primitives to replace, but may hold a Compose, as timm's wrapper does."""
+
+    _ahead = (_Decoding,)
+    _gives_tensors = False
 
     def explain(self) -> str:
         parts = [f"{name}:\n{part.explain()}" for name, part in vars(self).items() if isinstance(part, Graft)]  # type: ignore[attr-defined]
