@@ -12,6 +12,7 @@ from aliquot.models.accelerate.grafts import Graft, grafted
 _GRAFTS = (
     ("torchvision.transforms", "Compose", "compose", "ComposeV1"),
     ("torchvision.transforms.v2", "Compose", "compose", "ComposeV2"),
+    ("torchvision.transforms._presets", "ImageClassification", "presets", "Classification"),
     ("transformers.image_processing_backends", "TorchvisionBackend", "processors", "TorchvisionProcessor"),
     ("transformers.image_processing_backends", "PilBackend", "processors", "PillowProcessor"),
     ("transformers.image_processing_utils", "BaseImageProcessor", "processors", "OtherProcessor"),
@@ -22,8 +23,9 @@ _GRAFTS = (
 def accelerate(transform: Any) -> Any:
     """A copy of `transform` that gives the same results, faster. It pickles, and `.explain()` says what it fuses.
 
-    transform: A Compose of torchvision (v1 or v2) or timm, or an image processor of transformers.
-        The copy is an instance of its class, with its attributes. The original is not changed.
+    transform: A Compose of torchvision (v1 or v2) or timm, the `transforms()` of a classifier's weights, or an
+        image processor of transformers. The copy is an instance of its class, with its attributes. The original is
+        not changed.
     """
     if (result := _accelerated(transform)) is not None:
         return result
