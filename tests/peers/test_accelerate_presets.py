@@ -25,6 +25,7 @@ def test_it_is_one_kernel_for_an_image_or_a_file(tmp_path):
 @pytest.mark.parametrize("tensor", [pil_to_tensor(IMAGE), pil_to_tensor(IMAGE)[None] / 255], ids=["bytes", "floats"])
 def test_a_tensor_goes_to_the_original(tensor):
     assert_same(aq.accelerate(ORIGINAL)(tensor), ORIGINAL(tensor))
+    assert "as it is" in aq.accelerate(ORIGINAL).explain(tensor)
 
 
 def test_a_later_change_of_a_setting_counts():

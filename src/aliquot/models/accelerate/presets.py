@@ -21,6 +21,11 @@ class Classification(AcceleratedCompose):
         """The library resizes a tensor in floats, which no kernel matches."""
         return super().forward(img) if isinstance(img, torch.Tensor) else self._run((img,), [])  # type: ignore[misc]
 
+    def explain(self, *example: Any) -> str:
+        if example and isinstance(example[0], torch.Tensor):
+            return f"{type(self).__name__}  as it is: it resizes a tensor in floats"
+        return super().explain(*example)
+
 
 @functools.lru_cache(maxsize=64)
 def _steps(resize_size: Any, crop_size: Any, mean: Any, std: Any, interpolation: Any, antialias: Any) -> Any:
