@@ -88,6 +88,10 @@ def timm_case(size: Size, is_training: bool, beside_v2: bool = False) -> Case:
 
         original = create_transform(224, is_training, interpolation="bicubic", crop_pct=0.95, color_jitter=None)
         transform, data = _for_one_side(original, is_ours), _jpeg(size)
+        if is_ours and is_training:  # A random crop would otherwise meet a new variant while it is timed.
+            from aliquot import warm_up
+
+            warm_up(transform, _decoded(data))
         return _seeded(lambda: transform(data if is_ours else _decoded(data)))
 
     def tensors() -> Runner:

@@ -1,6 +1,7 @@
 """An accelerated Compose gives torchvision's and timm's results, bit for bit, and draws the same random numbers."""
 
 import copy
+import io
 import pickle
 import random
 import subprocess
@@ -13,6 +14,7 @@ from PIL import Image
 from support.transforms import assert_same, assert_same_draws, noise, seeded
 from timm.data import create_transform
 from timm.data import transforms as timm_steps
+from torch.utils._pytree import tree_leaves
 from torchvision import transforms as v1
 from torchvision import tv_tensors
 from torchvision.transforms import v2
@@ -276,3 +278,13 @@ def test_after_warm_up_nothing_compiles_and_no_random_number_is_gone():
     steps[1].scale = steps[1].ratio = (1, 1)
     assert_same_draws(fast, original, noise(16, 16, mode="L"))
     assert aq.cache_info().compiles == compiles
+
+
+def test_the_first_item_of_a_sample_is_decoded():
+    compose, file = v2.Compose([v2.CenterCrop(20), v2.PILToTensor()]), io.BytesIO()
+    (image := Image.effect_noise((40, 30), 50).convert("RGB")).save(file, "PNG")
+    for sample in (lambda x: (x, "cat"), lambda x: {"image": x, "label": 3}):
+        got, wanted = (
+            tree_leaves(each) for each in (aq.accelerate(compose)(sample(file.getvalue())), compose(sample(image)))
+        )
+        assert torch.equal(got[0], wanted[0]) and got[1] == wanted[1]

@@ -150,7 +150,7 @@ REFUSALS = [
     ({"fill": "red"}, "fill: got 'red'"),
     ({"fill": 1e6, "x": X.astype("float16")}, "fill: .*float16 holds"),
     ({"layout": "DHW"}, "layout: got 'DHW'"),
-    ({"x": np.zeros((5, 6, 7))}, "layout: .*several ways"),
+    ({"x": np.zeros((5, 6, 7))}, "layout: .*several ways.*'HWC' or 'CHW'$"),
     ({"x": np.zeros(5)}, "x: .*a height and a width"),
     ({"x": X.astype("int64")}, "x: got dtype int64, but exact mode"),
     ({"x": X.astype("uint16"), "like": "pillow"}, "x: got dtype uint16, but like='pillow'"),

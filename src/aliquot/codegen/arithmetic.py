@@ -19,6 +19,8 @@ def binary(b: Builder, op: str, x: Value, y: Value, dtype: DType) -> Value:
     if op in ("<<", ">>"):
         name = "shl" if op == "<<" else "ashr" if dtype.is_signed else "lshr"
         return b.op(name, x, b.op("and", y, dtype.bits - 1))
+    if dtype.is_float and y.is_finite_literal:  # Only x can be NaN, so one comparison does.
+        return b.select(b.compare("ult" if op == "min" else "ugt", x, y), x, y)
     if dtype.is_float:
         wins = b.compare("olt" if op == "min" else "ogt", x, y)
         return b.select(b.op("or", wins, b.compare("uno", x, x)), x, y)

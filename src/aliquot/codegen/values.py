@@ -54,6 +54,11 @@ class Value(NamedTuple):
         return self.text.lstrip("-").isdigit()
 
     @property
+    def is_finite_literal(self) -> bool:
+        """Of a float, which is written as the bits of a double."""
+        return self.text.startswith("0x") and self.text[2:5] not in ("7ff", "fff")
+
+    @property
     def suffix(self) -> str:
         """How the name of an overloaded intrinsic spells this type."""
         element = {"half": "f16", "float": "f32", "double": "f64", "ptr": "p0"}.get(self.element, self.element)

@@ -37,7 +37,7 @@ class Options(NamedTuple):
         )
 
 
-def default_layout(shape: Sequence[object]) -> str:
+def default_layout(shape: Sequence[object], *, has_depth: bool = True) -> str:
     if len(shape) in (1, 2):
         return "HW"[-len(shape) :]
     if len(shape) == 3 and isinstance(shape[2], int) and shape[2] <= MOST_IMAGE_CHANNELS:
@@ -45,6 +45,8 @@ def default_layout(shape: Sequence[object]) -> str:
     if not shape:
         raise ArgumentValueError("x: got a single value, expected an array with at least one axis")
     examples = {3: "'HWC', 'CHW' or 'DHW'", 4: "'NCHW' or 'NHWC'"}.get(len(shape), "'NCDHW' or 'NDHWC'")
+    if not has_depth:
+        examples = "'HWC' or 'CHW'" if len(shape) == 3 else "'NCHW' or 'NHWC'"
     raise ArgumentValueError(
         f"layout: the shape {tuple(shape)} could be read in several ways; pass a layout such as {examples}"
     )

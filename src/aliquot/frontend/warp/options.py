@@ -55,7 +55,7 @@ def read_options(shape: Sequence[object], method: object, like: object, border: 
         raise ArgumentValueError(f"border: got {border!r}, but like={like!r} has only {known}")
     if len(shape) < 2:
         raise ArgumentValueError(f"x: got the shape {tuple(shape)}, expected a height and a width")
-    letters = layout_axes(default_layout(shape) if layout is None else layout, shape)
+    letters = layout_axes(default_layout(shape, has_depth=False) if layout is None else layout, shape)
     if not {*"HW"} <= {*letters} <= {*"NCHW"}:
         raise ArgumentValueError(f"layout: got {layout!r}, expected the letters H and W, and perhaps N and C")
     dims = letters.index("H"), letters.index("W")

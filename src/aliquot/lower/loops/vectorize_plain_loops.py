@@ -19,8 +19,8 @@ from aliquot.arith.facts import Facts
 from aliquot.arith.polynomial import linear_in
 from aliquot.arith.statements import Scope
 from aliquot.ir.expr import ONE, Expr, Var
-from aliquot.ir.ops import as_index, ceil_div, flat_position, minimum
-from aliquot.ir.stmt import For, If, PrimFunc, Stmt, Store
+from aliquot.ir.ops import as_index, ceil_div, constant_value, flat_position, maximum, minimum
+from aliquot.ir.stmt import For, If, PrimFunc, Stmt, Store, sequence
 from aliquot.ir.visit import buffers_written, loads_in, map_expressions, substituter
 from aliquot.lower.loops.limits import trimmed
 from aliquot.target import MAX_LANES, Target
@@ -45,7 +45,9 @@ def vectorize_plain_loops(func: PrimFunc, target: Target) -> PrimFunc:
         if not rereads <= set(store.targets) or not _is_consecutive(store, loop.var, scope.inside(loop).facts):
             return None
         width = min(2 * target.vector_bytes // min(each.dtype.bytes for each in store.targets), MAX_LANES)
-        return _in_vectors(loop, width, may_overlap=not rereads)
+        return _in_vectors(
+            replace(loop, extent=scope.facts.simplify(maximum(loop.extent, 0))), width, may_overlap=not rereads
+        )
 
     return replace(func, body=Scope.of(func).rewrite(func.body, rule))
 
@@ -55,14 +57,24 @@ def _is_consecutive(store: Store, var: Var, facts: Facts) -> bool:
     return all(line is not None and line[0] is ONE for line in lines)
 
 
-def _in_vectors(loop: For, width: int, *, may_overlap: bool) -> For:
+def _in_vectors(loop: For, width: int, *, may_overlap: bool) -> Stmt:
     if may_overlap and loop.kind == "serial":
         return replace(loop, kind="vectorized", width=width)
-    step, outer, lane = _SHARE if may_overlap else width, Var(f"{loop.var.name}_outer"), loop.var
-    body = map_expressions(loop.body, substituter({lane: outer * step + lane}))
-    left: Expr = loop.extent - outer * step
     if may_overlap:
-        inner = For(lane, minimum(left, step), body, "vectorized", width=width)
-    else:
-        inner = For(lane, as_index(width), If(lane < left, body), "vectorized")
-    return For(outer, ceil_div(loop.extent, step), inner, loop.kind)
+        share = Var(f"{loop.var.name}_share")
+        length = minimum(loop.extent - share * _SHARE, _SHARE)
+        inner = For(loop.var, length, _from(loop, share * _SHARE), "vectorized", width=width)
+        return For(share, ceil_div(loop.extent, _SHARE), inner, "parallel")
+    # A masked store would stall the next load of it. So the end takes half a vector, and then scalars.
+    pieces, done = list[For](), as_index(0)
+    for lanes in (width, width // 2):
+        vector, count = Var(f"{loop.var.name}_vector"), (loop.extent - done) // lanes
+        inner = For(loop.var, as_index(lanes), _from(loop, done + vector * lanes), "vectorized")
+        pieces.append(For(vector, count, inner, "serial" if pieces else loop.kind))
+        done += count * lanes
+    pieces.append(For(loop.var, loop.extent - done, _from(loop, done)))
+    return sequence(each for each in pieces if constant_value(each.extent) != 0)
+
+
+def _from(loop: For, start: Expr) -> Stmt:
+    return map_expressions(loop.body, substituter({loop.var: start + loop.var}))

@@ -102,11 +102,16 @@ class _Sample:
 
 def _decoded(inputs: tuple[Any, ...], steps: list[Any]) -> tuple[Any, ...]:
     """A file is decoded, unless the first step is the user's own, which may be there to read it."""
-    if not (inputs and steps and is_encoded(inputs[0])) or (len(inputs) > 1 and isinstance(inputs[0], str)):
+    is_nested = bool(inputs) and isinstance(inputs[0], tuple | list | dict)
+    leaves, structure = tree_flatten(inputs) if is_nested else (list(inputs), None)
+    if not (leaves and steps and is_encoded(leaves[0])) or (isinstance(leaves[0], str) and (is_nested or leaves[1:])):
         return inputs  # In a sample of several items, v2 passes text on.
     kind = type(steps[0])
     is_library = kind.__module__.startswith(("torchvision.", "timm.")) and kind.__name__ != "Lambda"
-    return (decode(inputs[0], "image"), *inputs[1:]) if is_library else inputs
+    if not is_library:
+        return inputs
+    leaves[0] = decode(leaves[0], "image")
+    return tuple(leaves if structure is None else tree_unflatten(leaves, structure))
 
 
 def _may_start(rules: list[Rule | None]) -> list[bool]:
