@@ -11,14 +11,19 @@ the child finds them free. The first stays the parent's, and the child waits for
 from __future__ import annotations
 
 import contextlib
-import fcntl
 import logging  # noqa: F401  So that its hook for forks is older than those below, and runs after them.
 import os
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, Generic, TypeVar
+
+if sys.platform == "win32":  # Here, as this is the first module that needs POSIX.
+    raise ImportError("Aliquot does not support Windows, as it needs POSIX threads; run it under WSL")
+
+import fcntl
 
 COMPILER_LOCK = threading.RLock()
 INNERMOST_LOCK = threading.RLock()

@@ -61,7 +61,7 @@ def test_the_fences_catch_a_stray_write(arrangement, side, shift):
 
         def stray(stmt):
             if isinstance(stmt, Store) and (target := stmt.targets[0]).buffer.name == "scratch":
-                return Store((target.buffer[target.indices[0] + {shift}],), stmt.values)
+                return Store((target.replace(indices=(target.indices[0] + {shift},)),), stmt.values)
             return map_statements(stmt, stray)
 
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))

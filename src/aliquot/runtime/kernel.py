@@ -55,7 +55,7 @@ def build(
 
 def function_of(source: Any) -> PrimFunc:
     module = getattr(source, "mod", source)
-    func = _entry_of(IRModule(module)) if isinstance(module, Mapping) else module
+    func = _entry_of(IRModule(module)) if isinstance(module, Mapping) and module else module
     if not isinstance(func, PrimFunc):
         raise ArgumentTypeError(
             f"func: got {type(source).__name__}, expected the result of te.create_prim_func, a Schedule, or its .mod"

@@ -28,4 +28,5 @@ def new_variant_reason(failed: Expr) -> str:
 def log_compilation(origin: Origin, signature: object, values: Values | None, why: str, seconds: float) -> None:
     sizes = ", ".join(f"{var.name}={value}" for var, value in (values or {}).items())
     call = "for any sizes" if values is None else f"at {sizes}" if sizes else "at constant sizes"
-    _logger.info("Compiled %s in %.2f s, as %s: %s %s", origin.name, seconds, why, signature, call)
+    message = f"Compiled {origin.name} in {seconds:.2f} s, as {why}: {signature} {call}"
+    _logger.info("%s", message.encode(errors="backslashreplace").decode())  # A name need not be valid Unicode.

@@ -1,10 +1,5 @@
 """Tensor expressions, with TVM's names: say what each element of a tensor is, and make a function of it."""
 
-import sys
-
-if sys.platform == "win32":  # Here, as `aliquot` imports this module first, and the next ones need POSIX.
-    raise ImportError("Aliquot does not support Windows, as it needs POSIX threads; run it under WSL")
-
 from aliquot.te.create import create_prim_func
 from aliquot.te.reduction import comm_reducer, max, min, reduce_axis, sum
 from aliquot.te.scalar import (
