@@ -142,13 +142,20 @@ def vectorize_plain_loops():
     return tir.Schedule(te.create_prim_func([x, te.compute([40], lambda i: x[i] + 1, "y")]))
 
 
+def decompose_reductions(totals=8):
+    x, k = te.placeholder([5, totals], "float32", "x"), te.reduce_axis((0, 5), "k")
+    sch = tir.Schedule(te.create_prim_func([x, te.compute([totals], lambda i: te.sum(x[k, i], axis=k), "y")]))
+    sch.reorder(*reversed(sch.get_loops("y")))
+    return sch
+
+
+def jam_updates():
+    return decompose_reductions(totals=40)
+
+
 def keep_totals_in_registers():
-    x, k = te.placeholder([5, 8], "float32", "x"), te.reduce_axis((0, 5), "k")
-    sch = tir.Schedule(te.create_prim_func([x, te.compute([8], lambda i: te.sum(x[k, i], axis=k), "y")]))
-    i, k = sch.get_loops("y")
-    sch.reorder(k, i)
-    sch.vectorize(i)
-    sch.decompose_reduction("y", k)
+    sch = decompose_reductions()
+    sch.vectorize(sch.get_loops("y")[-1])
     return sch
 
 

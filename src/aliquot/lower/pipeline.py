@@ -6,10 +6,12 @@ from collections.abc import Callable
 
 from aliquot.ir.stmt import PrimFunc
 from aliquot.lower.loops.compute_places_ahead import compute_places_ahead
+from aliquot.lower.loops.decompose_reductions import decompose_reductions
 from aliquot.lower.loops.expand_floats import expand_floats
 from aliquot.lower.loops.fold_constants import fold_constants
 from aliquot.lower.loops.fuse_multiply_adds import fuse_multiply_adds
 from aliquot.lower.loops.guard_loads import guard_loads
+from aliquot.lower.loops.jam_updates import jam_updates
 from aliquot.lower.loops.lower_blocks import lower_blocks
 from aliquot.lower.loops.peel_borders import peel_borders
 from aliquot.lower.loops.simplify import simplify
@@ -31,10 +33,12 @@ from aliquot.target import Target
 
 PASSES: tuple[Callable[[PrimFunc, Target], PrimFunc], ...] = (
     fold_constants,
+    decompose_reductions,
     lower_blocks,
     simplify,
-    vectorize_plain_loops,
     fuse_multiply_adds,  # Before the polynomials appear, whose roundings are part of their design.
+    jam_updates,
+    vectorize_plain_loops,
     expand_floats,
     compute_places_ahead,
     peel_borders,
@@ -54,5 +58,5 @@ PASSES: tuple[Callable[[PrimFunc, Target], PrimFunc], ...] = (
     unswitch_loops,
 )
 
-FOR_HAND_SCHEDULES = frozenset([vectorize_plain_loops, keep_totals_in_registers])
+FOR_HAND_SCHEDULES = frozenset([decompose_reductions, jam_updates, vectorize_plain_loops, keep_totals_in_registers])
 """The automatic scheduler has weighed its scalar loops, and has folded its reductions already."""

@@ -15,14 +15,13 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from aliquot.arith.facts import Facts
-from aliquot.arith.polynomial import linear_in
 from aliquot.arith.statements import Scope
-from aliquot.ir.expr import ONE, Expr, Var
-from aliquot.ir.ops import as_index, ceil_div, constant_value, flat_position, maximum, minimum
+from aliquot.ir.expr import Expr, Var
+from aliquot.ir.ops import as_index, ceil_div, constant_value, maximum, minimum
 from aliquot.ir.stmt import For, If, PrimFunc, Stmt, Store, sequence
-from aliquot.ir.visit import buffers_written, loads_in, map_expressions, substituter
+from aliquot.ir.visit import map_expressions, substituter
 from aliquot.lower.loops.limits import trimmed
+from aliquot.lower.loops.updates import is_consecutive, rereads
 from aliquot.target import MAX_LANES, Target
 
 _LEAST_ITERATIONS = 16
@@ -39,22 +38,14 @@ def vectorize_plain_loops(func: PrimFunc, target: Target) -> PrimFunc:
         loop = trimmed(stmt, scope.facts)
         if not isinstance(store := loop.body, Store) or scope.facts.range(loop.extent)[1] < _LEAST_ITERATIONS:
             return None
-        rereads = {
-            load for load in loads_in(*store.values, *store.targets[0].indices) if load.buffer in buffers_written(store)
-        }
-        if not rereads <= set(store.targets) or not _is_consecutive(store, loop.var, scope.inside(loop).facts):
+        if not rereads(store) <= set(store.targets) or not is_consecutive(store, loop.var, scope.inside(loop).facts):
             return None
         width = min(2 * target.vector_bytes // min(each.dtype.bytes for each in store.targets), MAX_LANES)
         return _in_vectors(
-            replace(loop, extent=scope.facts.simplify(maximum(loop.extent, 0))), width, may_overlap=not rereads
+            replace(loop, extent=scope.facts.simplify(maximum(loop.extent, 0))), width, may_overlap=not rereads(store)
         )
 
     return replace(func, body=Scope.of(func).rewrite(func.body, rule))
-
-
-def _is_consecutive(store: Store, var: Var, facts: Facts) -> bool:
-    lines = (linear_in(facts.simplify(flat_position(each.indices, each.buffer.shape)), var) for each in store.targets)
-    return all(line is not None and line[0] is ONE for line in lines)
 
 
 def _in_vectors(loop: For, width: int, *, may_overlap: bool) -> Stmt:

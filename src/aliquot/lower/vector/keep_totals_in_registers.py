@@ -27,8 +27,9 @@ from aliquot.ir.expr import ONE, Const, Load, Reduce, Var
 from aliquot.ir.ops import as_index, constant_value
 from aliquot.ir.stmt import For, PrimFunc, Stmt, Store
 from aliquot.ir.vector import VectorLoop
-from aliquot.ir.visit import buffers_written, loads_in, rewriter, substituter
+from aliquot.ir.visit import rewriter, substituter
 from aliquot.lower.loops.limits import guarded
+from aliquot.lower.loops.updates import only_updates, rereads
 from aliquot.lower.vector.form_vectors import share_loops, side_by_side
 from aliquot.target import Target
 
@@ -42,7 +43,7 @@ def keep_totals_in_registers(func: PrimFunc, target: Target) -> PrimFunc:
         stmt = scope.map_children(stmt, visit)
         if not isinstance(stmt, For) or stmt.kind not in ("serial", "unrolled"):
             return stmt
-        if (tile := _as_tile(stmt.body, target)) is None or not _only_updates(tile, stmt):
+        if (tile := _as_tile(stmt.body, target)) is None or not only_updates(tile.store, tile.count, stmt):
             return stmt
         store = _folded(tile.store, stmt)
         folded = store if tile.lane is _NO_LANE else replace(tile, store=store).statement()
@@ -65,7 +66,7 @@ def _as_tile(stmt: Stmt, target: Target) -> VectorLoop | None:
     store = side_by_side(tile.store, stmt.var, list(map(as_index, range(int(stmt.extent)))))
     if not all(_are_apart(a, b, tile) for a, b in itertools.combinations(store.targets, 2)):
         return None
-    is_own = all(load in set(tile.store.targets) for load in _rereads(tile.store))
+    is_own = rereads(tile.store) <= set(tile.store.targets)
     return replace(tile, store=Store(store.targets, share_loops(store.values))) if is_own else None
 
 
@@ -79,19 +80,6 @@ def _are_apart(a: Load, b: Load, tile: VectorLoop) -> bool:
         if step is not None and distance > abs(step) * (tile.width - 1):
             return True
     return False
-
-
-def _rereads(store: Store) -> list[Load]:
-    written, indices = buffers_written(store), (index for each in store.targets for index in each.indices)
-    return [load for load in loads_in(*store.values, *indices) if load.buffer in written]
-
-
-def _only_updates(tile: VectorLoop, loop: For) -> bool:
-    """Whether each iteration of `loop` stores the same elements, and reads no others of their buffers."""
-    targets, rereads, written = tile.store.targets, _rereads(tile.store), buffers_written(loop)
-    fixed = (tile.count, loop.extent, *(index for each in targets for index in each.indices))
-    is_fixed = all(loop.var not in each.variables and written.isdisjoint(each.buffers) for each in fixed)
-    return is_fixed and bool(rereads) and set(rereads) <= set(targets)
 
 
 def _folded(store: Store, loop: For) -> Store:
