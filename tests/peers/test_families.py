@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 import timm
 import torch
-import transformers
 from PIL import Image
 from support.processors import QUICK, noise, ours, photo, theirs
 from support.transforms import assert_same, seeded
@@ -111,16 +110,6 @@ def test_sizes_are_rounded_alike():
         first = image_processing_pil_idefics3.get_resize_output_image_size(np.broadcast_to(0, size), 1456)
         second = splitter.resize_for_vision_encoder(np.broadcast_to(0, first), 364)
         assert {window.size for window in idefics.plan(*size).views[0].before} == {first, second} - {tuple(size)}
-
-
-def test_videos():
-    settings = {**QUICK, "size": {"shortest_edge": 1000, "longest_edge": 1500}, "patch_size": 4}
-    videos = [noise(3, 37, 52, 3), noise(4, 61, 23, 3)]
-    expected = transformers.Qwen2VLVideoProcessor(**settings, cap_pixels_per_frame=False)(videos, return_tensors="pt")
-    processor = ours("Qwen2VL", "torchvision", **settings)
-
-    assert_same(dict(processor(videos=videos, return_tensors="pt")), dict(expected))
-    assert_same(processor(videos=list(videos[0])), processor(videos=videos[:1]))
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])

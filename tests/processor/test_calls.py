@@ -10,6 +10,7 @@ from support.processors import QUICK, assert_same_inputs, noise, ours
 import aliquot as aq
 from aliquot.models.files.reading import read_rgb
 
+QWEN3 = {"video_processor": {"video_processor_type": "Qwen3VLVideoProcessor"}}
 IMAGES = [noise(20, 31, 3), noise(33, 18, 3)]
 SQUARE = ours("ViT", size=12, **QUICK)
 PADDED = ours("Detr", size=12, **QUICK)
@@ -178,7 +179,19 @@ def test_one_undecoded_image_many_times(tmp_path):
         ("Qwen2VL", {}, {"videos": IMAGES}, r"videos\[0\]: got frames of the shapes"),
         ("Qwen2VL", {}, {"videos": [IMAGES[:1], []]}, r"videos\[1\]: got frames of the shapes \[\]"),
         ("Qwen2VL", {}, {"videos": "film.mp4"}, "expected decoded frames"),
-        ("Qwen2VL", {"processor_class": "Qwen3VLProcessor"}, {"videos": IMAGES[:1]}, "only those of Qwen2-VL"),
+        ("Qwen2VL", {"processor_class": "Qwen3VLProcessor"}, {"videos": IMAGES[:1]}, "pass its video config"),
+        ("ViT", {}, {"videos": IMAGES[:1]}, "only for Qwen2-VL and its successors"),
+        ("Qwen2VL", {"video_processor": {"video_processor_type": "X"}}, {"videos": IMAGES}, "got 'X', which is not"),
+        ("Qwen2VL", {"video_processor": {"do_sample_frames": True}}, {"videos": IMAGES}, "only for Qwen3-VL"),
+        ("Qwen2VL", {"video_processor": {"do_pad": True}}, {"videos": IMAGES}, "do_pad: .*Qwen2VLVideoProcessor"),
+        ("Qwen2VL", {}, {"videos": noise(2, 9, 9, 4)}, r"videos\[0\]\[0\]: got a frame of 4 channels"),
+        ("Qwen2VL", {}, {"videos": [Image.new("P", (9, 9))]}, "mode P, expected RGB or grey"),
+        ("Qwen2VL", {}, {"images": IMAGES, "video_metadata": {"fps": 1}}, "without videos"),
+        ("Qwen2VL", QWEN3, {"videos": IMAGES[:1], "video_metadata": {"fps": 1}}, "got 1 of the 2 frames"),
+        ("Qwen2VL", QWEN3, {"videos": IMAGES[:1], "video_metadata": [{}, {}]}, "one for each of 1 videos"),
+        ("Qwen2VL", QWEN3, {"videos": IMAGES[:1], "video_metadata": {"fps": 0}}, "expected a positive number"),
+        ("Qwen2VL", QWEN3, {"videos": IMAGES[:1], "video_metadata": 30}, "expected a dict"),
+        ("Qwen2VL", QWEN3, {"videos": IMAGES[:1], "video_metadata": {"total_num_frames": 9}}, "sampled already"),
         ("ViT", {"dtype": "bfloat16"}, {"images": IMAGES}, "NumPy has no bfloat16"),
     ],
 )

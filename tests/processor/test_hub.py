@@ -12,7 +12,7 @@ import pytest
 
 import aliquot as aq
 
-OWN, SHARED = "preprocessor_config.json", "processor_config.json"
+OWN, SHARED, VIDEO = "preprocessor_config.json", "processor_config.json", "video_preprocessor_config.json"
 CONFIG = {"image_processor_type": "CLIPImageProcessor", "size": 30}
 
 
@@ -67,6 +67,15 @@ def test_the_token_the_subfolder_and_the_cache_are_those_given(hub, tmp_path):
     with pytest.raises(aq.AliquotError, match=f"gave no {OWN}"):
         size_from(tmp_path / "empty", subfolder="vision", local_files_only=True)
     assert hub.tokens == []
+
+
+def test_a_video_config_is_fetched_only_for_a_model_that_takes_videos(hub, tmp_path):
+    hub.files[VIDEO] = 503
+    assert size_from(tmp_path) == 30
+
+    hub.files = {OWN: {"image_processor_type": "Qwen2VLImageProcessor"}, VIDEO: {"max_pixels": 654321}}
+    processor = aq.ImageProcessor.from_pretrained("other/model", cache_dir=tmp_path, token=False)
+    assert processor._video_settings.layout.most_pixels == 654321
 
 
 @pytest.mark.parametrize("status", [429, 500, 503])

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextvars import ContextVar
+from typing import TypeVar
 
 from aliquot.frontend.batch import across_threads
 from aliquot.frontend.jit.tracer import caution
 
+_Result = TypeVar("_Result")
 _held: ContextVar[list[tuple[str, str]] | None] = ContextVar("held", default=None)
 
 
@@ -33,3 +35,9 @@ def across_images(work: Callable[[int], None], count: int) -> None:
     for of_one_image in held:
         for problem, remedy in of_one_image:
             warn(problem, remedy)
+
+
+def read_across_images(read: Callable[[int], _Result], count: int) -> list[_Result]:
+    results: dict[int, _Result] = {}
+    across_images(lambda number: results.update({number: read(number)}), count)
+    return [results[number] for number in range(count)]

@@ -11,10 +11,12 @@ from pathlib import Path
 from typing import Any
 
 from aliquot.errors import ArgumentTypeError, ArgumentValueError, FileError
+from aliquot.models.families import takes_videos
 
 _OWN_FILE = "preprocessor_config.json"
+_VIDEO_FILE = "video_preprocessor_config.json"
 _SHARED_FILE = "processor_config.json"
-"""A model that also takes text may keep its image settings in here."""
+"""A model that also takes text may keep its image and video settings in here."""
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
 
 Finder = Callable[[str], Path | None]
@@ -22,7 +24,10 @@ Finder = Callable[[str], Path | None]
 
 
 def load_config(name_or_folder: object, subfolder: str | None, hub: Mapping[str, Any]) -> dict[str, Any]:
-    """`hub` has keywords of `hf_hub_download`."""
+    """The config of the model's images. That of its videos, if we take them, is its entry `video_processor`.
+
+    `hub` has keywords of `hf_hub_download`.
+    """
     if not isinstance(name_or_folder, str | os.PathLike):
         raise ArgumentTypeError(f"name_or_folder: got {type(name_or_folder).__name__}, expected a name or a path")
     name = os.fspath(name_or_folder)
@@ -39,13 +44,22 @@ def load_config(name_or_folder: object, subfolder: str | None, hub: Mapping[str,
         config = _find_config(find, name)
     else:
         raise FileError(f"{name}: no such folder or file")
-    config = config.get("image_processor", config)
+    video, config = config.get("video_processor"), config.get("image_processor", config)
     if not isinstance(config, dict):
         raise FileError(f"{name}: got {config!r} for image_processor, expected a JSON object")
     names_class = config.get("image_processor_type") or config.get("feature_extractor_type")
     if not names_class and (model := find("config.json")):
         config["model_type"] = _read_json(model).get("model_type")
+    if takes_videos(config):
+        video = _find_video_config(find) if video is None and not os.path.isfile(name) else video
+        config["video_processor"] = video
     return config
+
+
+def _find_video_config(find: Finder) -> Any:
+    if (shared := find(_SHARED_FILE)) and (video := _read_json(shared).get("video_processor")) is not None:
+        return video
+    return _read_json(own) if (own := find(_VIDEO_FILE)) else None
 
 
 def _find_config(find: Finder, name: str) -> dict[str, Any]:

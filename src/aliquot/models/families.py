@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from aliquot.errors import ArgumentValueError
+from aliquot.models.clips import Qwen2Clip, Qwen3Clip
 from aliquot.models.layouts import ConvNext, Detr, Dpt, Layout, Masked, Sam, Timm, Whole
 from aliquot.models.patches import NaFlex, Qwen
 from aliquot.models.tiles import AnyResolution, PanAndScan, Splits
@@ -61,6 +62,8 @@ class Family:
     model_types: tuple[str, ...]
     """How to know it by config.json, as the oldest preprocessor configs name no class."""
     layout: type[Layout]
+    kind: str = "ImageProcessor"
+    """What those names end with."""
 
 
 def _family(
@@ -96,7 +99,7 @@ FAMILIES = (
     _family("LlavaNext", "llava_next", AnyResolution, _OPENAI, _RGB, _CROPPED, _CANVASES, do_pad=True),
     _family("Idefics3", "idefics3", Splits, _IDEFICS),
     _family("SmolVLM", "smolvlm", Splits, _IDEFICS),
-    _family("Qwen2VL", "qwen2_vl qwen2_5_vl qwen3_vl", Qwen, _QWEN),
+    _family("Qwen2VL", "qwen2_vl qwen2_5_vl qwen3_vl qwen3_5 qwen3_5_moe", Qwen, _QWEN),
     _family("Siglip2", "siglip2", NaFlex, _BILINEAR, patch_size=16, max_num_patches=256),
 )
 
@@ -104,6 +107,17 @@ _TIMM: _Defaults = {"input_size": (3, 224, 224), "interpolation": "bicubic", "cr
 _TIMM |= {"mean": _IMAGENET["image_mean"], "std": _IMAGENET["image_std"], "do_convert_rgb": False}
 TIMM = Family("TimmWrapper", _TIMM, ("timm_wrapper",), Timm)
 """Its settings are those of a `pretrained_cfg`."""
+
+_CLIPS = _COMMON | _RGB | {"merge_size": 2, "temporal_patch_size": 2, "cap_pixels_per_frame": False}
+_CLIPS |= {"do_sample_frames": False, "fps": 2, "num_frames": None, "min_frames": 4, "max_frames": 768}
+_QWEN2_CLIPS = _CLIPS | _QWEN | {"size": {"shortest_edge": 128 * 28**2, "longest_edge": 768 * 28**2}}
+_QWEN2_CLIPS |= {"max_video_tokens": 128000}
+_QWEN3_CLIPS = _CLIPS | {"size": {"shortest_edge": 128 * 32**2, "longest_edge": 768 * 32**2}, "patch_size": 16}
+_QWEN3_CLIPS |= {"max_video_tokens": 768, "do_sample_frames": True}
+VIDEO_FAMILIES = (
+    Family("Qwen2VL", _QWEN2_CLIPS, (), Qwen2Clip, "VideoProcessor"),
+    Family("Qwen3VL", _QWEN3_CLIPS, (), Qwen3Clip, "VideoProcessor"),
+)
 
 _CLASS_ENDINGS = ("ImageProcessor", "ImageProcessorPil", "ImageProcessorFast", "FeatureExtractor")
 _BY_CLASS = {family.name + ending: family for family in FAMILIES for ending in _CLASS_ENDINGS}
@@ -123,3 +137,30 @@ def family_of(config: Mapping[str, object]) -> Family:
             return family
     clue = "" if model_type is None else f", and the model_type {model_type!r} does not tell"
     raise ArgumentValueError(f"image_processor_type: the config has none{clue}; pass it, as one of {_KNOWN}")
+
+
+def takes_videos(config: Mapping[str, object]) -> bool:
+    try:
+        return family_of(config).layout is Qwen
+    except ArgumentValueError:
+        return False
+
+
+def video_family_of(video: Mapping[str, object], config: Mapping[str, object]) -> Family:
+    """`video` is a video config, and `config` is that of the model's images.
+
+    Configs that are older than video processors name none. They are Qwen2-VL's, unless they tell of a later model.
+    """
+    by_class = {family.name + family.kind: family for family in VIDEO_FAMILIES}
+    known = " or ".join(by_class)
+    if (name := video.get("video_processor_type")) is not None:
+        if not isinstance(name, str) or name not in by_class:
+            raise ArgumentValueError(f"video_processor_type: got {name!r}, which is not supported; expected {known}")
+        return by_class[name]
+    for clue in (video.get("processor_class"), config.get("processor_class"), config.get("model_type")):
+        if clue and not str(clue).lower().startswith("qwen2"):
+            raise ArgumentValueError(
+                f"video_processor_type: the config has none, and that of a {clue} need not be Qwen2-VL's; load the "
+                f"model's whole folder, or pass its video config as video_processor={{...}}, naming {known}"
+            )
+    return VIDEO_FAMILIES[0]

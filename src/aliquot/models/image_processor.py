@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import importlib
 import itertools
-import math
 import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -14,14 +13,15 @@ import numpy as np
 
 from aliquot.codegen.llvm_targets import resolve_target
 from aliquot.errors import ArgumentTypeError, ArgumentValueError
-from aliquot.frontend.batch import across_threads, require_batch_of_its_own
+from aliquot.frontend.batch import require_batch_of_its_own
 from aliquot.ir.evaluate import Array
-from aliquot.models.cautions import across_images
+from aliquot.models.cautions import across_images, read_across_images
 from aliquot.models.config import load_config
-from aliquot.models.layouts import Batch, Plan, Whole, integers
-from aliquot.models.patches import Patched, Qwen
-from aliquot.models.settings import read_settings
-from aliquot.models.sources import channels_of, is_several, list_images, read_image
+from aliquot.models.layouts import Batch, Plan, Whole
+from aliquot.models.patches import Patched
+from aliquot.models.settings import Settings, read_settings, read_video_settings
+from aliquot.models.sources import channels_of, list_images, read_image
+from aliquot.models.videos import process_videos
 from aliquot.models.views import Painter
 from aliquot.runtime.arrays import as_array, is_torch_tensor, new_result, to_torch
 from aliquot.target import Target
@@ -49,7 +49,8 @@ class ImageProcessor:
     config: What a preprocessor_config.json holds, or the config.json of one of timm's models.
     like: "torchvision" for transformers' default backend, or the version of Pillow for its other one.
     dtype: "float16" or "bfloat16" rounds `pixel_values` to that as it is written.
-    settings: Values that override the config's, such as `size=384` or `do_convert_rgb=True`.
+    settings: Values that override the config's, such as `size=384` or `do_convert_rgb=True`. Those in
+        `video_processor={...}` are for videos alone.
     """
 
     def __init__(self, config: Mapping[str, Any], *, like: str = "pillow", dtype: Any = None, **settings: Any) -> None:
@@ -59,6 +60,13 @@ class ImageProcessor:
             )
         self._settings = read_settings(config, settings, like, dtype)
         self._painter = Painter(self._settings)
+        self._video_settings: Settings | str
+        try:
+            self._video_settings = read_video_settings(config, settings, dtype)
+        except (ArgumentTypeError, ArgumentValueError) as error:
+            if settings.get("video_processor") is not None:
+                raise
+            self._video_settings = str(error)  # Images need none, so it is told when a video comes.
 
     @classmethod
     def from_pretrained(
@@ -91,6 +99,7 @@ class ImageProcessor:
         images: Any = None,
         *,
         videos: Any = None,
+        video_metadata: Any = None,
         return_tensors: str | None = "np",
         input_data_format: str | None = None,
         out: Any = None,
@@ -99,7 +108,8 @@ class ImageProcessor:
         """`pixel_values`, and whatever else transformers gives this family's models.
 
         images: An image or several, of any sizes: uint8 arrays or tensors, Pillow images, paths, bytes or binary files.
-        videos: For Qwen2-VL, the frames of a video, or a list of videos.
+        videos: For Qwen2-VL and its successors, the frames of a video, or a list of videos.
+        video_metadata: For each video, a dict with its `fps`, by which Qwen3-VL samples its frames.
         return_tensors: "np" or "pt". None gives lists of NumPy arrays, which may then differ in shape.
         input_data_format: "channels_first" or "channels_last", for arrays whose shape could be either.
         out: An array or tensor to fill and return as `pixel_values`.
@@ -114,7 +124,11 @@ class ImageProcessor:
         elif out is not None:
             raise ArgumentValueError("out: got it without images, but it is for their pixel_values; leave it out")
         if videos is not None:
-            results |= self._videos(videos, channels_first)
+            if isinstance(self._video_settings, str):
+                raise ArgumentValueError(self._video_settings)
+            results |= process_videos(self._video_settings, videos, video_metadata, channels_first)
+        elif video_metadata is not None:
+            raise ArgumentValueError("video_metadata: got it without videos; pass them too, or leave it out")
         for name, value in results.items():
             if not isinstance(value, list):
                 value = _CONVERTERS[return_tensors](value)
@@ -143,7 +157,7 @@ class ImageProcessor:
             # The batch's shape is known, so each image can be dropped before the next is decoded.
             placed, counts, shapes = read, [1] * len(sources), [(3, *size)] * len(sources)
         else:
-            held = _read_all(read, len(sources))
+            held = read_across_images(read, len(sources))
             size = layout.item_size([plan for _, plan in held])
             placed, counts = held.__getitem__, [plan.items for _, plan in held]
             shapes = [self._item_shape(channels_of(image), size or plan.views[0].window.size) for image, plan in held]
@@ -191,34 +205,6 @@ class ImageProcessor:
         require_batch_of_its_own(target, sources)
         return target
 
-    def _videos(self, videos: Any, channels_first: bool | None) -> dict[str, Any]:
-        """A patch holds as many frames as an image has copies in it. The last frame fills up the last patches."""
-        layout = self._settings.layout
-        if not isinstance(layout, Qwen) or not layout.takes_videos:
-            raise ArgumentValueError("videos: got some, but only those of Qwen2-VL and Qwen2.5-VL are supported")
-        if not is_several(videos):
-            raise ArgumentTypeError(f"videos: got {type(videos).__name__}, expected decoded frames, or lists of them")
-        sources, clips = list_images(videos)
-        names = [f"videos[{clip}][{frame}]" for clip, frames in enumerate(clips) for frame in range(len(frames))]
-        held = _read_all(lambda number: self._read(sources[number], channels_first, names[number]), len(sources))
-        channels, depth = channels_of(held[0][0]) if held else 3, layout.patches.copies
-        for number, clip in enumerate(clips):
-            shapes = {(*held[frame][1].original, channels_of(held[frame][0])) for frame in clip}
-            if len(shapes) != 1 or min(shapes)[2] != channels:
-                raise ArgumentValueError(
-                    f"videos[{number}]: got frames of the shapes {sorted(shapes)}, expected one, of {channels} channels"
-                )
-        grids = integers([(math.ceil(len(clip) / depth), *held[clip[0]][1].grid) for clip in clips], 3)
-        counts = grids.prod(axis=1).tolist()
-        pixels = new_result((sum(counts), *self._item_shape(channels, (0, 0))), self._settings.stored_dtype, "videos")
-        jobs = []
-        for clip, slot in zip(clips, _share_out([pixels], [range(len(clips))], counts), strict=True):
-            for step, patches in enumerate(np.split(slot, math.ceil(len(clip) / depth))):
-                frames = (clip[min(step * depth + frame, len(clip) - 1)] for frame in range(depth))
-                jobs += [(*held[number], patches, frame) for frame, number in enumerate(frames)]
-        across_threads(lambda number: self._painter.paint_patches(*jobs[number]), range(len(jobs)))
-        return {"pixel_values_videos": pixels, "video_grid_thw": grids}
-
     def export(self, path: str | os.PathLike[str], target: str | Target = "native") -> None:
         """Writes `path`.o and `path`.h: a C function from one HWC image of any size to its `pixel_values`."""
         from aliquot.models.export import export_processor
@@ -229,8 +215,8 @@ class ImageProcessor:
 def _check_keywords(return_tensors: Any, input_data_format: Any, out: object, others: Mapping[str, object]) -> None:
     if others:
         raise ArgumentTypeError(
-            f"{', '.join(others)}: a call takes only videos, return_tensors, input_data_format and out; "
-            "settings are given when making the processor, and annotations are not supported"
+            f"{', '.join(others)}: a call takes only videos, video_metadata, return_tensors, input_data_format and "
+            "out; settings are given when making the processor, and annotations are not supported"
         )
     if return_tensors not in tuple(_CONVERTERS):
         raise ArgumentValueError(f"return_tensors: got {return_tensors!r}, expected 'np', 'pt' or None")
@@ -245,12 +231,6 @@ def _check_keywords(return_tensors: Any, input_data_format: Any, out: object, ot
             importlib.import_module("torch")
         except ImportError:
             raise ArgumentValueError("return_tensors: got 'pt', but torch is not installed") from None
-
-
-def _read_all(read: Callable[[int], _Placed], count: int) -> list[_Placed]:
-    images: dict[int, _Placed] = {}
-    across_images(lambda number: images.update({number: read(number)}), count)
-    return [images[number] for number in range(count)]
 
 
 def _require_one_shape(shapes: Sequence[tuple[int, ...]]) -> None:

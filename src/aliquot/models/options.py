@@ -38,7 +38,7 @@ class Options(dict[str, Any]):
         return as_length(self[name], name)
 
     def number(self, name: str) -> float:
-        return _as_number(self[name], name)
+        return as_number(self[name], name)
 
     def size(self, forms: Sequence[Form] = SIZE_FORMS) -> dict[str, int]:
         size = whole(self["size"])
@@ -60,7 +60,7 @@ class Options(dict[str, Any]):
         items = value if isinstance(value, list | tuple) else [value]
         if len(items) not in (1, 3):
             raise ArgumentValueError(f"{name}: got {value!r}, expected one number, or three for red, green and blue")
-        return tuple(_as_number(item, name) for item in items)
+        return tuple(as_number(item, name) for item in items)
 
 
 def as_size(value: object, name: str) -> Size:
@@ -94,7 +94,7 @@ def as_length(value: Any, name: str) -> int:
     return int(value)
 
 
-def _as_number(value: object, name: str) -> float:
+def as_number(value: object, name: str) -> float:
     if isinstance(value, bool) or not isinstance(value, numbers.Real) or not math.isfinite(value):
         raise ArgumentValueError(f"{name}: got {value!r}, expected a finite number")
     return float(value)

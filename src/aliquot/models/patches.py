@@ -46,8 +46,8 @@ class Qwen(Patched):
 
     least_pixels: int
     most_pixels: int
-    takes_videos: bool
-    """From Qwen3-VL on, a video has a rule of its own."""
+    frames: int = 1
+    """How many pictures share those limits."""
 
     order = "CTHW"
 
@@ -55,12 +55,15 @@ class Qwen(Patched):
     def read(cls, options: Options, library: Library) -> Self:
         size = dict(options["size"]) if isinstance(options["size"], Mapping) else options["size"]
         for name, key in (("min_pixels", "shortest_edge"), ("max_pixels", "longest_edge")):
-            if options[name] is not None and isinstance(size, dict):
+            if options.get(name) is not None and isinstance(size, dict):
                 size |= {name: None, key: options.length(name)}
         limits = as_lengths(size, "size", [SHORTEST + LONGEST])
         patches = Patches(*map(options.length, ("patch_size", "merge_size", "temporal_patch_size")))
-        takes_videos = str(options.get("processor_class") or "Qwen2").startswith("Qwen2")
-        return cls(patches, options.is_on("do_resize"), limits["shortest_edge"], limits["longest_edge"], takes_videos)
+        return cls(patches, options.is_on("do_resize"), limits["shortest_edge"], limits["longest_edge"])
+
+    @property
+    def block(self) -> int:
+        return self.patches.side * self.patches.merge
 
     def _resized(self, height: int, width: int) -> Size:
         if max(height, width) / min(height, width) > _QWEN_MOST_ASPECT:
@@ -68,13 +71,13 @@ class Qwen(Patched):
                 f"got an image of height {height} and width {width}, expected an aspect ratio of at most "
                 f"{_QWEN_MOST_ASPECT}; crop it to a less extreme shape"
             )
-        block = self.patches.side * self.patches.merge
+        block, area = self.block, self.frames * height * width
         rows, columns = round(height / block), round(width / block)
-        if rows * columns * block**2 > self.most_pixels:
-            scale = math.sqrt(height * width / self.most_pixels)
+        if self.frames * rows * columns * block**2 > self.most_pixels:
+            scale = math.sqrt(area / self.most_pixels)
             rows, columns = (max(math.floor(length / scale / block), 1) for length in (height, width))
-        elif rows * columns * block**2 < self.least_pixels:
-            scale = math.sqrt(self.least_pixels / (height * width))
+        elif self.frames * rows * columns * block**2 < self.least_pixels:
+            scale = math.sqrt(self.least_pixels / area)
             rows, columns = (math.ceil(length * scale / block) for length in (height, width))
         return rows * block, columns * block
 

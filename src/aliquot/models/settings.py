@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from aliquot.errors import ArgumentValueError
-from aliquot.models.families import TIMM, Family, family_of
+from aliquot.errors import ArgumentTypeError, ArgumentValueError
+from aliquot.models.families import TIMM, Family, family_of, takes_videos, video_family_of
 from aliquot.models.filters import PILLOW_METHODS, Filter
 from aliquot.models.layouts import Layout, Whole
 from aliquot.models.options import Options, whole
@@ -22,9 +22,14 @@ _WITHOUT_EFFECT = frozenset({
     "image_processor_type", "feature_extractor_type", "model_type", "processor_class", "transformers_version",
     "_processor_class", "_valid_processor_keys", "disable_grouping", "image_seq_length", "auto_map",
     "format", "do_convert_annotations", "return_segmentation_masks", "do_reduce_labels", "reduce_labels",
-    "mask_size", "mask_pad_size", "aspect_ratio_setting", "video_sampling",
+    "mask_size", "mask_pad_size", "aspect_ratio_setting", "video_sampling", "video_processor",
+    "video_processor_type",
 })  # fmt: skip
 """Names of classes, and settings for annotations, text and what transformers does not read."""
+_UNREAD_FOR_VIDEOS = frozenset({
+    "min_pixels", "max_pixels", "max_image_size", "max_duration", "model_valid_processing_keys", "_valid_kwargs_names",
+})  # fmt: skip
+"""Saved video configs have these, even where their class reads none."""
 
 
 class Settings(NamedTuple):
@@ -51,7 +56,31 @@ def read_settings(config: Mapping[str, Any], changes: Mapping[str, Any], like: o
         config = {name: timm[name] for name in TIMM.defaults if timm.get(name)} | {"model_type": "timm_wrapper"}
     family = family_of({**config, **changes})
     given = {**_supported(config, family, strict=False), **_supported(changes, family, strict=True)}
-    options = Options({**family.defaults, **given, "processor_class": config.get("processor_class")})
+    return _settings(family, given, like, dtype)
+
+
+def read_video_settings(config: Mapping[str, Any], changes: Mapping[str, Any], dtype: Any = None) -> Settings:
+    """Those of the config's `video_processor` entry, or else of the config itself, as in transformers.
+
+    Of the `changes`, videos take those that their class has, and then those in `video_processor`.
+    """
+    if not takes_videos({**config, **changes}):
+        raise ArgumentValueError("videos: they are supported only for Qwen2-VL and its successors; pass images")
+    video, own = config.get("video_processor"), changes.get("video_processor")
+    video, own = config if video is None else video, {} if own is None else own
+    for each in (video, own):
+        if not isinstance(each, Mapping):
+            raise ArgumentTypeError(f"video_processor: got {type(each).__name__}, expected a dict of settings")
+    family = video_family_of({**video, **own}, config)
+    unread = _UNREAD_FOR_VIDEOS - set(family.defaults)
+    given = _supported({name: value for name, value in video.items() if name not in unread}, family, strict=False)
+    given |= {name: value for name, value in changes.items() if name in family.defaults}
+    given |= _supported(own, family, strict=True)
+    return _settings(family, given, "torchvision", dtype)  # transformers has no other backend for videos.
+
+
+def _settings(family: Family, given: Mapping[str, Any], like: str, dtype: Any) -> Settings:
+    options = Options({**family.defaults, **given})
     library: Library = "timm" if family is TIMM else "torchvision" if like == "torchvision" else "pillow"
     layout = family.layout.read(options, library)
     method: Filter | None
@@ -75,7 +104,7 @@ def _supported(config: Mapping[str, Any], family: Family, *, strict: bool) -> di
     for name, value in settings.items():
         if name not in family.defaults and (strict or not (value is None or value is False)):
             raise ArgumentValueError(
-                f"{name}: got {value!r}, but this setting is not supported for {family.name}ImageProcessor, "
+                f"{name}: got {value!r}, but this setting is not supported for {family.name}{family.kind}, "
                 f"which has {', '.join(sorted(family.defaults))}"
             )
     return {name: value for name, value in settings.items() if name in family.defaults}

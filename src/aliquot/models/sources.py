@@ -74,6 +74,24 @@ def read_image(source: Any, settings: Settings, channels_first: bool | None, nam
     return image
 
 
+def read_frame(source: Any, settings: Settings, channels_first: bool | None, name: str) -> Array:
+    """`read_image` for a frame of a video. transformers blends its alpha in floats and ignores its palette."""
+    remedy = "expected RGB or grey; convert the frame first"
+    if isinstance(source, Image.Image):
+        if source.mode not in ("RGB", "L"):
+            raise ArgumentValueError(f"{name}: got a Pillow image of mode {source.mode}, {remedy}")
+        if source.mode == "RGB":  # A transparent colour has no effect.
+            settings = settings._replace(convert_rgb=False)
+        else:
+            _decode(source, name)
+            source = np.asarray(source)
+    elif not is_encoded(source) and hasattr(source, "__dlpack__"):
+        source, channels_first = _from_array(np.asarray(as_array(source, name)), channels_first, name), False
+        if source.shape[2] == 4:
+            raise ArgumentValueError(f"{name}: got a frame of 4 channels, {remedy}")
+    return read_image(source, settings, channels_first, name)
+
+
 def channels_of(image: Array) -> int:
     return min(int(image.shape[2]), 3)
 
