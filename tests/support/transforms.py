@@ -14,10 +14,10 @@ def noise(height, width, seed=0, mode="RGB"):
 
 
 def assert_same(actual, expected):
-    """The same types, dtypes, shapes and bits, all the way down."""
+    """The same types, keys in order, dtypes, shapes and bits, all the way down."""
     assert type(actual) is type(expected)
     if isinstance(expected, Mapping):
-        assert set(actual) == set(expected)
+        assert list(actual) == list(expected)
         assert_same([actual[key] for key in expected], list(expected.values()))
     elif isinstance(expected, list | tuple) or getattr(expected, "dtype", None) == np.dtype(object):
         assert len(actual) == len(expected)

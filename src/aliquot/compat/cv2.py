@@ -27,6 +27,7 @@ from aliquot.compat.cv2_warps import (
 )
 from aliquot.errors import ArgumentTypeError, ArgumentValueError
 from aliquot.frontend.resize.arrays import resize as resize_array
+from aliquot.frontend.torch_breaks import breaks_graphs
 from aliquot.resample.arguments import as_scale, checked_scaled_length
 
 __all__ = [
@@ -72,6 +73,7 @@ _METHODS = {
 }
 
 
+@breaks_graphs
 def resize(
     src: NDArray[Any],
     dsize: Sequence[int] | None,

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from aliquot import te
 from aliquot.compat.cv2_images import fitting, size_of, without_single_channel
 from aliquot.errors import ArgumentTypeError, ArgumentValueError
+from aliquot.frontend.torch_breaks import breaks_graphs
 from aliquot.frontend.warp import kernels
 from aliquot.frontend.warp.arrays import plan_for
 from aliquot.frontend.warp.options import coefficients_of, read_matrix
@@ -34,6 +35,7 @@ _BORDERS = dict(enumerate(["constant", "replicate", "reflect", "wrap", "reflect-
 _SCALAR_ITEMS = 4
 
 
+@breaks_graphs
 def warpAffine(
     src: NDArray[Any],
     M: NDArray[Any],
@@ -48,6 +50,7 @@ def warpAffine(
     return _warp(src, read_matrix(M, "M", ((2, 3),)), dsize, dst, flags, borderMode, borderValue)
 
 
+@breaks_graphs
 def warpPerspective(
     src: NDArray[Any],
     M: NDArray[Any],
@@ -74,6 +77,7 @@ def _warp(src: Any, matrix: Any, dsize: Any, dst: Any, flags: Any, border_mode: 
     return result if target is None else dst
 
 
+@breaks_graphs
 def remap(
     src: NDArray[Any],
     map1: NDArray[Any],

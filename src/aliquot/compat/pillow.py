@@ -18,6 +18,7 @@ from aliquot.compat.pillow_reduce import reduce, reduce_premultiplied, straighte
 from aliquot.compat.pillow_warps import rotate, transform
 from aliquot.errors import ArgumentTypeError, ArgumentValueError
 from aliquot.frontend.resize.arrays import resize as resize_array
+from aliquot.frontend.torch_breaks import breaks_graphs
 from aliquot.models.pillow_memory import map_bands, store_pixels, stored_pixels, view
 from aliquot.resample.arguments import as_items
 from aliquot.resample.pillow.profile import is_width_first
@@ -31,6 +32,7 @@ _ALPHA_HAS_GAP = (13, 0)
 """The first version that follows a `reducing_gap` in LA and RGBA."""
 
 
+@breaks_graphs
 def resize(
     image: Image.Image,
     size: Sequence[int],
@@ -97,6 +99,7 @@ def resize(
     return result
 
 
+@breaks_graphs
 def thumbnail(
     image: Image.Image,
     size: Sequence[float],

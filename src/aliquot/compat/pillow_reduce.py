@@ -12,6 +12,7 @@ from PIL import Image
 from aliquot import te
 from aliquot.compat.pillow_images import PREMULTIPLIED, blank_like, filled, pixels_of, require_image
 from aliquot.errors import ArgumentTypeError, ArgumentValueError
+from aliquot.frontend.torch_breaks import breaks_graphs
 from aliquot.frontend.warp import kernels
 from aliquot.ir.dtype import INT32, MAX_SIZE
 from aliquot.ir.expr import Var
@@ -22,6 +23,7 @@ from aliquot.resample.pillow.alpha import premultiplied, straightened
 from aliquot.resample.pillow.reduce import block_means
 
 
+@breaks_graphs
 def reduce(image: Image.Image, factor: int | Sequence[int], box: Sequence[int] | None = None) -> Image.Image:
     """`image.reduce(factor, box)`: the mean of each block. `factor` is one integer, or (across, down)."""
     require_image(image, "aliquot.resize")

@@ -14,6 +14,7 @@ from PIL import Image
 from aliquot import te
 from aliquot.compat.pillow_images import PREMULTIPLIED, blank_like, filled, pixels_of, require_image
 from aliquot.errors import ArgumentTypeError, ArgumentValueError
+from aliquot.frontend.torch_breaks import breaks_graphs
 from aliquot.frontend.warp import kernels
 from aliquot.frontend.warp.options import read_matrix
 from aliquot.ir.dtype import MAX_SIZE
@@ -32,6 +33,7 @@ _AFFINE, _EXTENT, _PERSPECTIVE = range(3)
 """The values of `Image.Transform`."""
 
 
+@breaks_graphs
 def transform(
     image: Image.Image,
     size: Sequence[int],
@@ -60,6 +62,7 @@ def transform(
     )
 
 
+@breaks_graphs
 def rotate(
     image: Image.Image,
     angle: float,

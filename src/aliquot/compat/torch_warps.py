@@ -13,6 +13,7 @@ import torch
 from aliquot import te
 from aliquot.compat.torch_tensors import has_channels_last, require_plain_tensor
 from aliquot.errors import ArgumentTypeError, ArgumentValueError
+from aliquot.frontend.torch_breaks import breaks_graphs
 from aliquot.frontend.warp import kernels
 from aliquot.ir.dtype import FLOAT64, MAX_SIZE
 from aliquot.ir.evaluate import Array
@@ -26,6 +27,7 @@ from aliquot.resample.warp.source import Source, pixel_at
 from aliquot.runtime.arrays import as_array, new_result
 
 
+@breaks_graphs
 def grid_sample(
     input: torch.Tensor,
     grid: torch.Tensor,
@@ -62,6 +64,7 @@ def _grid_sample(
     return te.create_prim_func([x, grid, result])
 
 
+@breaks_graphs
 def affine_grid(theta: torch.Tensor, size: Sequence[int], align_corners: bool | None = None) -> torch.Tensor:
     """`torch.nn.functional.affine_grid`: `size` is (N, C, H, W) or (N, C, D, H, W)."""
     matrices = _floats(theta, "theta")
@@ -82,6 +85,7 @@ def _affine_grid(dtype: np.dtype[Any], axes: int, align_corners: bool) -> PrimFu
     return te.create_prim_func([theta, grids.affine_grid(theta, size, -1, align_corners=align_corners)])
 
 
+@breaks_graphs
 def roi_align(
     input: torch.Tensor,
     boxes: torch.Tensor | Sequence[torch.Tensor],

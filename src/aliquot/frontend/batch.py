@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from aliquot.errors import ArgumentTypeError, ArgumentValueError
+from aliquot.frontend.torch_breaks import breaks_graphs
 from aliquot.ir.evaluate import Array
 from aliquot.locks import INNERMOST_LOCK
 from aliquot.runtime import threads
@@ -19,6 +20,7 @@ from aliquot.runtime.arrays import as_array, is_torch_tensor, new_result, requir
 from aliquot.te.overriding import first_wrapper
 
 
+@breaks_graphs
 def batch(function: Callable[..., Any], images: Iterable[Any], *, out: Any = None) -> Any:
     """`np.stack([function(image) for image in images])`, with threads working across the images and no stacking.
 

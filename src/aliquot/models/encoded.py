@@ -12,6 +12,7 @@ from typing import Any
 from PIL import Image
 
 from aliquot.errors import ArgumentTypeError, FileError
+from aliquot.frontend.torch_breaks import breaks_graphs
 from aliquot.models.cautions import across_images
 from aliquot.models.files.reading import describe, read_rgb
 
@@ -26,6 +27,7 @@ def _is_file(source: object) -> bool:
     return hasattr(source, "read")
 
 
+@breaks_graphs
 def decode(source: Any, name: str, *, keeps_keys: bool = False) -> Image.Image:
     """Upright and RGB. `name` is for errors, as bytes have none.
 

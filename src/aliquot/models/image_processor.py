@@ -14,6 +14,7 @@ import numpy as np
 from aliquot.codegen.llvm_targets import resolve_target
 from aliquot.errors import ArgumentTypeError, ArgumentValueError
 from aliquot.frontend.batch import require_batch_of_its_own
+from aliquot.frontend.torch_breaks import breaks_graphs
 from aliquot.ir.evaluate import Array
 from aliquot.models.cautions import across_images, read_across_images
 from aliquot.models.config import load_config
@@ -94,6 +95,7 @@ class ImageProcessor:
         steps |= vars(steps.pop("layout")) | steps.pop("values")._asdict()
         return f"<ImageProcessor {', '.join(f'{name}={value}' for name, value in steps.items() if value)}>"
 
+    @breaks_graphs
     def __call__(
         self,
         images: Any = None,

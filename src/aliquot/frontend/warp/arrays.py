@@ -10,6 +10,7 @@ import numpy as np
 from aliquot import te
 from aliquot.errors import ArgumentTypeError, ArgumentValueError
 from aliquot.frontend.resize.arrays import _as_source, _as_target
+from aliquot.frontend.torch_breaks import breaks_graphs
 from aliquot.frontend.warp import kernels
 from aliquot.frontend.warp.options import (
     Options,
@@ -37,6 +38,7 @@ _AFFINE_ROW = [0.0, 0.0, 1.0]
 _NUMBERS = frozenset([int, float])
 
 
+@breaks_graphs
 def warp(
     x: Any,
     matrix: Any,

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from PIL import Image
 
+from aliquot.frontend.torch_breaks import breaks_graphs
 from aliquot.ir.evaluate import Array
 from aliquot.models.accelerate.deferred import PILLOW_CHANNELS, Deferred
 from aliquot.models.accelerate.grafts import Graft
@@ -111,11 +112,13 @@ class PillowPrimitives(Backend):
         is_known = (factor is None or isinstance(factor, int | float)) and (mean is None or (means and stds))
         return Values(factor, means, stds).arithmetic("pillow") if is_known else None
 
+    @breaks_graphs
     def process_image(self, image: Any, *args: Any, **kwargs: Any) -> Any:
         if is_plain_rgb(image) and not overrides(self, "convert_to_rgb"):
             return Deferred(image).compute(planar=False).transpose(2, 0, 1)
         return self._library().process_image(image, *args, **kwargs)
 
+    @breaks_graphs
     def resize(self, image: Any, size: Any, resample: Any = None, reducing_gap: Any = None, **kwargs: Any) -> Any:
         pixels, method = _one_array(image), self._filter(resample)
         if pixels is None or not method or reducing_gap or not (lengths := resized_size(size, *pixels.shape[:2])):
@@ -132,6 +135,7 @@ class PillowPrimitives(Backend):
         result = None if mean is None else self._computed(image, None, mean, std)
         return self._library().normalize(image, mean, std, **kwargs) if result is None else result
 
+    @breaks_graphs
     def _computed(self, image: Any, factor: Any, mean: Any, std: Any) -> Array | None:
         pixels = _one_array(image, (np.uint8, np.float32))
         if pixels is None or (arithmetic := self._arithmetic(pixels.shape[2], factor, mean, std)) is None:
@@ -163,7 +167,7 @@ class TorchvisionPrimitives(Backend):
     ) -> Any:
         if not is_plain_rgb(image):
             return self._library().process_image(image, do_convert_rgb, input_data_format, device, **kwargs)
-        tensor = to_torch(Deferred(image).compute(planar=True).transpose(2, 0, 1))
+        tensor = _as_tensor(image)
         return tensor if device is None else tensor.to(device)
 
     def resize(self, image: Any, size: Any, resample: Any = None, antialias: Any = True, **kwargs: Any) -> Any:
@@ -187,6 +191,11 @@ class TorchvisionPrimitives(Backend):
                 images, do_rescale, rescale_factor, do_normalize, image_mean, image_std
             )
         return _map_stack(pixels, images.shape[-2:], np.float32, lambda each: apply_all(each, arithmetic))
+
+
+@breaks_graphs
+def _as_tensor(image: Image.Image) -> Any:
+    return to_torch(Deferred(image).compute(planar=True).transpose(2, 0, 1))
 
 
 def _stack(images: Any) -> Array | None:

@@ -17,6 +17,7 @@ import numpy as np
 
 from aliquot.errors import ArgumentTypeError, ArgumentValueError
 from aliquot.frontend.batch import across_threads
+from aliquot.frontend.torch_breaks import breaks_graphs
 from aliquot.ir.evaluate import Array
 from aliquot.models.accelerate.backends import (
     Backend,
@@ -33,7 +34,7 @@ from aliquot.models.accelerate.grafts import Graft
 from aliquot.models.encoded import decode_all
 from aliquot.models.filters import installed_pillow
 from aliquot.models.image_processor import ImageProcessor
-from aliquot.runtime.arrays import is_torch_tensor, new_result, to_torch
+from aliquot.runtime.arrays import is_torch_compiling, is_torch_tensor, new_result, to_torch
 from aliquot.runtime.memo import Memo
 from aliquot.runtime.rehearsal import rehearsal
 
@@ -123,7 +124,7 @@ class AcceleratedProcessor(Backend):
 
     def _fused_run(self, settings: Settings) -> Callable[[list[Any], Settings], dict[str, Any] | None] | None:
         """What makes the call's results from its images. It may still answer None, which leaves them to the model."""
-        if str(settings.get("device") or "cpu") != "cpu":
+        if is_torch_compiling() or str(settings.get("device") or "cpu") != "cpu":
             return None
         if not settings.get("do_pad") and not overrides(self, *_STOCK_STEPS):
             return self._run_stock_steps
@@ -153,6 +154,7 @@ class AcceleratedProcessor(Backend):
             _families.keep(key, known)
         return known[0]
 
+    @breaks_graphs
     def _run_stock_steps(self, sources: list[Any], settings: Settings) -> dict[str, Any] | None:
         images = [Deferred(source) for source in sources]
         if not all(self._defer_stock_steps(image, settings) for image in images):
@@ -226,11 +228,13 @@ class OtherProcessor(Graft):
 
 def _run_family(family: ImageProcessor, sources: list[Any], _: Settings) -> dict[str, Any] | None:
     try:
-        return dict(family(sources, input_data_format="channels_last"))
+        results = family(sources, input_data_format="channels_last")
     except (ArgumentTypeError, ArgumentValueError):  # The original can do it, or has its own words for the mistake.
         return None
+    return dict(sorted(results.items(), key=lambda item: item[0] != "pixel_mask"))  # The detectors give that first.
 
 
+@breaks_graphs
 def _rgb_sources(images: Any, data_format: object) -> Any:
     """`_rgb_source` of each image, in lists as they were. None if one has none."""
     if not isinstance(images, list | tuple):
