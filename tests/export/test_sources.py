@@ -7,6 +7,7 @@ import numpy as np
 import onnx
 import pytest
 from support.c_programs import CProgram
+from support.processors import ours
 from support.tensors import assert_same, noise
 
 import aliquot as aq
@@ -15,7 +16,7 @@ from aliquot.cli import main
 from aliquot.codegen import abi
 from aliquot.ir.evaluate import evaluate
 from aliquot.ir.expr import Var
-from aliquot.models.export import resized_formulas
+from aliquot.models.export import block_formulas, resized_formulas
 from aliquot.models.geometry import resized_size
 
 MODULE = """
@@ -139,6 +140,50 @@ def test_an_exported_processor_refuses_an_image_that_passes_its_pad_size(tmp_pat
     assert program.call([image, expected], [10, 7])[0] == abi.BAD_SIZE
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("family", "settings", "refused"),
+    [
+        ("Qwen2VL", {"min_pixels": 1000, "max_pixels": 5000, "patch_size": 4}, (1, 201)),
+        ("Qwen2VL", {"do_resize": False, "patch_size": 4}, (16, 20)),
+        ("Siglip2", {"max_num_patches": 30, "patch_size": 4, "resample": 0}, None),
+    ],
+)
+def test_a_processor_of_patches(family, settings, refused, tmp_path):
+    processor = ours(family, **settings)
+    processor.export("out/kernel")
+    program = CProgram(tmp_path / "out", 2, 2)
+    for h, w in [(32, 40), (200, 72), (8, 24)]:
+        image = noise((h, w, 3), "uint8")
+        inputs = processor(image)
+        expected = inputs.pixel_values[inputs.pixel_attention_mask == 1] if family == "Siglip2" else inputs.pixel_values
+        assert_same(program.outputs([image], [expected], [h, w])[0], expected)
+    if refused:
+        assert program.call([noise((*refused, 3), "uint8"), expected], refused)[0] == abi.BAD_SIZE
+
+
+def test_gemma_is_one_picture_unless_it_pans_and_scans(tmp_path):
+    processor, image = ours("Gemma3", size=9, resample=0), noise((20, 50, 3), "uint8")
+    processor.export("out/kernel")
+    expected = processor(image).pixel_values
+    assert_same(CProgram(tmp_path / "out", 2, 2).outputs([image], [expected], [20, 50])[0], expected)
+
+    scan = {f"pan_and_scan_{name}": 2 for name in ("min_crop_size", "max_num_crops", "min_ratio_to_activate")}
+    with pytest.raises(aq.AliquotError, match=r"do_pan_and_scan: .*set it to False"):
+        ours("Gemma3", do_pan_and_scan=True, **scan).export("out/kernel")
+    with pytest.raises(aq.AliquotError, match=r"Idefics3 and SmolVLM .*from Python"):
+        ours("SmolVLM").export("out/kernel")
+
+
+@pytest.mark.parametrize("family", ["Qwen2VL", "Siglip2"])
+def test_the_objects_grid_of_patches_is_pythons(family):
+    layout, height, width = ours(family)._settings.layout, Var("H"), Var("W")
+    sides = np.random.default_rng(0).integers(20, 2000, (2, 5000))
+    actual = [evaluate(each, {height: sides[0], width: sides[1]}) for each in block_formulas(layout, height, width)]
+    expected = [layout.plan(h, w).grid for h, w in sides.T.tolist()]
+    assert_same(np.transpose(actual) * layout.patches.merge, np.array(expected))
+
+
 @pytest.mark.parametrize(
     "size",
     [
@@ -172,11 +217,11 @@ def test_the_objects_geometry_is_pythons(size):
         (["no_such_module:f", "name"], 1, "cannot be imported"),
         (["missing.onnx", "name"], 1, "missing.onnx"),
         (["users_module.py", "name"], 1, "cannot be read as JSON"),
-        (["patches.json", "name"], 2, "writes one picture"),
+        (["tiles.json", "name"], 2, "LLaVA-NeXT makes several pictures"),
     ],
 )
 def test_mistakes_get_one_line(arguments, status, complaint, tmp_path, capsys):
-    (tmp_path / "patches.json").write_text(json.dumps({"image_processor_type": "Qwen2VLImageProcessor"}))
+    (tmp_path / "tiles.json").write_text(json.dumps({"image_processor_type": "LlavaNextImageProcessor"}))
     assert main(["export", *arguments]) == status
     (line,) = capsys.readouterr().err.splitlines()
     assert complaint in line and not list(tmp_path.glob("name.*"))

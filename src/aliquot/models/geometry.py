@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
@@ -32,9 +33,14 @@ class Operations(NamedTuple):
     select: Callable[[Any, Any, Any], Any]
     round: Callable[[Any], Any]
     truncate: Callable[[Any], Any]
+    floor: Callable[[Any], Any]
+    ceil: Callable[[Any], Any]
+    sqrt: Callable[[Any], Any]
 
 
-ON_NUMBERS = Operations(min, max, operator.eq, lambda test, a, b: a if test else b, round, int)
+ON_NUMBERS = Operations(
+    min, max, operator.eq, lambda test, a, b: a if test else b, round, int, math.floor, math.ceil, math.sqrt
+)
 
 
 def resized_size(size: Mapping[str, int], height: int, width: int) -> Size:

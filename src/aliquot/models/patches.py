@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
@@ -10,14 +9,16 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from aliquot.errors import ArgumentValueError
-from aliquot.models.geometry import Window
+from aliquot.ir.dtype import MAX_SIZE
+from aliquot.models.geometry import ON_NUMBERS, Operations, Window
 from aliquot.models.layouts import Batch, Layout, Plan, View, integers
 from aliquot.models.options import LONGEST, SHORTEST, Options, Size, as_lengths
 from aliquot.models.pixels import Patches
 from aliquot.models.values import Library
 
 _QWEN_MOST_ASPECT = 200
-_NAFLEX_PRECISION = 1e-5
+_NAFLEX_SCALES, _NAFLEX_HALVINGS = (1e-5 / 10, 100.0), 24
+"""The bisection is transformers', as its last step decides close cases. It ends within 1e-5."""
 
 
 @dataclass(frozen=True)
@@ -28,8 +29,21 @@ class Patched(Layout):
     order: ClassVar[str]
     """Of the axes of a patch. T is time."""
 
-    def _resized(self, height: int, width: int) -> Size:
+    @property
+    def block(self) -> int:
+        return self.patches.side * self.patches.merge
+
+    def blocks(self, height: Any, width: Any, ops: Operations) -> tuple[Any, Any]:
+        """The rows and columns of blocks that an image is resized to."""
         raise NotImplementedError
+
+    def fits(self, height: Any, width: Any, blocks: tuple[Any, Any]) -> Any:
+        """Whether the family takes this image."""
+        raise NotImplementedError
+
+    def _resized(self, height: int, width: int) -> Size:
+        rows, columns = self.blocks(height, width, ON_NUMBERS)
+        return rows * self.block, columns * self.block
 
     def plan(self, height: int, width: int) -> Plan:
         size, (side, merge, _) = self._resized(height, width) if self.resizes else (height, width), self.patches
@@ -61,25 +75,29 @@ class Qwen(Patched):
         patches = Patches(*map(options.length, ("patch_size", "merge_size", "temporal_patch_size")))
         return cls(patches, options.is_on("do_resize"), limits["shortest_edge"], limits["longest_edge"])
 
-    @property
-    def block(self) -> int:
-        return self.patches.side * self.patches.merge
+    def blocks(self, height: Any, width: Any, ops: Operations) -> tuple[Any, Any]:
+        block, area = self.block, self.frames * height * width
+        nearest = ops.round(height / block), ops.round(width / block)
+        pixels = self.frames * nearest[0] * nearest[1] * block**2
+        shrinking, growth = ops.sqrt(area / self.most_pixels), ops.sqrt(self.least_pixels / area)
+
+        def along(length: Any, near: Any) -> Any:
+            fewer, more = ops.maximum(ops.floor(length / shrinking / block), 1), ops.ceil(length * growth / block)
+            return ops.select(pixels > self.most_pixels, fewer, ops.select(pixels < self.least_pixels, more, near))
+
+        return along(height, nearest[0]), along(width, nearest[1])
+
+    def fits(self, height: Any, width: Any, blocks: tuple[Any, Any]) -> Any:
+        most = _QWEN_MOST_ASPECT if self.resizes else MAX_SIZE
+        return (height / width <= most) & (width / height <= most)
 
     def _resized(self, height: int, width: int) -> Size:
-        if max(height, width) / min(height, width) > _QWEN_MOST_ASPECT:
+        if not self.fits(height, width, (0, 0)):
             raise ArgumentValueError(
                 f"got an image of height {height} and width {width}, expected an aspect ratio of at most "
                 f"{_QWEN_MOST_ASPECT}; crop it to a less extreme shape"
             )
-        block, area = self.block, self.frames * height * width
-        rows, columns = round(height / block), round(width / block)
-        if self.frames * rows * columns * block**2 > self.most_pixels:
-            scale = math.sqrt(area / self.most_pixels)
-            rows, columns = (max(math.floor(length / scale / block), 1) for length in (height, width))
-        elif self.frames * rows * columns * block**2 < self.least_pixels:
-            scale = math.sqrt(self.least_pixels / area)
-            rows, columns = (math.ceil(length * scale / block) for length in (height, width))
-        return rows * block, columns * block
+        return super()._resized(height, width)
 
     def extras(self, batch: Batch) -> dict[str, Any]:
         return {"image_grid_thw": integers([(1, *plan.grid) for plan in batch.plans], 3)}
@@ -97,18 +115,19 @@ class NaFlex(Patched):
     def read(cls, options: Options, library: Library) -> Self:
         return cls(Patches(options.length("patch_size")), options.is_on("do_resize"), options.length("max_num_patches"))
 
-    def _resized(self, height: int, width: int) -> Size:
-        side = self.patches.side
+    def blocks(self, height: Any, width: Any, ops: Operations) -> tuple[Any, Any]:
+        def grid(scale: Any) -> tuple[Any, Any]:
+            return ops.ceil(height * scale / self.block), ops.ceil(width * scale / self.block)
 
-        def grid(scale: float) -> Size:
-            return math.ceil(height * scale / side), math.ceil(width * scale / side)
-
-        low, high = _NAFLEX_PRECISION / 10, 100.0
-        while high - low >= _NAFLEX_PRECISION:  # The bisection is transformers', as its last step decides close cases.
+        low, high = (0 * height + scale for scale in _NAFLEX_SCALES)  # Floats of the lengths' kind.
+        for _ in range(_NAFLEX_HALVINGS):
             middle = (low + high) / 2
-            low, high = (middle, high) if math.prod(grid(middle)) <= self.most_patches else (low, middle)
-        rows, columns = grid(low)
-        return rows * side, columns * side
+            has_room = self.fits(height, width, grid(middle))
+            low, high = ops.select(has_room, middle, low), ops.select(has_room, high, middle)
+        return grid(low)
+
+    def fits(self, height: Any, width: Any, blocks: tuple[Any, Any]) -> Any:
+        return blocks[0] * blocks[1] <= self.most_patches
 
     def plan(self, height: int, width: int) -> Plan:
         if (plan := super().plan(height, width)).items > self.most_patches:
