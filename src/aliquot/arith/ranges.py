@@ -48,6 +48,8 @@ def polynomial_range(facts: Knowledge, polynomial: Polynomial) -> Range:
     for monomial, coefficient in polynomial.terms.items():
         low: float = coefficient
         high: float = coefficient
+        if coefficient.bit_length() > 200:  # It may be too large for a float, such as an infinite end.
+            low, high = product_ends(low, high, 1, 1)
         for atom in monomial:
             factor = range_of(facts, atom)
             low, high = product_ends(low, high, factor.low, factor.high)
