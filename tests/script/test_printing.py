@@ -1,5 +1,8 @@
 """What is printed as a script reads back as the same function."""
 
+import random
+import re
+
 import numpy as np
 import pytest
 from support.random_schedules import Pipeline, Scheduler
@@ -53,7 +56,12 @@ def test_a_schedule_shows_its_module_and_a_trace_that_repeats_it(capsys):
     assert from_source(sch.script())["second"].fast_math
 
 
-@pytest.mark.parametrize("seed", quick_first(14, range(48)))
+LOOKING_BACK = [386, 488, 133, 406, 490, 508, 234, 61]
+"""Seeds at which a block reads other iterations of loops that were split or fused after it came there."""
+TANGLED = [*LOOKING_BACK, 173, 178, 254, 282, 343, 433, 579, 776, 826, 835, 1195, 1239, 1274, 97, 708]
+
+
+@pytest.mark.parametrize("seed", quick_first(20, [*range(14), *TANGLED, *range(14, 48)]))
 def test_random_pipelines_and_schedules_read_back(seed):
     pipeline = Pipeline(seed)
     expected = interpret(pipeline.func, *pipeline.inputs, **pipeline.sizes)
@@ -62,6 +70,56 @@ def test_random_pipelines_and_schedules_read_back(seed):
     assert_all_same(interpret(plain, *pipeline.inputs, **pipeline.sizes), expected)
     scheduled = read_back(Scheduler(pipeline.func, seed).sch.mod["main"])
     assert_all_same(Run(lowered(tir.Schedule(scheduled)), pipeline.inputs, pipeline.sizes).outputs, expected)
+
+
+def with_a_number_changed(text, chance):
+    """In a loop, a binding or a condition. The blocks then define what they did, and only the loops can be wrong."""
+    lines = text.split("\n")
+    about_loops = re.compile(r" *for .* in |.*T\.where|.*T\.axis\.(spatial|reduce)\(\w+, ")
+    places = [
+        (row, number)
+        for row, line in enumerate(lines)
+        if (start := about_loops.match(line))
+        for number in re.compile(r"\b\d+\b").finditer(line, start.end())
+    ]
+    row, number = chance.choice(places)
+    changed = max(int(number[0]) + chance.choice([-1, 1]), 0)
+    lines[row] = f"{lines[row][: number.start()]}{changed}{lines[row][number.end() :]}"
+    return "\n".join(lines)
+
+
+@pytest.mark.parametrize("seed", quick_first(1, [*LOOKING_BACK, 173, 343, 579]))
+def test_a_tangled_script_with_a_number_changed_is_refused_or_still_right(seed):
+    pipeline, chance, refused = Pipeline(seed), random.Random(seed), 0
+    text = Scheduler(pipeline.func, seed).sch.mod["main"].script()
+    expected = interpret(pipeline.func, *pipeline.inputs, **pipeline.sizes)
+    for _ in range(12):
+        try:
+            func = from_source(with_a_number_changed(text, chance))
+        except aq.AliquotError:
+            refused += 1
+            continue
+        assert_all_same(interpret(func, *pipeline.inputs, **pipeline.sizes), expected)
+        assert_all_same(Run(lowered(tir.Schedule(func)), pipeline.inputs, pipeline.sizes).outputs, expected)
+    assert refused >= 3
+
+
+def test_what_holds_for_the_sizes_tried_and_has_no_proof_is_checked_in_each_call():
+    text = """
+    @T.prim_func
+    def copy(x: T.Buffer(("n",), "int32"), y: T.Buffer(("n",), "int32")):
+        for i in range(n - T.if_then_else(n == 777, 1, 0)):
+            with T.sblock("y"):
+                vi = T.axis.spatial(n, i)
+                y[vi] = x[vi]
+    """
+    kernel, data = aq.build(from_source(text)), noise((778,), "int32")
+    assert_same(kernel(data), data)
+    with pytest.raises(aq.AliquotError, match="do not compute its blocks for these sizes"):
+        kernel(data[:777])
+    for wrong in ("n == 2", "n > 100000"):
+        with pytest.raises(aq.AliquotError, match="not known to visit each point"):
+            from_source(text.replace("n == 777", wrong))
 
 
 def test_symbolic_tiles_of_a_padded_sum_read_back():

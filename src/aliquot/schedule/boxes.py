@@ -13,7 +13,7 @@ from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from aliquot.arith.facts import Facts
@@ -36,6 +36,16 @@ class Box:
 
     cuts: tuple[Cut, ...]
     conditions: tuple[Expr, ...]
+    iteration: Mapping[Var, Expr]
+    """For each of its loops the value at which a point is visited, as a formula in the block's axes."""
+
+    def contains(self, point: Sequence[Expr]) -> Expr:
+        """Whether a point is visited. `point` may leave out the last axes."""
+        return all_of([*self.conditions, lies_in(point, self.cuts[: len(point)])])
+
+
+def lies_in(point: Iterable[Expr], cuts: Iterable[Cut]) -> Expr:
+    return all_of((cut.start <= index) & (index < cut.end) for index, cut in zip(point, cuts, strict=True))
 
 
 def box_of(program: Program, block: Block, depth: int) -> Box | None:
@@ -45,7 +55,8 @@ def box_of(program: Program, block: Block, depth: int) -> Box | None:
     conditions = [each for each in conjuncts(block.predicate) if each.variables.isdisjoint(inner)]
     facts = functools.reduce(Facts.assuming, conditions, program.facts_within(loops[:depth]))
     space = _Space(facts, inner, list(block.bindings), conditions)
-    return space.box() if space.start(program.facts_within(loops), block.predicate) and space.untangle() else None
+    is_untangled = space.start(program.facts_within(loops), block.predicate) and space.untangle()
+    return space.box([axis.var for axis in block.axes]) if is_untangled else None
 
 
 def region_of(facts: Facts, block: Block, box: Box) -> tuple[Span, ...]:
@@ -65,6 +76,8 @@ class _Space:
     def __init__(self, facts: Facts, extents: dict[Var, Expr], bindings: list[Expr], conditions: list[Expr]) -> None:
         self.outside, self.extents, self.bindings, self.conditions = facts, extents, bindings, conditions
         self.limits: list[Expr] = []
+        self.loops: dict[Var, Expr] = {var: var for var in extents}
+        """The first variables, in terms of the present ones."""
 
     def start(self, inside: Facts, predicate: Expr) -> bool:
         """Turns the predicate, and the extents that depend on one another, into limits."""
@@ -84,28 +97,30 @@ class _Space:
     def untangle(self) -> bool:
         for _ in range(_MOST_STEPS):
             self._tidy()
-            if not (self._drop_units() or self._shorten() or self._join() or self._take_apart()):
+            if not (self._drop_units() or self._pin() or self._shorten() or self._join() or self._take_apart()):
                 return True
         return False
 
-    def box(self) -> Box | None:
+    def box(self, axes: Sequence[Var]) -> Box | None:
         """The box, if each binding has a variable of its own, or none."""
-        unused, cuts = dict(self.extents), []
+        unused, cuts, values = dict(self.extents), [], {}
         starts: dict[Var, list[Expr]] = {var: [ZERO] for var in unused}
         for limit in self.limits:
             if (line := self._line(limit)) is None or line[1] is not ONE:
                 return None
             starts[line[0]].append(self.outside.simplify(-line[2]))
-        for binding in self.bindings:
+        for axis, binding in zip(axes, self.bindings, strict=True):
             if not self._moves(binding):
                 cuts.append(Cut(binding, self.outside.simplify(binding + 1)))
                 continue
             if (line := self._line(binding)) is None or line[1] is not ONE or line[0] not in unused:
                 return None
             var, _, offset = line
+            values[var] = axis - offset
             ends = (offset + highest(self.outside, starts[var]), offset + unused.pop(var))
             cuts.append(Cut(*map(self.outside.simplify, ends)))
-        return None if unused else Box(tuple(cuts), tuple(self.conditions))
+        iteration = {var: substitute(value, values) for var, value in self.loops.items()}
+        return None if unused else Box(tuple(cuts), tuple(self.conditions), iteration)
 
     def _moves(self, expr: Expr) -> bool:
         return not expr.variables.isdisjoint(self.extents)
@@ -120,6 +135,7 @@ class _Space:
         change = substituter(values)
         self.extents = {var: extent for var, extent in self.extents.items() if var not in values} | dict(extents)
         self.bindings, self.limits = list(map(change, self.bindings)), list(map(change, self.limits))
+        self.loops = {var: change(value) for var, value in self.loops.items()}
 
     def _tidy(self) -> None:
         facts = functools.reduce(lambda known, pair: known.within(*pair), self.extents.items(), self.outside)
@@ -136,7 +152,8 @@ class _Space:
             if not isinstance(atom, Binary) or coefficient.value is None or not self._moves(limit.expr):
                 continue
             if atom.op == "//" and coefficient.value == -1 and not self._moves(rest.expr):
-                if facts.proves(atom.b >= 1) and not self._moves(atom.b):
+                is_taken_apart = atom.a in self.extents and atom in set(walk(*self.bindings))
+                if not is_taken_apart and facts.proves(atom.b >= 1) and not self._moves(atom.b):
                     yield from self._parts(facts, facts.polynomial((rest.expr + 1) * atom.b - 1 - atom.a))
                     return
             elif atom.op in ("min", "max") and (self._moves(atom) or len(limit.variables & self.extents.keys()) > 1):
@@ -158,6 +175,15 @@ class _Space:
         units: dict[Var, Expr] = {var: ZERO for var, extent in self.extents.items() if extent is ONE}
         self._change(units, {})
         return bool(units)
+
+    def _pin(self) -> bool:
+        """Drops a variable of which a limit leaves only the last value."""
+        for var, slope, rest in filter(None, map(self._line, self.limits)):
+            last = self.extents[var] - 1
+            if slope is ONE and self.outside.simplify(last + rest) is ZERO and self.outside.proves(last >= 0):
+                self._change({var: last}, {})
+                return True
+        return False
 
     def _shorten(self) -> bool:
         """Makes a limit such as `19 - i` part of the extent of i."""
@@ -181,6 +207,8 @@ class _Space:
             joined = (self.outside.simplify(substitute(expr, {inner: whole - outer * step})) for expr in using)
             if not any(outer in expr.variables for expr in joined) and self.outside.proves(step >= 0):
                 extent = self.outside.simplify(self.extents[outer] * step)
+                parts = substituter({outer: whole // step, inner: whole % step})
+                self.loops = {var: parts(value) for var, value in self.loops.items()}
                 self._change({outer: ZERO, inner: whole}, {whole: extent})
                 return True
         return False
@@ -190,10 +218,20 @@ class _Space:
         for node in walk(*self.bindings, *self.limits):
             match node:
                 case Binary("//" | "%", Var() as var, base) if var in self.extents and not self._moves(base):
-                    if self.outside.proves(base >= 1):
+                    if self._require_positive(base, self.extents[var]):
                         high, low, extent = Var(var.name), Var(var.name), self.extents[var]
                         self.limits.append(extent - 1 - var)
                         count = self.outside.simplify(ceil_div(extent, base))
                         self._change({var: high * base + low}, {high: count, low: base})
                         return True
         return False
+
+    def _require_positive(self, base: Expr, extent: Expr) -> bool:
+        """Whether `base` is at least 1. If there are no points otherwise, that becomes a condition."""
+        if self.outside.proves(base >= 1):
+            return True
+        if not self.outside.proves(base >= 0) or not self.outside.assuming(base <= 0).proves(extent <= 0):
+            return False
+        self.outside = self.outside.assuming(base >= 1)
+        self.conditions.append(base >= 1)
+        return True

@@ -12,7 +12,7 @@ from aliquot.ir.dtype import INDEX, INT64, UINT64
 from aliquot.ir.expr import ONE, ZERO, Binary, Buffer, Cast, Compare, Expr, Load, Reduce, Select, Var
 from aliquot.ir.ops import cast, conjuncts
 from aliquot.ir.stmt import Axis, Block, For, PrimFunc, Stmt, Store, statements_of
-from aliquot.ir.visit import rewriter, substituter, walk
+from aliquot.ir.visit import rewriter, substituter
 
 
 def first_difference(a: PrimFunc, b: PrimFunc) -> str | None:
@@ -100,6 +100,7 @@ class _Comparison:
             _require(is_implied, f"the conditions of '{a.name}' differ", ours, theirs)
         rings = [_ring(block, list(axes)) for block, axes in ((a, these), (b, those))]
         _require(rings[0] == rings[1], f"the rolling axes of '{a.name}' differ", *rings)
+        outside = dict(self.units), dict(self.values)  # Another block may fold over a variable that is an axis here.
         self.units |= {axis.var: ZERO for axis in a.axes if axis.extent is ONE}
         self.values |= {axis.var: ZERO for axis in b.axes} | {y.var: x.var for x, y in zip(these, those, strict=True)}
         inside = functools.reduce(lambda known, axis: known.within(axis.var, axis.extent), these, Facts.of(self.a))
@@ -108,6 +109,7 @@ class _Comparison:
             for one, other in zip(x.targets, y.targets, strict=True):
                 self.pair_buffers(one.buffer, other.buffer)
             self.expressions(inside, f"'{a.name}' differs", (*x.targets, *x.values), (*y.targets, *y.values))
+        self.units, self.values = outside
 
     def expressions(self, facts: Facts, what: str, these: Sequence[Expr], those: Sequence[Expr]) -> None:
         for a, b in zip(these, those, strict=True):
@@ -180,9 +182,10 @@ def _scalars_in_order(func: PrimFunc) -> list[Var]:
 
 def _axes_in_order(block: Block) -> dict[Axis, Expr]:
     """Each axis that has several values, with its binding: the spatial ones as the store uses them, then the others."""
-    places = {node: at for at, node in enumerate(walk(*block.body.targets[0].indices))}
+    indices = block.body.targets[0].indices
+    places = {var: dim for dim, index in reversed(list(enumerate(indices))) for var in index.variables}
     pairs = [pair for pair in zip(block.axes, block.bindings, strict=True) if pair[0].extent is not ONE]
-    return dict(sorted(pairs, key=lambda pair: places.get(pair[0].var, len(places))))
+    return dict(sorted(pairs, key=lambda pair: places.get(pair[0].var, len(indices))))
 
 
 def _ring(block: Block, axes: list[Axis]) -> tuple[int, int] | None:

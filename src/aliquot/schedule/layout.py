@@ -21,7 +21,7 @@ from aliquot.ir.interpreter import grid
 from aliquot.ir.names import claim_name
 from aliquot.ir.ops import any_of, as_index, ceil_div, const, product
 from aliquot.ir.stmt import Axis, Block, PrimFunc, Stmt, loop_nest, sequence, store
-from aliquot.ir.visit import blocks_in, map_expressions, outputs_of, substitute
+from aliquot.ir.visit import blocks_in, map_expressions, outputs_of, substitute, walk
 from aliquot.schedule.program import Program, RefusalError, redirecting
 
 _REMEDY = "permute the indices, split them with // and %, and join them as in i * 4 + j"
@@ -100,6 +100,8 @@ def transform_layout(
 
 def laid_out_shape(facts: Facts, index_map: IndexMap, shape: Sequence[Expr]) -> tuple[Expr, ...]:
     """The shape that holds each element of `shape` at a place of its own. Any other map is refused."""
+    if steps := _in_two_steps(index_map):
+        return laid_out_shape(facts, steps[1], laid_out_shape(facts, steps[0], shape))
     lengths = dict(zip(index_map.variables, shape, strict=True))
     places = [_weighted_digits(index) for index in index_map.indices]
     _require_every_digit(facts, lengths, [digit for terms in places for digit, _ in terms])
@@ -108,6 +110,8 @@ def laid_out_shape(facts: Facts, index_map: IndexMap, shape: Sequence[Expr]) -> 
 
 def element_at(facts: Facts, index_map: IndexMap, place: Sequence[Expr]) -> tuple[Expr, ...]:
     """The indices of the element that lies at `place`, if any does."""
+    if steps := _in_two_steps(index_map):
+        return element_at(facts, steps[0], element_at(facts, steps[1], place))
     digits: dict[tuple[int, int], tuple[Var, Expr]] = {}
     for index, position in zip(index_map.indices, place, strict=True):
         for digit, weight in reversed(_by_weight(facts, _weighted_digits(index))):
@@ -167,6 +171,32 @@ def _as_fill(pad_value: Any, buffer: Buffer) -> Expr:
     ):
         raise RefusalError(f"pad_value is {value!r}", f"give a number that {buffer.dtype} holds")
     return const(number, buffer.dtype)
+
+
+def _in_two_steps(index_map: IndexMap) -> tuple[IndexMap, IndexMap] | None:
+    """A map that takes digits of a number which is no index, as `i % 3 // 2` does, as two of which it is composed."""
+    divisions = (node for node in walk(*index_map.indices) if isinstance(node, Binary) and node.op in ("//", "%"))
+    uneven = (node.a for node in divisions if node.b.is_static and not node.is_static and not _is_digit(node))
+    if (number := next(uneven, None)) is None:
+        return None
+    parts: dict[Expr, Var] = {}
+
+    def outer(node: Expr) -> Expr:
+        if node is number or (_is_digit(node) and number not in set(walk(node))):
+            return parts.setdefault(node, Var("i"))
+        return node if node.is_static else node.map_children(outer)
+
+    indices = tuple(map(outer, index_map.indices))
+    _weighted_digits(number)  # So the first map is made of digits, and the second is shorter than the whole.
+    return IndexMap(index_map.variables, tuple(parts)), IndexMap(tuple(parts.values()), indices)
+
+
+def _is_digit(index: Expr) -> bool:
+    try:
+        _digit(index)
+    except RefusalError:
+        return False
+    return True
 
 
 def _weighted_digits(index: Expr, weight: Expr = ONE) -> list[tuple[_Digit, Expr]]:

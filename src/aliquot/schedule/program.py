@@ -65,6 +65,8 @@ class Program:
         """Indexes `func`. If it is a rewrite of the program `earlier`, what was found about that one is reused."""
         self.func = func
         self.facts: Facts = Facts.of(func) if earlier is None else earlier.facts
+        self.doubts: list[Expr] | None = None if earlier is None else earlier.doubts
+        """If a list, it gets the conditions on sizes that were taken to hold, which each call must then check."""
         known = {} if earlier is None else earlier._nests
         self._nests: dict[Stmt, _Nest] = {root: known.get(root) or _Nest(root) for root in statements_of(func.body)}
         self.blocks: dict[str, Block] = {}

@@ -104,7 +104,7 @@ def ready_box(level: LoopLevel, block: Block, source: Block) -> tuple[LoopLevel,
     conditions: list[Expr] = []
     carriers: frozenset[Var] = frozenset()
     for dim, cut in tile_of(level, source).items():
-        last, is_only = _last_read(level.program, block, source, dim)
+        last, is_only = last_read(level.program, block, source, dim)
         if not is_only:
             carriers |= cut.start.variables | cut.end.variables
         used = [axis for axis in axes if axis.var in last.variables]
@@ -131,7 +131,7 @@ def ready_box(level: LoopLevel, block: Block, source: Block) -> tuple[LoopLevel,
     return replace(level, conditions=(*level.conditions, *conditions)), box, carriers
 
 
-def _last_read(program: Program, block: Block, source: Block, dim: int) -> tuple[Expr, bool]:
+def last_read(program: Program, block: Block, source: Block, dim: int) -> tuple[Expr, bool]:
     """A position in `source` past which an output reads nothing, and whether it reads nothing before it either."""
     facts, extent = program.facts, spatial_axes(source)[dim].extent
     for axis in spatial_axes(block):

@@ -47,7 +47,8 @@ class Definitions:
             self._require_ready(block, buffer)
         for buffer in sorted(block.inputs, key=lambda each: each.name):
             self._require_ready(block, buffer)
-        require_in_domain(program, block)
+        # These may be dropped. The others wait for `adopt`, which knows the ranges of tables.
+        require_in_domain(program, block, [axis for axis in block.axes if axis.extent is ONE])
         is_first = all(program.writers(buffer)[0] is block for buffer in block.outputs)
         if not is_first and first in self.layouts and not any(axis.reduces for axis in block.axes):
             self.pad_values[first] = padding_of(program, block, self.layouts[first])

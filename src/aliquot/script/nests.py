@@ -68,7 +68,7 @@ def proved(script: Definitions, func: PrimFunc) -> PrimFunc:
         var, group = draft.rings.get(name, (None, 1))
         rings.update((name, (number, group)) for number, axis in enumerate(spatial_axes(block)) if axis.var is var)
     try:
-        program = adopt(Program(replace(func, checks=tuple(checks.values()))), rings)
+        program = _adopted(replace(func, checks=tuple(checks.values())), rings)
     except BlockRefusalError as refusal:
         with draft.at(refusal.name):
             raise
@@ -80,6 +80,21 @@ def proved(script: Definitions, func: PrimFunc) -> PrimFunc:
                 with draft.at(var):
                     raise RefusalError(f"loop '{var}' cannot be {kind}: {refusal.cause}", refusal.remedy) from None
     return program.func
+
+
+def _adopted(func: PrimFunc, rings: dict[str, tuple[int, int]]) -> Program:
+    """By proofs alone if they suffice. Else what they leave open about the sizes is checked in each call."""
+    try:
+        return adopt(Program(func), rings)
+    except BlockRefusalError:
+        if not func.scalars:
+            raise
+    doubting = Program(func)
+    doubting.doubts = []
+    func = adopt(doubting, rings).func
+    message = "the script's loops do not compute its blocks for these sizes; correct their extents or conditions"
+    checks = [Check(each, message) for each in dict.fromkeys(doubting.doubts)]
+    return Program(replace(func, checks=(*func.checks, *overflow_checks((), (), checks), *checks)))
 
 
 def _as_written(made: Program, definition: Definition) -> list[Block]:
