@@ -73,6 +73,10 @@ class PermuteUnit:
         """Whether a pick that has its top bit set, and is beyond the windows, gives zero."""
         return self.bytes == CHUNK_BYTES
 
+    def most_windows(self, loads: float | None) -> int:
+        """Up to how many windows permuting beats filling each chunk with so many loads, if that can be done."""
+        return MAX_WINDOWS if loads is None or self.bytes == LINE_BYTES else min(round(loads / 2), MAX_WINDOWS)
+
 
 @dataclass(frozen=True)
 class Target:

@@ -5,12 +5,14 @@ import pytest
 from support import filters
 from support.fences import fenced
 from support.machines import TARGETS
+from support.passes import check_every_step
 from support.suites import quick_first, quick_only
 from support.tensors import as_list, assert_same, noise
 
 import aliquot as aq
 from aliquot import te, tir
 from aliquot.ir.interpreter import interpret
+from aliquot.schedule.auto.loops import AutoSchedule
 
 WIDTHS = [*range(1, 20), 21, 22, 31, 32, 33, 42, 43, 63, 64, 65, 127, 128, 130, 1500]
 
@@ -55,6 +57,37 @@ def test_windows_of_every_length(dtype, target):
         for ratio in (0.3, 1.1, 2, 3.5, 7, 12, 40):
             x = noise((rng.integers(1, 10), width, 3), dtype, width)
             check_between_fences(kernel, func, x, m=max(1, round(width / ratio)))
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize(
+    ("dtype", "channels", "lanes", "is_flipped"),
+    quick_only(
+        {0, 1},
+        [
+            ("float32", 3, 24, False),
+            ("uint8", 3, 96, True),
+            ("int16", 5, 40, False),
+            ("float32", 2, 16, False),
+            ("float64", 3, 12, False),
+            ("bool", 4, 32, False),
+            ("float32", 8, 16, False),
+        ],
+    ),
+)
+def test_the_channels_of_a_pixel_come_in_one_load(dtype, channels, lanes, is_flipped, target):
+    h, n, m = map(te.var, "hnm")
+    x = te.placeholder([h, n, channels], dtype, "x")
+    y = te.compute([h, m, channels], lambda r, i, c: x[r, i * n // m, channels - 1 - c if is_flipped else c], "y")
+    sch = AutoSchedule(func := te.create_prim_func([x, y]))
+    sch.vectorize_by(sch.fuse(*sch.get_loops("y")[1:]), lanes)
+    kernel, rng = aq.build(sch, target), np.random.default_rng(3)
+    assert "splice(x" in kernel.get_source("tir")
+    for width in WIDTHS:
+        for ratio in (0.3, 2, 7, 40):
+            image = noise((rng.integers(1, 4), max(1, round(width * ratio)), channels), dtype, width)
+            check_between_fences(kernel, func, image, m=width)
+    check_every_step(sch, target, noise((2, 300, channels), dtype), m=37)
 
 
 @pytest.mark.parametrize("target", TARGETS)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -115,6 +116,12 @@ class Access:
     def shares_row_with(self, other: Access) -> bool:
         same_row = len(self.row) == len(other.row) and all(a is b for a, b in zip(self.row, other.row, strict=True))
         return self.buffer is other.buffer and same_row
+
+
+def loads_for_a_chunk(run: int, lane_bytes: int) -> float:
+    """How many runs of so many lanes one chunk of a vector has a part of, on average."""
+    lanes = CHUNK_BYTES // lane_bytes
+    return (lanes - math.gcd(lanes, run)) / run + 1
 
 
 def distances_from_first(accesses: Sequence[Access], facts: Facts) -> list[int] | None:

@@ -46,6 +46,7 @@ from aliquot.ir.vector import (
     Run,
     Saturated,
     Shuffle,
+    Splice,
     Words,
 )
 from aliquot.ir.visit import walk
@@ -146,7 +147,7 @@ class Emitter:
         return self.views[buffer].address(self.b, in_order, overreads=overreads)
 
     def _read(self, expr: Expr) -> Value:
-        assert isinstance(expr, Load | Gather | Shuffle | Permute), f"no code for {expr}"
+        assert isinstance(expr, Load | Gather | Shuffle | Splice | Permute), f"no code for {expr}"
         view, lanes = self.views[expr.buffer], self.lanes
         element = scalar_type(expr.dtype)
         match expr:
@@ -156,6 +157,9 @@ class Emitter:
                 return self.b.regroup(
                     lanes.shuffle(view, self.address(buffer, indices, overreads=True), pattern), element
                 )
+            case Splice(buffer, row, starts, pattern) if lanes:
+                pointers = [self.address(buffer, (*row, start), overreads=True) for start in starts]
+                return self.b.regroup(lanes.splice(view, pointers, pattern), element)
             case Permute(buffer, row, starts, windows, control) if lanes:
                 pointers = [self.address(buffer, (*row, start), overreads=True) for start in starts]
                 return self.b.regroup(lanes.permute(view, pointers, windows, self(control), expr.unit), element)

@@ -15,7 +15,7 @@ from aliquot.ir.dtype import FLOAT64
 from aliquot.ir.expr import Buffer, Expr
 from aliquot.ir.ops import cast, constant_value, maximum, product
 from aliquot.ir.stmt import PrimFunc, Store
-from aliquot.ir.vector import OVERREAD, Column, Gather, Permute, Run, Shuffle
+from aliquot.ir.vector import OVERREAD, Column, Gather, Permute, Run, Shuffle, Splice
 from aliquot.ir.visit import expressions_in, outputs_of, walk, walk_statements
 from aliquot.target import LINE_BYTES
 
@@ -158,7 +158,7 @@ def _vector_rows(nodes: Sequence[Expr]) -> Iterator[tuple[Buffer, int]]:
     for node in nodes:
         if isinstance(node, Run | Shuffle | Gather | Column):
             yield node.buffer, len(node.indices) - 1
-        elif isinstance(node, Permute):
+        elif isinstance(node, Permute | Splice):
             yield node.buffer, len(node.row)
 
 

@@ -62,6 +62,26 @@ class Lanes:
             pieces.append(self.b.shuffle(window, [pick - least for pick in picks]))
         return self.b.join(pieces)
 
+    def splice(self, view: View, pointers: Sequence[Value], pattern: Sequence[tuple[int, int]]) -> Value:
+        """See `ir.vector.Splice`. Each chunk is shuffled from loads of its own, so nothing crosses to another."""
+        side = CHUNK_BYTES // bytes_of(view.element)
+        chunks = (pattern[first : first + side] for first in range(0, len(pattern), side))
+        return self.b.join([self._spliced_chunk(view, pointers, chunk) for chunk in chunks])
+
+    def _spliced_chunk(self, view: View, pointers: Sequence[Value], pattern: Sequence[tuple[int, int]]) -> Value:
+        b, size, side = self.b, bytes_of(view.element), len(pattern)
+        slot = max(1 << max(distance % side for _, distance in pattern).bit_length(), 4 // size)
+        loads = list(dict.fromkeys((number, distance // side) for number, distance in pattern))
+        addresses = [b.offset(pointers[number], CHUNK_BYTES * chunk) for number, chunk in loads]
+        if slot == side:
+            sources = [b.load(each, view.element, side, view.tag) for each in addresses]
+        else:  # Short loads share a register.
+            words = [b.load(each, "float" if slot * size == 4 else "double", tag=view.tag) for each in addresses]
+            filled = (b.collect(words[first : first + side // slot]) for first in range(0, len(words), side // slot))
+            sources = [b.regroup(b.resized(each, side // slot), view.element) for each in filled]
+        picks = [loads.index((number, distance // side)) * slot + distance % side for number, distance in pattern]
+        return b.shuffle(b.join(list(map(b.opaque, sources))), picks)
+
     def permute(self, view: View, pointers: Sequence[Value], windows: int, control: Value, unit: PermuteUnit) -> Value:
         """See `ir.vector.Permute`. A register holds as many pieces as it has room for."""
         b, register = self.b, self.isa.target.vector_bytes

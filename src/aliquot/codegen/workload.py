@@ -22,6 +22,7 @@ from aliquot.ir.vector import (
     Prefetching,
     Run,
     Shuffle,
+    Splice,
     VectorLoop,
     stored_parts,
 )
@@ -112,6 +113,8 @@ def _node_cycles(node: Expr, target: Target, width: int) -> float:
             return registers * (cycles.load + cycles.shuffle * math.ceil((max(pattern) + 1) / len(pattern)))
         case Permute(_, _, starts, windows):
             return windows * (len(set(starts)) * cycles.load + registers * cycles.shuffle)
+        case Splice(_, _, starts):
+            return len(starts) * cycles.lane
         case Column(_, _, count) if count > 1:
             return width * cycles.load / count + registers * cycles.shuffle * math.log2(CHUNK_BYTES / node.dtype.bytes)
         case Load() | Gather() | Column():

@@ -37,6 +37,7 @@ from aliquot.ir.vector import (
     Prefetching,
     Run,
     Shuffle,
+    Splice,
     Words,
 )
 from aliquot.ir.visit import walk
@@ -146,6 +147,8 @@ class Formula:
                 return f"column({self(buffer)}{self(indices)}, {place} of {count})", ATOM
             case Shuffle(buffer, indices, pattern):
                 return f"shuffle({self(buffer)}{self(indices)}, {self(pattern)}, {expr.dtype})", ATOM
+            case Splice(buffer, row, starts, pattern):
+                return f"splice({self(buffer)}{self(row)}, starts={self(starts)}, {self(pattern)}, {expr.dtype})", ATOM
             case Permute(buffer, row, starts, windows, control):
                 window = f"{self(buffer)}{self(row)}, starts={self(starts)}, windows={windows}"
                 return f"permute({window}, picks={self(control)}, {expr.dtype})", ATOM

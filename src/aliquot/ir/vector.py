@@ -83,6 +83,20 @@ class Shuffle(Node):
         return self.type
 
 
+class Splice(Node):
+    """A Shuffle from several `starts` in a row. Each item of `pattern` has the number of a start, and a distance."""
+
+    buffer: Buffer
+    row: tuple[Expr, ...]
+    starts: tuple[Expr, ...]
+    pattern: tuple[tuple[int, int], ...]
+    type: DType
+    lane: Var
+
+    def _result_type(self) -> DType:
+        return self.type
+
+
 class Permute(Node):
     """Elements from short windows of a row, picked by an index vector.
 

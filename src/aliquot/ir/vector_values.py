@@ -24,6 +24,7 @@ from aliquot.ir.vector import (
     Run,
     Saturated,
     Shuffle,
+    Splice,
     Words,
 )
 
@@ -41,6 +42,10 @@ class VectorEvaluator(Evaluator):
             case Shuffle(buffer, indices, pattern, dtype, lane):
                 distances = np.reshape(pattern, (-1, dtype.bytes // buffer.dtype.bytes))[self(lane)]
                 return _as(self._elements(buffer, self.offset(buffer, indices), distances), dtype)
+            case Splice(buffer, outer, starts, picks, dtype, lane):
+                places = np.array([self.offset(buffer, (*outer, starts[n])) + step for n, step in picks])
+                by_lane = places.reshape(-1, dtype.bytes // buffer.dtype.bytes)[self(lane)]
+                return _as(self._elements(buffer, np.zeros((), np.int64), by_lane), dtype)
             case Gather(buffer, indices, dtype):
                 distances = np.arange(dtype.bytes // buffer.dtype.bytes)
                 return _as(self._elements(buffer, self.offset(buffer, indices), distances), dtype)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Container
 from aliquot.arith.access import Kind
 from aliquot.ir.expr import Expr, Load, Var
 from aliquot.ir.stmt import PrimFunc, Store
-from aliquot.ir.vector import Column, Dot, Gather, LaneLoads, Permute, Run, Shuffle, VectorLoop, Words
+from aliquot.ir.vector import Column, Dot, Gather, LaneLoads, Permute, Run, Shuffle, Splice, VectorLoop, Words
 from aliquot.ir.visit import walk, walk_statements
 from aliquot.target import Target
 
@@ -27,7 +27,7 @@ def describe_loads(
             for node in walk(*loop.store.values):
                 if isinstance(node, Dot):
                     own.setdefault("taps", {})[f"dot products of {node.terms}"] = None
-                elif isinstance(node, Load | Shuffle | Permute | Gather | Column):
+                elif isinstance(node, Load | Shuffle | Splice | Permute | Gather | Column):
                     name = node.buffer.name.removesuffix("_dense")
                     if name in names:
                         own.setdefault(name, {})[_way(node, loop.lane, target)] = None
@@ -47,7 +47,7 @@ def _way(node: Expr, lane: Var, target: Target) -> str:
             return Kind.PATTERN
         case Permute(_, _, starts):
             return Kind.WINDOW if any(start.buffers for start in starts) else "table in registers"
-        case Words():
+        case Words() | Splice():
             return "neighbours in one load"
         case Column(_, _, count):
             return f"{Kind.STRIDE}, {'transposed in registers' if count > 1 else 'one lane at a time'}"

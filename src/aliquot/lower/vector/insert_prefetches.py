@@ -19,10 +19,10 @@ from dataclasses import replace
 from aliquot.ir.expr import ZERO, Binary, Buffer, Expr, Reduce, Var
 from aliquot.ir.ops import constant_value
 from aliquot.ir.stmt import PrimFunc, Stmt, Store
-from aliquot.ir.vector import Column, Permute, Prefetching, Run, VectorLoop, Words
+from aliquot.ir.vector import Column, Permute, Prefetching, Run, Splice, VectorLoop, Words
 from aliquot.ir.visit import rewriter, substituter, walk
 from aliquot.lower.vector.scope import VectorScope, rewrite_vector_loops
-from aliquot.target import LINE_BYTES, Target
+from aliquot.target import CHUNK_BYTES, LINE_BYTES, Target
 
 _INPUT_BYTES_AHEAD = 256
 _ROWS_AHEAD, _MOST_ROWS = 8, 64
@@ -122,10 +122,10 @@ def _uses(indices: tuple[Expr, ...], variables: Iterable[Var]) -> bool:
 def _windows(
     nodes: list[Expr], inputs: set[Buffer], steps: Collection[Var]
 ) -> dict[tuple[Buffer, tuple[Expr, ...]], tuple[Expr, int]]:
-    """For each row of an input that is permuted: where the first window starts, and how far the next one can be."""
+    """For each row of an input that is picked from: where the first window starts, and how far the next can be."""
     at_first_step, found = substituter(dict.fromkeys(steps, ZERO)), {}
     for node in reversed(nodes):
-        if isinstance(node, Permute) and node.buffer in inputs and node.row and not _uses(node.row, steps):
-            size = node.windows * len(node.starts) * node.unit.bytes
+        if isinstance(node, Permute | Splice) and node.buffer in inputs and node.row and not _uses(node.row, steps):
+            size = len(node.starts) * (node.windows * node.unit.bytes if isinstance(node, Permute) else 2 * CHUNK_BYTES)
             found[node.buffer, node.row] = at_first_step(node.starts[0]), size
     return found

@@ -5,12 +5,12 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 
-from aliquot.arith.access import Kind, dimension_of
+from aliquot.arith.access import Kind, dimension_of, loads_for_a_chunk
 from aliquot.ir.expr import Buffer, Expr, Load, Var
 from aliquot.schedule.auto.sizes import Sizes
 from aliquot.schedule.auto.tilings import Tiling
 from aliquot.schedule.auto.work import Read, Steps, Work
-from aliquot.target import CHUNK_BYTES, LINE_BYTES, MAX_WINDOWS, Target
+from aliquot.target import CHUNK_BYTES, LINE_BYTES, Target
 
 _HIDDEN_STEPS = 8
 """So many steps of a reduction overlap with those of the next one, which hides their latency."""
@@ -186,14 +186,20 @@ class _Estimate:
         # The taps of a dot product are fetched in groups that fill 32 bits.
         taps = max((form.terms for form in self.work.dots.values() if read.steps), default=1)
         width, registers = 4 if taps > 1 else size, self.target.registers(self.width, 4 if taps > 1 else size)
+        is_spliced = channels > 1 and self.width % channels == 0 and self.width * width >= CHUNK_BYTES
+        loads = loads_for_a_chunk(channels, width) if is_spliced else None
         if (unit := self.target.permute_unit(size)) is not None:
             piece = min(self.width, unit.bytes // width)
             span = math.ceil((piece - 1) / channels) * n / m * pixel + channels + (taps - 1) * pixel
-            if (windows := math.ceil(span * size / unit.bytes)) <= MAX_WINDOWS:
+            if (windows := math.ceil(span * size / unit.bytes)) <= unit.most_windows(loads):
                 pieces = self.width / piece
                 picking = windows * cycles.shuffle + (windows - 1) * 2 * cycles.simple
                 shared = (registers + pieces) * cycles.load + (windows - 1) * registers * cycles.simple
                 return (copies * (pieces * windows * cycles.load + registers * picking) + shared / read.count) / taps
+        if loads:
+            runs, chunks = self.width / channels, self.width * width / CHUNK_BYTES
+            splicing = runs * cycles.load + chunks * (loads - 0.5) * cycles.shuffle
+            return (copies * splicing + runs * cycles.load / read.count) / taps
         return copies * self.width * cycles.lane * 1.3
 
     def _gather(self, read: Read, copies: int, registers: float) -> float:

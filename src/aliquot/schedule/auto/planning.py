@@ -137,10 +137,10 @@ class Planner:
         ]
 
     def _families(self, stage: Stage, rewrites: list[Rewrite], sizes: Sizes) -> dict[object, float]:
-        """The least cycles of each rewrite, and of each choice of lanes for the stage as written."""
+        """The least cycles of each rewrite, and of each family of tilings for the stage as written."""
         found: dict[object, float] = {each: self._cycles(stage, each, sizes) for each in rewrites[1:]}
         for plan in self._plans(stage, self._consumers(stage), sizes):
-            found[plan.tiling.lanes] = min(plan.cycles, found.get(plan.tiling.lanes, math.inf))
+            found[plan.tiling.family] = min(plan.cycles, found.get(plan.tiling.family, math.inf))
         return found
 
     def _settle(self, stage: Stage, sizes: Sizes) -> None:
@@ -254,6 +254,6 @@ def _ranked(costs: dict[Tiling, float]) -> list[tuple[float, Tiling]]:
 def _shortlist(costs: list[tuple[float, Tiling]]) -> list[tuple[float, Tiling]]:
     """The cheapest few, and the cheapest of each kind, since a place may favour another."""
     kinds = {
-        (tiling.lanes, tuple(axis for axis, _ in tiling.jams)): (cycles, tiling) for cycles, tiling in reversed(costs)
+        (tiling.family, tuple(axis for axis, _ in tiling.jams)): (cycles, tiling) for cycles, tiling in reversed(costs)
     }
     return list(dict.fromkeys([*costs[:_SHORTLIST], *kinds.values()]))

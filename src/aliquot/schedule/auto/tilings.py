@@ -41,6 +41,11 @@ class Tiling(NamedTuple):
         return self.width if self.lanes and self.lanes[0] == axis else dict(self.jams).get(axis, 1)
 
     @property
+    def family(self) -> tuple[tuple[int, ...], bool]:
+        """What decides how its reads are fetched: the lanes' axes, and whether its width is one of whole periods."""
+        return self.lanes, self.width.bit_count() > 1
+
+    @property
     def rows(self) -> tuple[int, ...]:
         """The loops in which other stages can be computed: all but an innermost one over vectors."""
         return self.order[:-1] if self.lanes and self.order[-1] == self.lanes[0] else self.order

@@ -186,12 +186,13 @@ class Work:
         return self._fetches[key]
 
     def period(self, read: Read, lanes: tuple[int, ...]) -> int:
-        """After how many lanes the divisions by constants in `read` repeat themselves, if they then make a pattern."""
+        """After how many lanes the divisions by constants in `read` repeat themselves, and make a pattern or runs."""
         if (key := (read, lanes)) not in self._periods:
-            is_irregular = self.fetch(read, lanes).kind in (Kind.WINDOW, Kind.GATHER) and not any(
-                each.buffers for each in read.load.indices
-            )
-            period = self.length(lanes[1:]) * _period(read.load, self.stage.var(lanes[0])) if is_irregular else 1
+            period = 1
+            if self.fetch(read, lanes).kind in (Kind.WINDOW, Kind.GATHER):
+                is_looked_up = any(each.buffers for each in read.load.indices)
+                along = 1 if is_looked_up else _period(read.load, self.stage.var(lanes[0]))
+                period = self.length(lanes[1:]) * along
             self._periods[key] = period if period <= _LONGEST_PERIOD else 1
         return self._periods[key]
 

@@ -6,6 +6,7 @@
     the same in every row           hoisted into a table, then a Run
     inside a short window           Permute, by an index vector from a table
     inside a small table            Permute, by the index itself
+    in runs, at places from a table Splice, one load for each run
     at places from a table          LaneLoads, one scalar load for each lane
     anything else                   Gather, of which neighbouring bytes share one
 
@@ -45,13 +46,14 @@ from aliquot.ir.vector import (
     VectorLoop,
     Words,
 )
-from aliquot.ir.visit import rewriter, walk
+from aliquot.ir.visit import loads_in, rewriter, walk
 from aliquot.locks import cached_property
 from aliquot.lower.vector.scope import VectorScope, rewrite_vector_loops
 from aliquot.lower.vector.select_loads.hoisting import Hoister
 from aliquot.lower.vector.select_loads.neighbours import Neighbour, find_neighbours
+from aliquot.lower.vector.select_loads.splices import Splicer
 from aliquot.lower.vector.select_loads.windows import Windows, picks_from, tabulate_windows
-from aliquot.target import CHUNK_BYTES, LINE_BYTES, MAX_WINDOWS, Target
+from aliquot.target import CHUNK_BYTES, LINE_BYTES, Target
 
 _MOST_NODES_IN_ALL_VERSIONS = 200
 """A larger loop does much besides permuting, and is compiled for the longest window alone."""
@@ -78,14 +80,14 @@ def select_loads(func: PrimFunc, target: Target) -> PrimFunc:
         planned = replace(loop, store=store)
         if not planner.needed:
             return planned.statement()
-        needed = functools.reduce(maximum, planner.needed)
+        needed, most = functools.reduce(maximum, planner.needed), max(planner.needed.values())
 
         def version(windows: int | None) -> Stmt:
             return planned.map_values(rewriter(functools.partial(planner.with_windows, windows))).statement()
 
         choice = version(None)
         is_large = len(walk(*store.values)) > _MOST_NODES_IN_ALL_VERSIONS
-        for windows in [MAX_WINDOWS] if is_large else range(MAX_WINDOWS, 0, -1):
+        for windows in [most] if is_large else range(most, 0, -1):
             choice = If(needed <= windows, version(windows), choice)
         return choice
 
@@ -96,8 +98,8 @@ class _Planner:
     def __init__(self, loop: VectorLoop, scope: VectorScope, target: Target) -> None:
         self.loop, self.lane, self.target, self.facts = loop, loop.lane, target, scope.inside(loop)
         self.outputs = scope.outputs
-        self.needed: dict[Expr, None] = {}
-        """The window lengths that are known only at run time. Their Permutes have 0 windows for now."""
+        self.needed: dict[Expr, int] = {}
+        """The window lengths that only a call knows, with the most that pay. Their Permutes have 0 windows for now."""
         self._gathers: dict[Expr, Expr] = {}
         self._windows: dict[tuple[object, ...], Windows] = {}
         self._planned: dict[Expr, Expr] = {}
@@ -112,6 +114,10 @@ class _Planner:
     def columns(self) -> dict[Load, Neighbour]:
         strided = [load for load in self._apart if self._access(load).kind is Kind.STRIDE and self._is_plain(load)]
         return find_neighbours(strided, self.lane, CHUNK_BYTES, self.facts)
+
+    @cached_property
+    def _splicer(self) -> Splicer:
+        return Splicer(self.loop, filter(self._varies, loads_in(*self.loop.store.values)))
 
     def _is_plain(self, load: Load) -> bool:
         """Whether a scalar formula gives the place of each lane."""
@@ -183,7 +189,7 @@ class _Planner:
                 access = self._access(expr)
                 if access.kind is Kind.CONSECUTIVE:
                     return Run(expr.buffer, (*access.row, access.uniform), self.lane)
-                picked = self._pick(access, [0], expr.dtype, hoister)
+                picked = self._pick(expr, [0], expr.dtype, hoister)
                 return self._plan_lookup(expr, access, hoister) if picked is None else picked
             case Packed():
                 return self._plan_packed(expr, hoister)
@@ -247,7 +253,7 @@ class _Planner:
             if distances and min(distances) == 0 and accesses[0].kind is not Kind.CONSECUTIVE:
                 following = iter(distances)
                 picks = [None if isinstance(part, Const) else next(following) for part in packed.parts]
-                if (picked := self._pick(accesses[0], picks, packed.dtype, hoister)) is not None:
+                if (picked := self._pick(loads[0], picks, packed.dtype, hoister)) is not None:
                     return picked
         parts = [self.plan(part, hoister) for part in packed.parts]
         pairs = zip(packed.parts, parts, strict=True)
@@ -258,8 +264,10 @@ class _Planner:
         varying = self.plan(access.varying, hoister) if hoister else access.varying
         return Gather(access.buffer, (*access.row, access.uniform + varying), load.dtype)
 
-    def _pick(self, access: Access, picks: Sequence[int | None], dtype: DType, hoister: Hoister | None) -> Expr | None:
-        """For each lane, the elements at the distances `picks` from `access` as one `dtype`. None is a zero."""
+    def _pick(self, load: Expr, picks: Sequence[int | None], dtype: DType, hoister: Hoister | None) -> Expr | None:
+        """For each lane, the elements at the distances `picks` from `load` as one `dtype`. None is a zero."""
+        assert isinstance(load, Load)
+        access = self._access(load)
         if (buffer := access.buffer) in self.outputs:
             return None
         distances = [pick or 0 for pick in picks]
@@ -278,20 +286,27 @@ class _Planner:
         unit = self.target.permute_unit(buffer.dtype.bytes)
         if hoister is None or not hoister.can_hoist(access.varying):
             return None
-        if unit is None:
+        loads = self._splicer.loads_for_a_chunk(load, distances, dtype, hoister)
+        most = 0 if unit is None else unit.most_windows(loads)
+
+        def without_windows() -> Expr:
+            if loads:
+                return cleared(self._splicer.splice(load, distances, dtype, hoister))
             return self._from_table(access, hoister.hoist(f"{buffer.name}_offsets", access.varying), picks, dtype)
+
+        if unit is None or not most:
+            return without_windows()
         if (key := (access.varying.serial, buffer.dtype, *picks)) not in self._windows:
             self._windows[key] = tabulate_windows(access.varying, picks, buffer.dtype, unit, hoister, buffer.name)
         windows = self._windows[key]
         is_known = all(table.data is not None for table in windows.needed.buffers)
         count = int(evaluate(windows.needed, {})) if is_known else 0
-        gathered = self._from_table(access, windows.offsets, picks, dtype)
-        if count > MAX_WINDOWS:
-            return gathered
+        if count > most:
+            return without_windows()
         starts = tuple(access.uniform + start for start in windows.starts)
         permute = Permute(buffer, access.row, starts, count, self.plan(windows.control, None), dtype, unit, self.lane)
         if not is_known:
-            self.needed[windows.needed], self._gathers[permute] = None, gathered
+            self.needed[windows.needed], self._gathers[permute] = most, without_windows()
         return permute if unit.clears else cleared(permute)
 
     def _from_table(self, access: Access, offsets: Expr, picks: Sequence[int | None], dtype: DType) -> Expr:

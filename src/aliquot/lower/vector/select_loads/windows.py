@@ -20,7 +20,6 @@ from aliquot.target import PermuteUnit
 
 @dataclass(frozen=True)
 class Windows:
-    offsets: Expr
     starts: tuple[Expr, ...]
     """For each piece of the vector, the least offset that its lanes read."""
     control: Expr
@@ -56,7 +55,6 @@ def tabulate_windows(
 
     control = picks_from(offsets - substitute(start, {piece: loop.lane // piece_lanes}), picks, element, unit)
     return Windows(
-        offsets,
         tuple(substitute(start, {piece: Const(number, INDEX)}) for number in range(int(pieces[1]))),
         hoister.hoist(f"{name}_picks", control),
         tables.lookup(f"{name}_windows", (), needed),
