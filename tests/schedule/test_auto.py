@@ -78,7 +78,7 @@ def test_long_steps_along_the_rows(dtype, channels, method, like, target):
     ("dtype", "method", "like", "has_strip"),
     [
         ("float32", "bicubic", "pillow", True),
-        ("uint8", "area", None, True),
+        ("uint8", "bilinear", "pillow", True),
         ("uint8", "nearest", None, False),
         ("uint16", "bilinear", "opencv", False),
     ],

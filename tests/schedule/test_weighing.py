@@ -58,6 +58,7 @@ def test_two_results_of_one_resize_share_its_rows():
         ("a table in registers", "constant: table in registers"),
         ("neighbours in one load", "gather"),
         ("lanes one by one", "emulated gather, one lane at a time"),
+        ("a pixel in one load", "reads x: neighbours in one load"),
     ],
 )
 def test_the_report_names_each_kind_of_read(name, note):

@@ -61,5 +61,6 @@ STRATEGIES = {
     "register tiles": _traced(lambda x: x @ x.T, "float32"),
     "two results": _traced(_two_results, "uint8", 3),
     "strips": _traced(_shrunk("pillow", "bicubic"), "uint8", 4),
-    "lanes one by one": _traced(_shrunk("opencv", "bilinear"), "float32", 3),
+    "lanes one by one": _traced(_shrunk("opencv", "bilinear"), "float32", 1),
+    "a pixel in one load": _traced(_shrunk("opencv", "bilinear"), "float32", 3),
 }

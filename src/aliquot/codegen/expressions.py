@@ -112,8 +112,8 @@ class Emitter:
                 return self.isa.saturate(self(x), x.dtype, dtype)
             case Packed(parts):
                 return self._pack(parts)
-            case Dot(total, data, weights, terms):
-                return self.isa.dot(self(total), self(data), self(weights), terms)
+            case Dot():
+                return self._dot(expr)
             case Prefetching(value, buffer, indices, size):
                 start = self.address(buffer, indices)
                 for distance in range(0, size, LINE_BYTES):
@@ -228,6 +228,12 @@ class Emitter:
         if constant_value(parts[1]) == constant_value(parts[3]) == 0:  # Two shuffles fewer than the general way.
             return pair(pair(values[0], values[2], 1), literal(0, "i16"), 1)
         return pair(pair(values[0], values[1], 1), pair(values[2], values[3], 1), 2)
+
+    def _dot(self, expr: Dot) -> Value:
+        b, total, data, weights = self.b, self(expr.total), self(expr.data), self(expr.weights)
+        if weights.element != data.element and data.lanes and not weights.lanes:
+            weights = b.regroup(b.spread(weights, data.lanes // 2), data.element).in_order(data.order)
+        return self.isa.dot(total, data, b.convert("trunc", weights, data.element), expr.terms)
 
     def _reduce(self, expr: Reduce) -> Value:
         results = self._fold(expr, 0, list(map(self, expr.inits)))

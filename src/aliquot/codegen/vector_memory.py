@@ -178,10 +178,28 @@ class Lanes:
             both = self.b.shuffle(even, [lane + side for lane in range(even.lanes) for side in (0, even.lanes)], odd)
             return self.b.opaque(both)
         registers = (self.b.split(self.b.spread(part, self.width), self.isa.target.vector_bytes) for part in parts)
-        groups = zip(*registers, strict=True)
-        return self.b.join(
-            [self._interleaved_register(group, number) for group in groups for number in range(len(parts))]
-        )
+        return self.b.join([each for group in zip(*registers, strict=True) for each in self._interleaved(group)])
+
+    def _interleaved(self, parts: Sequence[Value]) -> list[Value]:
+        """The registers that an odd number of parts fill, taking turns."""
+        if parts[0].bytes != 2 * CHUNK_BYTES or self.isa.target.vector_bytes != 2 * CHUNK_BYTES:
+            return [self._interleaved_register(parts, number) for number in range(len(parts))]
+        # An element's place in its chunk tells its part, so each part is shuffled once and the rest is blends.
+        b, count, lanes = self.b, len(parts), parts[0].lanes
+        side, inverse, spread, blended = lanes // 2, pow(count, -1, lanes // 2), [], []
+        for turn, part in enumerate(parts):
+            picks = [at - at % side + (at - turn) * inverse % side for at in range(lanes)]
+            spread.append(b.opaque(b.shuffle(part, picks)))
+        for number in range(count):
+            result, owners = spread[0], [(number * side + at % side) % count for at in range(lanes)]
+            for turn, part in enumerate(spread[1:], 1):
+                result = b.opaque(b.shuffle(result, [at + lanes * (owners[at] == turn) for at in range(lanes)], part))
+            blended.append(result)
+        chunks = [(each, half * side) for half in (0, 1) for each in blended]
+        return [
+            b.shuffle(x, [*range(i, i + side), *range(lanes + j, lanes + j + side)], y)
+            for (x, i), (y, j) in zip(chunks[::2], chunks[1::2], strict=True)
+        ]
 
     def _interleaved_in_words(self, parts: Sequence[Value], size: int) -> Value:
         """So few lanes were computed as words, so their parts are joined there and never packed one by one."""

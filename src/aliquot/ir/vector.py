@@ -205,7 +205,8 @@ class Dot(Node):
     """`total` plus the products of the `terms` packed parts of `data` and `weights`.
 
     Parts of one byte are unsigned data and signed weights, and wider ones are all signed. With a `total` of 16 bits,
-    the sum of the products saturates before it is added.
+    the sum of the products saturates before it is added, and `weights` has its two parts twice: memory can broadcast 32
+    bits with no shuffle.
     """
 
     total: Expr

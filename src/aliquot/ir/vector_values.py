@@ -68,7 +68,8 @@ class VectorEvaluator(Evaluator):
                 return _as(np.stack(np.broadcast_arrays(*(_bits(self(part)) for part in parts)), -1), expr.dtype)
             case Dot(total, data, weights, terms):
                 signed = f"i{expr.dtype.bytes // terms}"
-                products = _parts(self(data), "u1" if signed == "i1" else signed) * _parts(self(weights), signed)
+                factors = _parts(self(weights), signed)[..., :terms]
+                products = _parts(self(data), "u1" if signed == "i1" else signed) * factors
                 added = np.clip(products.sum(-1), *expr.dtype.limits) if expr.dtype.bits == 16 else products.sum(-1)
                 return (self(total) + added).astype(expr.dtype.numpy)
             case Saturated(dtype, value):

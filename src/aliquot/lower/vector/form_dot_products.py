@@ -29,7 +29,7 @@ from dataclasses import dataclass
 from aliquot.arith.access import Access, Kind, dimension_of, first_varying_dimension, step_of
 from aliquot.arith.dot_forms import DotForm, dot_form
 from aliquot.arith.polynomial import linear_in
-from aliquot.ir.dtype import BOOL, INT8, INT16, INT32, UINT8, UINT16, UINT32, DType
+from aliquot.ir.dtype import BOOL, INT8, INT16, INT32, UINT8, UINT32, DType
 from aliquot.ir.evaluate import evaluate
 from aliquot.ir.expr import Binary, Cast, Const, Expr, Load, Reduce, Var
 from aliquot.ir.ops import all_of, cast, ceil_div, const, constant_value, maximum, minimum, product, reinterpret, select
@@ -192,7 +192,7 @@ class _Rewriter:
         """One digit of a group of weights, from a repacked copy of their table."""
         own_group, *own = (Var("i") for _ in range(len(weight.indices) + 1))
         is_top = digit == form.digits
-        bits, dtype, bias = 8 if is_top else form.bits, UINT16 if is_top else UINT32, const(form.bias, UINT32)
+        bits, bias = 8 if is_top else form.bits, const(form.bias, UINT32)
         fields = []
         for term in range(form.terms):
             position = own_group * form.terms + term
@@ -207,14 +207,14 @@ class _Rewriter:
         kept = [(v, n, i) for v, n, i in zip(own, weight.buffer.shape, weight.indices, strict=True) if i is not tap]
         domain = [*((var, extent) for var, extent, _ in kept), (own_group, ceil_div(taps, form.terms))]
         name = f"{weight.buffer.name}_digit{digit}"
-        lookup = self.scope.tables.lookup(name, domain, cast(packed, dtype))
+        lookup = self.scope.tables.lookup(name, domain, packed * const(0x10001, UINT32) if is_top else packed)
         if is_top:
             self.conditions[self._is_unsaturated(name, domain, lookup)] = None
         return substitute(lookup, {own_group: group} | {var: index for var, _, index in kept})
 
     def _is_unsaturated(self, name: str, domain: Domain, pairs: Expr) -> Expr:
         """Whether no two bytes of a table, each times up to 255, add up to more than a word holds."""
-        first, second = (abs(cast(cast(each, INT8), INT32)) for each in (pairs, pairs >> const(8, UINT16)))
+        first, second = (abs(cast(cast(each, INT8), INT32)) for each in (pairs, pairs >> const(8, UINT32)))
         is_small = self.scope.tables.lookup(
             f"{name}_fits", (), fold_over(maximum, const(0, INT32), domain, first + second) <= 128
         )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Container
 
 from aliquot.arith.access import Kind, dimension_of, loads_for_a_chunk
 from aliquot.ir.expr import Buffer, Expr, Load, Var
@@ -16,6 +16,8 @@ _HIDDEN_STEPS = 8
 """So many steps of a reduction overlap with those of the next one, which hides their latency."""
 
 _SPARE_REGISTERS = 3
+"""What a step needs beside its totals. A dot product needs twice that, to arrange its data."""
+
 _FREE_INSTRUCTIONS = 16
 _COST_OF_CODE = 0.02
 """Each doubling of a loop's code must gain this share, for the time that it takes to compile."""
@@ -88,7 +90,7 @@ class _Estimate:
 
     def _scattered_stores(self) -> float:
         """The stalls of writing an output in short pieces of several rows at once, and of reading an array so too."""
-        stage, rows = self.work.stage, self._copies(axis for axis in self.tiling.order if axis not in self.lanes)
+        stage, rows = self.work.stage, self._copies({*self.tiling.order} - {*self.lanes})
         if stage.is_output and rows == 2:
             streams = (read for read in self.work.reads if len(read.axes) == len(stage.axes) and not read.steps)
             is_paired = any(read.load.buffer in self.work.graph.params for read in streams)
@@ -115,7 +117,7 @@ class _Estimate:
     def _registers(self, axes: frozenset[int], element_bytes: int) -> float:
         return 1 if axes.isdisjoint(self.lanes) else self.target.registers(self.width, element_bytes)
 
-    def _copies(self, axes: Iterable[int]) -> int:
+    def _copies(self, axes: Container[int]) -> int:
         return math.prod([count for axis, count in self.tiling.jams if axis in axes])
 
     def _reductions(self) -> tuple[float, float]:
@@ -126,7 +128,8 @@ class _Estimate:
             totals = sum(self._registers(axes, total.dtype.bytes) for total in fold.accumulators) * self._copies(axes)
             totals *= self.work.dots[fold].totals if fold in self.work.dots else 1
             operands = self._registers(axes, fold.dtype.bytes) + 1 if self.tiling.jams else 0
-            spilled = max(totals + max(operands, _SPARE_REGISTERS) - self.target.vector_registers, 0)
+            operands = max(operands, _SPARE_REGISTERS * (2 if fold in self.work.dots else 1))
+            spilled = max(totals + operands - self.target.vector_registers, 0)
             overhead += count * spilled * (self.cycles.load + self.cycles.store)
             if (own := self._steps(steps[-len(fold.axes) :])) > _HIDDEN_STEPS:
                 overhead += count * self.cycles.simple
@@ -137,7 +140,7 @@ class _Estimate:
     def _store(self, target: Load) -> float:
         cycles, copies = self.cycles, self._copies(self.work.stage.axes)
         registers = self.target.registers(self.width, target.dtype.bytes)
-        channels = self._copies(axis for axis, _ in self.tiling.jams if self.lanes and axis > self.lanes[0])
+        channels = self._copies([axis for axis in self.work.stage.axes if self.lanes and axis > self.lanes[0]])
         rounds = 0.0 if channels == 1 else math.log2(channels) + 1 if channels.bit_count() == 1 else channels + 1
         length = self.lengths[self.lanes[0]] if self.lanes else 1
         is_masked = length < self.width and self.target.vector_bytes < LINE_BYTES
@@ -209,7 +212,7 @@ class _Estimate:
         moving = [(index, n) for index, n in pairs if not self.work.axes_of(index).isdisjoint(self.lanes)]
         low, high = self.work.graph.facts.range(moving[0][0])
         table = min(high - low + 1, self.sizes(moving[0][1])) * size
-        channels = self._copies(axis for axis, _ in self.tiling.jams if axis > self.lanes[0] and axis in read.axes)
+        channels = self._copies([axis for axis in read.axes if axis > self.lanes[0]])
         by_words = self.target.can_gather(4) and (size >= 4 or len(moving) == 1)
         gathering = self.width * cycles.lane * (1.3 if by_words else 3) / min(channels, max(4 // size, 1))
         if (
