@@ -12,6 +12,8 @@ import torch
 import transformers
 from support.processors import QUICK, ours
 from support.transforms import assert_same, noise
+from torchvision import transforms
+from torchvision.transforms import v2
 
 import aliquot as aq
 from aliquot.compat import cv2, pillow
@@ -74,6 +76,15 @@ def test_an_accelerated_processor(name):
     actual = compiled(lambda x: fast(IMAGE, return_tensors="pt").pixel_values + x)(X[..., :8, :8])
 
     assert_same(actual, original(IMAGE, return_tensors="pt").pixel_values + X[..., :8, :8])
+
+
+@pytest.mark.parametrize("library", [transforms, v2], ids=["v1", "v2"])
+def test_an_accelerated_transform_reads_a_file(library, tmp_path):
+    IMAGE.save(path := str(tmp_path / "image.png"))
+    original = library.Compose([library.CenterCrop(8), library.PILToTensor()])
+    fast = aq.accelerate(original)
+
+    assert_same(compiled(lambda x: fast(path) + x)(X[..., :8, :8]), original(IMAGE) + X[..., :8, :8])
 
 
 def test_a_users_wrapper_still_pickles():

@@ -55,6 +55,18 @@ def test_an_older_folder_has_one_config_for_both_and_keywords_change_both(tmp_pa
     check(*(each.from_pretrained(tmp_path, patch_size=4) for each in (aq.ImageProcessor, AutoVideoProcessor)))
 
 
+def test_a_keyword_that_only_videos_have(tmp_path):
+    (tmp_path / "preprocessor_config.json").write_text(json.dumps({"image_processor_type": "UsersImageProcessor"}))
+    Qwen3VLVideoProcessor(**SMALL).save_pretrained(tmp_path)
+    named = {"image_processor_type": "Qwen2VLImageProcessor"}
+
+    processor = aq.ImageProcessor.from_pretrained(tmp_path, **named, do_sample_frames=False)
+
+    check(processor, AutoVideoProcessor.from_pretrained(tmp_path, do_sample_frames=False), noise(9, 9, 12, 3))
+    with pytest.raises(aq.AliquotError, match="fps: got -1"):
+        aq.ImageProcessor.from_pretrained(tmp_path, **named, fps=-1)
+
+
 @pytest.mark.parametrize("family", VIDEO_FAMILIES, ids=lambda family: family.name)
 def test_a_silent_config_means_what_transformers_would_save(family):
     name = family.name + family.kind

@@ -18,7 +18,7 @@ _ASSUMED_FPS = 24
 _CAP_OVER_LEAST = 1.05
 """A cap leaves a frame at least so many times `least_pixels`."""
 _SHARE_OF_TOKENS = 0.9
-_UNSAMPLED = "pick the frames yourself, and make the processor with video_processor={'do_sample_frames': False}"
+_UNSAMPLED = "pick the frames yourself, and make the processor with do_sample_frames=False"
 
 
 class Sampling(NamedTuple):

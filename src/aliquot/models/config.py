@@ -23,10 +23,12 @@ Finder = Callable[[str], Path | None]
 """From the name of one of a model's files to where it lies, if the model has it."""
 
 
-def load_config(name_or_folder: object, subfolder: str | None, hub: Mapping[str, Any]) -> dict[str, Any]:
+def load_config(
+    name_or_folder: object, subfolder: str | None, hub: Mapping[str, Any], changes: Mapping[str, Any]
+) -> dict[str, Any]:
     """The config of the model's images. That of its videos, if we take them, is its entry `video_processor`.
 
-    `hub` has keywords of `hf_hub_download`.
+    `hub` has keywords of `hf_hub_download`. `changes` are the caller's settings, which may name the family.
     """
     if not isinstance(name_or_folder, str | os.PathLike):
         raise ArgumentTypeError(f"name_or_folder: got {type(name_or_folder).__name__}, expected a name or a path")
@@ -50,7 +52,7 @@ def load_config(name_or_folder: object, subfolder: str | None, hub: Mapping[str,
     names_class = config.get("image_processor_type") or config.get("feature_extractor_type")
     if not names_class and (model := find("config.json")):
         config["model_type"] = _read_json(model).get("model_type")
-    if takes_videos(config):
+    if takes_videos({**config, **changes}):
         video = _find_video_config(find) if video is None and not os.path.isfile(name) else video
         config["video_processor"] = video
     return config

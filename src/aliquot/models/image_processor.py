@@ -20,7 +20,7 @@ from aliquot.models.cautions import across_images, read_across_images
 from aliquot.models.config import load_config
 from aliquot.models.layouts import Batch, Plan, Whole
 from aliquot.models.patches import Patched
-from aliquot.models.settings import Settings, read_settings, read_video_settings
+from aliquot.models.settings import Settings, for_videos_alone, read_settings, read_video_settings
 from aliquot.models.sources import channels_of, list_images, read_image
 from aliquot.models.videos import process_videos
 from aliquot.models.views import Painter
@@ -65,7 +65,7 @@ class ImageProcessor:
         try:
             self._video_settings = read_video_settings(config, settings, dtype)
         except (ArgumentTypeError, ArgumentValueError) as error:
-            if settings.get("video_processor") is not None:
+            if for_videos_alone(config, settings):
                 raise
             self._video_settings = str(error)  # Images need none, so it is told when a video comes.
 
@@ -88,7 +88,7 @@ class ImageProcessor:
         `revision`, `subfolder`, `token`, `cache_dir` and `local_files_only` are as in transformers.
         """
         hub = {"revision": revision, "token": token, "cache_dir": cache_dir, "local_files_only": local_files_only}
-        return cls(load_config(name_or_folder, subfolder, hub), like=like, dtype=dtype, **settings)
+        return cls(load_config(name_or_folder, subfolder, hub, settings), like=like, dtype=dtype, **settings)
 
     def __repr__(self) -> str:
         steps = self._settings._asdict()

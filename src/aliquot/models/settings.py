@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from aliquot.errors import ArgumentTypeError, ArgumentValueError
-from aliquot.models.families import TIMM, Family, family_of, takes_videos, video_family_of
+from aliquot.models.families import TIMM, VIDEO_FAMILIES, Family, family_of, takes_videos, video_family_of
 from aliquot.models.filters import PILLOW_METHODS, Filter
 from aliquot.models.layouts import Layout, Whole
 from aliquot.models.options import Options, whole
@@ -55,8 +55,17 @@ def read_settings(config: Mapping[str, Any], changes: Mapping[str, Any], like: o
     if isinstance(timm := config.get("pretrained_cfg"), Mapping):  # The rest of it describes the network.
         config = {name: timm[name] for name in TIMM.defaults if timm.get(name)} | {"model_type": "timm_wrapper"}
     family = family_of({**config, **changes})
+    changes = {name: value for name, value in changes.items() if name not in for_videos_alone(config, changes)}
     given = {**_supported(config, family, strict=False), **_supported(changes, family, strict=True)}
     return _settings(family, given, like, dtype)
+
+
+def for_videos_alone(config: Mapping[str, Any], changes: Mapping[str, Any]) -> set[str]:
+    """The names of the `changes` that have no effect on images."""
+    names = {"video_processor"} if changes.get("video_processor") is not None else set()
+    if takes_videos(merged := {**config, **changes}):
+        names |= {name for each in VIDEO_FAMILIES for name in each.defaults} - set(family_of(merged).defaults)
+    return names & set(changes)
 
 
 def read_video_settings(config: Mapping[str, Any], changes: Mapping[str, Any], dtype: Any = None) -> Settings:

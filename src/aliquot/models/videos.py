@@ -82,7 +82,7 @@ def _frame_rate(entry: Any, count: int, name: str) -> float | None:
     if (total := entry.get("total_num_frames")) not in (None, count):
         raise ArgumentValueError(
             f"{name}: got total_num_frames={total!r} for {count} frames; if they are sampled already, "
-            "make the processor with video_processor={'do_sample_frames': False}"
+            "make the processor with do_sample_frames=False"
         )
     if (fps := entry.get("fps")) is not None and as_number(fps, f"the fps of {name}") <= 0:
         raise ArgumentValueError(f"{name}: got the fps {fps!r}, expected a positive number")

@@ -12,6 +12,7 @@ import torch
 from PIL import Image
 from torch.utils._pytree import tree_flatten, tree_unflatten
 
+from aliquot.frontend.torch_breaks import breaks_graphs
 from aliquot.models.accelerate.grafts import Graft
 from aliquot.models.accelerate.pictures import Declined, Picture, tv_tensors
 from aliquot.models.accelerate.steps import Params, Rule, happens, is_plain_compose, is_v2, rule_for
@@ -131,6 +132,7 @@ class AcceleratedCompose(Graft):
 
     transforms: Any
 
+    @breaks_graphs
     def _run(self, inputs: tuple[Any, ...], outcomes: list[_Outcome]) -> Any:
         steps = list(self._steps(self.transforms, unpacks=len(inputs) > 1))
         sample = _Sample(_decoded(inputs, steps))
@@ -175,16 +177,18 @@ class AcceleratedCompose(Graft):
 
 class ComposeV1(AcceleratedCompose):
     def __call__(self, img: Any) -> Any:
-        return super().__call__(img) if _is_recorded() else self._run((img,), [])  # type: ignore[misc]
+        return super().__call__(img) if _is_recorded((img,)) else self._run((img,), [])  # type: ignore[misc]
 
 
 class ComposeV2(AcceleratedCompose):
     def forward(self, *inputs: Any) -> Any:
-        return super().forward(*inputs) if _is_recorded() else self._run(inputs, [])  # type: ignore[misc]
+        return super().forward(*inputs) if _is_recorded(inputs) else self._run(inputs, [])  # type: ignore[misc]
 
 
-def _is_recorded() -> bool:
+def _is_recorded(inputs: tuple[Any, ...]) -> bool:
     """Whether torch is making a graph of the steps, in which a kernel's result would be a constant."""
+    if len(inputs) == 1 and is_encoded(inputs[0]):  # It is no input of a graph, and the steps could not read it.
+        return False
     return bool(torch.compiler.is_compiling() or torch._C._get_tracing_state())
 
 
