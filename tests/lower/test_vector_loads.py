@@ -119,3 +119,16 @@ def test_channels_that_are_the_same_in_every_lane_are_stored_side_by_side():
     sch.vectorize(sch.split(sch.get_loops("y")[0], [None, 8])[1])
     sch.unroll(sch.get_loops("y")[-1])
     assert aq.build(sch)(np.zeros(11, np.int32)).tolist() == [[11, 22, 33]] * 11
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("dtype", quick_only({0}, ["uint8", "int16", "float32", "float64"]))
+def test_any_number_of_planes_is_interleaved(dtype, target):
+    for count, lanes in [(2, 64), (3, 32), (4, 32), (5, 16), (6, 32), (7, 8), (16, 32)]:
+        x = te.placeholder([count, 2 * lanes], dtype, "x")
+        sch = tir.Schedule(te.create_prim_func([x, te.compute(x.shape[::-1], lambda i, c: x[c, i], "y")]))  # noqa: B023
+        sch.vectorize(sch.split(sch.get_loops("y")[0], [None, lanes])[1])
+        sch.unroll(sch.get_loops("y")[-1])
+        kernel, planes = aq.build(sch, target), noise((count, 2 * lanes), dtype)
+        assert "interleaved(" in kernel.get_source("tir")
+        assert_same(kernel(planes), planes.T.copy())

@@ -11,6 +11,7 @@ from aliquot.arith.polynomial import linear_in, split_terms
 from aliquot.codegen import arithmetic
 from aliquot.codegen.abi import scalar_type
 from aliquot.codegen.builder import Builder
+from aliquot.codegen.interleaving import interleave
 from aliquot.codegen.isa import InstructionSet
 from aliquot.codegen.values import Value, constant, literal, vector_literal
 from aliquot.codegen.vector_memory import Lanes
@@ -131,7 +132,7 @@ class Emitter:
                 return self._column(expr)
             case Interleaved(parts):
                 assert self.lanes
-                return self.lanes.interleave(list(map(self, parts)))
+                return interleave(b, list(map(self, parts)), self.lanes.width, self.isa.target.vector_bytes)
         return self._from_memory(self._read(expr), expr)
 
     def to_memory(self, expr: Expr) -> Value:

@@ -169,56 +169,6 @@ class Lanes:
         b.loop(literal(0), self.valid, copy)
         return b.load(collected, element, self.width)
 
-    def interleave(self, parts: Sequence[Value]) -> Value:
-        size = bytes_of(parts[0].element)
-        if size < len(parts) * size <= 4 and 4 * self.width <= self.isa.target.vector_bytes:
-            return self._interleaved_in_words(parts, size)
-        if len(parts) % 2 == 0:  # In rounds of two, each of which is one instruction for each register.
-            even, odd = self.interleave(parts[::2]), self.interleave(parts[1::2])
-            both = self.b.shuffle(even, [lane + side for lane in range(even.lanes) for side in (0, even.lanes)], odd)
-            return self.b.opaque(both)
-        registers = (self.b.split(self.b.spread(part, self.width), self.isa.target.vector_bytes) for part in parts)
-        return self.b.join([each for group in zip(*registers, strict=True) for each in self._interleaved(group)])
-
-    def _interleaved(self, parts: Sequence[Value]) -> list[Value]:
-        """The registers that an odd number of parts fill, taking turns."""
-        if parts[0].bytes != 2 * CHUNK_BYTES or self.isa.target.vector_bytes != 2 * CHUNK_BYTES:
-            return [self._interleaved_register(parts, number) for number in range(len(parts))]
-        # An element's place in its chunk tells its part, so each part is shuffled once and the rest is blends.
-        b, count, lanes = self.b, len(parts), parts[0].lanes
-        side, inverse, spread, blended = lanes // 2, pow(count, -1, lanes // 2), [], []
-        for turn, part in enumerate(parts):
-            picks = [at - at % side + (at - turn) * inverse % side for at in range(lanes)]
-            spread.append(b.opaque(b.shuffle(part, picks)))
-        for number in range(count):
-            result, owners = spread[0], [(number * side + at % side) % count for at in range(lanes)]
-            for turn, part in enumerate(spread[1:], 1):
-                result = b.opaque(b.shuffle(result, [at + lanes * (owners[at] == turn) for at in range(lanes)], part))
-            blended.append(result)
-        chunks = [(each, half * side) for half in (0, 1) for each in blended]
-        return [
-            b.shuffle(x, [*range(i, i + side), *range(lanes + j, lanes + j + side)], y)
-            for (x, i), (y, j) in zip(chunks[::2], chunks[1::2], strict=True)
-        ]
-
-    def _interleaved_in_words(self, parts: Sequence[Value], size: int) -> Value:
-        """So few lanes were computed as words, so their parts are joined there and never packed one by one."""
-        b = self.b
-        words = (b.op("shl", b.convert("zext", part, "i32"), 8 * size * number) for number, part in enumerate(parts))
-        joined = b.opaque(b.spread(functools.reduce(functools.partial(b.op, "or"), words), self.width))
-        kept = [4 // size * lane + number for lane in range(self.width) for number in range(len(parts))]
-        return b.shuffle(b.regroup(joined, parts[0].element), kept)
-
-    def _interleaved_register(self, parts: Sequence[Value], number: int) -> Value:
-        """Register `number` of those that the parts fill, taking turns. LLVM goes scalar if asked for all at once."""
-        result, lanes = parts[0], parts[0].lanes
-        places = [divmod(number * lanes + position, len(parts)) for position in range(lanes)]
-        for turn, part in enumerate(parts[1:], 1):
-            kept = [lane for lane, _ in places] if turn == 1 else range(lanes)
-            picks = [lanes + lane if owner == turn else old for (lane, owner), old in zip(places, kept, strict=True)]
-            result = self.b.opaque(self.b.shuffle(result, picks, part))
-        return result
-
     def write(self, writes: Sequence[tuple[View, Value, Value]]) -> None:
         """Stores each value at its pointer, or at its vector of pointers."""
         b = self.b

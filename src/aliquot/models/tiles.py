@@ -149,9 +149,10 @@ class Splits(Layout):
         return samples
 
     def extras(self, batch: Batch) -> dict[str, Any]:
-        masks = np.zeros((*batch.shape[:2], self.side, self.side), np.int64)
+        masks = np.empty((*batch.shape[:2], self.side, self.side), np.int64)
         for mask, sample in zip(masks, batch.samples, strict=True):
-            mask[: sum(batch.plans[number].items for number in sample)] = 1
+            pictures = sum(batch.plans[number].items for number in sample)
+            mask[:pictures], mask[pictures:] = 1, 0
         grids = {
             name: [[batch.plans[number].grid[axis] for number in sample] for sample in batch.samples]
             for axis, name in enumerate(("rows", "cols"))
