@@ -49,6 +49,11 @@ def expand_floats():
     return tir.Schedule(te.create_prim_func([x, te.compute([4], lambda i: x[i] * x[i], "y")]))
 
 
+def multiply_by_reciprocals():
+    x = te.placeholder([4], "uint8", "x")
+    return tir.Schedule(te.create_prim_func([x, te.compute([4], lambda i: x[i].astype("float32") / 255, "y")]))
+
+
 def fuse_multiply_adds():
     x, k = te.placeholder([4, 9], "float32", "x"), te.reduce_axis((0, 9), "k")
     y = te.compute([4], lambda i: te.sum(x[i, k] * x[i, k], axis=k), "y")

@@ -132,3 +132,16 @@ def test_any_number_of_planes_is_interleaved(dtype, target):
         kernel, planes = aq.build(sch, target), noise((count, 2 * lanes), dtype)
         assert "interleaved(" in kernel.get_source("tir")
         assert_same(kernel(planes), planes.T.copy())
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("dtype", quick_only({0}, ["uint8", "int8", "uint16", "int16"]))
+def test_each_pixel_becomes_the_float_that_numpy_makes_of_it(dtype, target):
+    limits, divisors = np.iinfo(dtype), np.float32([255, -127.5, 65535, 0.229, 3, 1e-30, 1e38, 0])
+    pixels = np.arange(limits.min, limits.max + 1).astype(dtype).repeat(3).reshape(-1, 3)
+    x = te.placeholder(pixels.shape, dtype, "x")
+    planes = [te.compute(x.shape[::-1], lambda c, i: x[i, c].astype("float32") / float(d)) for d in divisors]  # noqa: B023
+    with np.errstate(all="ignore"):
+        expected = [pixels.T.astype(np.float32, order="C") / d for d in divisors]
+    for result, wanted in zip(aq.build(te.create_prim_func([x, *planes]), target)(pixels), expected, strict=True):
+        assert_same(result, wanted)

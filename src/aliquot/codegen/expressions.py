@@ -16,7 +16,7 @@ from aliquot.codegen.isa import InstructionSet
 from aliquot.codegen.values import Value, constant, literal, vector_literal
 from aliquot.codegen.vector_memory import Lanes
 from aliquot.codegen.views import View
-from aliquot.ir.dtype import BOOL, INDEX
+from aliquot.ir.dtype import BOOL, INDEX, INT8, INT32
 from aliquot.ir.expr import (
     Binary,
     Buffer,
@@ -49,6 +49,7 @@ from aliquot.ir.vector import (
     Shuffle,
     Splice,
     Words,
+    stored_parts,
 )
 from aliquot.ir.visit import walk
 from aliquot.target import CHUNK_BYTES, LINE_BYTES
@@ -136,7 +137,13 @@ class Emitter:
         return self._from_memory(self._read(expr), expr)
 
     def to_memory(self, expr: Expr) -> Value:
-        return self.b.convert("zext", self(expr), "i8") if expr.dtype is BOOL else self(expr)
+        b, value = self.b, self(expr)
+        if expr.dtype is not BOOL:
+            return value
+        test, *_ = stored_parts(expr)
+        if isinstance(test, Compare) and test.a.dtype.bytes == 4 and self.isa.packs_masks(value.lanes):
+            return b.op("and", self.isa.saturate(b.convert("sext", value, "i32"), INT32, INT8), 1)
+        return b.convert("zext", value, "i8")
 
     def _from_memory(self, value: Value, expr: Expr) -> Value:
         return self.b.compare("ne", value, 0) if expr.dtype is BOOL else value

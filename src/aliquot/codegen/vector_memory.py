@@ -56,11 +56,27 @@ class Lanes:
         step, pieces = self.isa.target.vector_bytes // size, []
         for first in range(0, len(pattern), step):
             picks = pattern[first : first + step]
+            if (by_chunks := self._shuffled_by_chunks(view, pointer, picks)) is not None:
+                pieces.append(by_chunks)
+                continue
             least = min(picks)
             span = max(1 << (max(picks) - least).bit_length(), CHUNK_BYTES // size)
             window = self.b.load(self.b.offset(pointer, least, view.element), view.element, span, view.tag)
             pieces.append(self.b.shuffle(window, [pick - least for pick in picks]))
         return self.b.join(pieces)
+
+    def _shuffled_by_chunks(self, view: View, pointer: Value, picks: Sequence[int]) -> Value | None:
+        """AVX2 shuffles cheaply only within a chunk, so each of the two is loaded from where its elements lie."""
+        b, side = self.b, CHUNK_BYTES // bytes_of(view.element)
+        if self.isa.target.vector_bytes != 2 * CHUNK_BYTES or len(picks) != 2 * side:
+            return None
+        halves = picks[:side], picks[side:]
+        firsts = [min(picks if max(picks) - min(picks) < side else half) for half in halves]
+        if any(max(half) - first >= side for half, first in zip(halves, firsts, strict=True)):
+            return None
+        starts = (b.offset(pointer, first, view.element) for first in firsts)
+        loaded = b.opaque(b.join([b.load(start, view.element, side, view.tag) for start in starts]))
+        return b.shuffle(loaded, [pick - firsts[at // side] + at // side * side for at, pick in enumerate(picks)])
 
     def splice(self, view: View, pointers: Sequence[Value], pattern: Sequence[tuple[int, int]]) -> Value:
         """See `ir.vector.Splice`. Each chunk is shuffled from loads of its own, so nothing crosses to another."""

@@ -13,6 +13,7 @@ from aliquot.lower.loops.fuse_multiply_adds import fuse_multiply_adds
 from aliquot.lower.loops.guard_loads import guard_loads
 from aliquot.lower.loops.jam_updates import jam_updates
 from aliquot.lower.loops.lower_blocks import lower_blocks
+from aliquot.lower.loops.multiply_by_reciprocals import multiply_by_reciprocals
 from aliquot.lower.loops.peel_borders import peel_borders
 from aliquot.lower.loops.simplify import simplify
 from aliquot.lower.loops.split_selects import split_selects
@@ -40,6 +41,7 @@ PASSES: tuple[Callable[[PrimFunc, Target], PrimFunc], ...] = (
     jam_updates,
     vectorize_plain_loops,
     expand_floats,
+    multiply_by_reciprocals,
     compute_places_ahead,
     peel_borders,
     strip_mine,

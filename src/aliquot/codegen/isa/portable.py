@@ -21,6 +21,10 @@ class InstructionSet:
     def can_gather(self, element: str) -> bool:
         return False
 
+    def packs_masks(self, lanes: int) -> bool:
+        """Whether `saturate` is the quickest way to narrow so many masks of 32 bits to bytes."""
+        return False
+
     def hide_byte_shuffle(self, value: Value) -> Value:
         """`value`, for an operation that LLVM may turn into a shift by one."""
         return value

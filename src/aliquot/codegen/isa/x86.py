@@ -27,6 +27,9 @@ class X86(InstructionSet):
     def can_gather(self, element: str) -> bool:
         return self.target.can_gather(bytes_of(element))
 
+    def packs_masks(self, lanes: int) -> bool:
+        return self.target.vector_bytes == 32 <= lanes  # LLVM would put the lanes in order after each pack.
+
     def hide_byte_shuffle(self, value: Value) -> Value:
         """LLVM 22 can loop for ever on a shuffle of 64 bytes that is doubled. Empty assembly hides the shuffle."""
         if self.target.vector_bytes < 64 or value.element != "i8" or value.lanes < 64 or value.lanes % 64:

@@ -10,7 +10,7 @@ After:
 from __future__ import annotations
 
 from aliquot.arith.facts import Facts
-from aliquot.ir.dtype import INT16, INT32
+from aliquot.ir.dtype import INT16, INT32, UINT16
 from aliquot.ir.expr import Binary, Cast, Expr
 from aliquot.ir.ops import constant_value
 from aliquot.ir.stmt import PrimFunc, Stmt
@@ -34,6 +34,8 @@ def _saturated(expr: Expr, facts: Facts) -> Expr | None:
     value, (low, high) = expr.value, expr.dtype.limits
     if expr.dtype.bits >= value.dtype.bits or _is_high_product(value):
         return None
+    if expr.dtype is INT16 and (ends := facts.range(value))[0] >= 0 and high < ends[1] <= UINT16.limits[1]:
+        return Cast(INT16, Saturated(UINT16, value))  # The same bits.
     unproved = {"max": low, "min": high}
     while isinstance(value, Binary) and value.op in unproved:
         limit = unproved[value.op]

@@ -28,9 +28,9 @@ from dataclasses import replace
 
 from aliquot.arith.access import Access, Kind, distances_from_first
 from aliquot.arith.polynomial import polynomial_of
-from aliquot.ir.dtype import BOOL, UINT32, DType, integer_type
+from aliquot.ir.dtype import BOOL, FLOAT32, INT32, UINT8, UINT16, UINT32, DType, integer_type
 from aliquot.ir.evaluate import evaluate
-from aliquot.ir.expr import ZERO, Binary, Call, Compare, Const, Expr, Load, Reduce, Var
+from aliquot.ir.expr import ZERO, Binary, Call, Cast, Compare, Const, Expr, Load, Reduce, Var
 from aliquot.ir.ops import as_index, cast, clamp, const, maximum, reinterpret
 from aliquot.ir.stmt import For, If, PrimFunc, Stmt, Store
 from aliquot.ir.vector import (
@@ -193,6 +193,11 @@ class _Planner:
                 return self._plan_lookup(expr, access, hoister) if picked is None else picked
             case Packed():
                 return self._plan_packed(expr, hoister)
+            case Cast(_, Load() as load) if expr.dtype is FLOAT32 and load.dtype in (UINT8, UINT16):
+                picks = [0, *[None] * (UINT32.bytes // load.dtype.bytes - 1)]  # Their shuffle widens them too.
+                is_shuffled = self._access(load).kind is Kind.PATTERN
+                if is_shuffled and (wide := self._pick(load, picks, UINT32, None)) is not None:
+                    return cast(reinterpret(wide, INT32), FLOAT32)
             case Reduce() if hoister:
                 hoister = hoister.inside(expr)
         return expr.map_children(lambda child: self.plan(child, hoister))
@@ -271,7 +276,8 @@ class _Planner:
         if (buffer := access.buffer) in self.outputs:
             return None
         distances = [pick or 0 for pick in picks]
-        zeros = sum(0xFF << 8 * number for number, pick in enumerate(picks) if pick is None)
+        bits = 8 * buffer.dtype.bytes
+        zeros = sum((1 << bits) - 1 << bits * number for number, pick in enumerate(picks) if pick is None)
 
         def cleared(value: Expr) -> Expr:
             return value & ~const(zeros, dtype) if zeros else value
