@@ -270,7 +270,7 @@ def test_a_vector_of_two_blocks_is_read_with_room_for_each_lane():
     assert_all_same(aq.build(read)(*inputs), run_in_tvm(plain, read, inputs))
 
 
-def random_step(sch, names, chance):
+def random_step(sch, names, chance, is_rare):
     block, other = (sch.get_sblock(chance.choice(names)) for _ in range(2))
     loops, place = sch.get_loops(block), chance.choice(sch.get_loops(other))
     some = loops[chance.randrange(len(loops)) :][:3]
@@ -286,18 +286,35 @@ def random_step(sch, names, chance):
         lambda: sch.decompose_reduction(block, some[0]),
         lambda: sch.unroll(loops[-1]),
     ]
-    chance.choice(moves)()
+    others = [
+        lambda: sch.loop_partition(some[0], chance.choice([[1, None], [2, 1, None]])),
+        lambda: sch.decompose_padding(block, some[0]),
+        lambda: sch.rfactor(loops[-1], 0),
+        lambda: sch.reindex(block, (chance.choice(["read", "write"]), 0)),
+        lambda: sch.set_scope(block, 0, "shared"),
+        lambda: sch.storage_align(block, 0, 0, 8, 1),
+        lambda: sch.add_unit_loop(some[0]),
+        lambda: sch.annotate(chance.choice([block, some[0]]), "pragma_auto_unroll_max_step", 16),
+        lambda: sch.merge(some[0], place),
+        lambda: sch.pad_einsum(block, [4] * len(sch.get(block).iter_vars)),
+        lambda: sch.transform_block_layout(block, lambda i, j: (j, i)),
+        lambda: sch.reindex_cache_read(block, 0, "local", lambda i, j: (j, i)),
+        lambda: sch.reorder_block_iter_var(block, [*range(len(sch.get(block).iter_vars))][::-1]),
+        lambda: sch.parallel(loops[0]),
+        lambda: sch.vectorize(loops[-1]),
+    ]
+    chance.choice(moves + others * is_rare)()
 
 
-def random_schedule(seed):
-    """A function as TVM prints it, before and after random steps."""
+def random_schedule(seed, is_rare=False):
+    """A function as TVM prints it, before and after random steps. The rare ones are those that we have not."""
     chance = random.Random(seed)
     sch = s_tir.Schedule(tvm_te.create_prim_func(SCHEDULED[seed % len(SCHEDULED)](tvm_te, tvm_topi)))
     plain = from_source(sch.mod.script())["main"]
     names = [block.name for block in blocks_in(plain.body)]
     for _ in range(chance.choice([6, 12, 20])):
-        with contextlib.suppress(s_tir.ScheduleError, ValueError):
-            random_step(sch, names, chance)
+        with contextlib.suppress(s_tir.ScheduleError, ValueError, tvm.error.InternalError):
+            random_step(sch, names, chance, is_rare)
     return plain, sch.mod.script()
 
 

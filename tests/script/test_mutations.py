@@ -4,7 +4,7 @@ import math
 from collections import Counter
 
 import pytest
-from support.scripts import mutated, run_as_written
+from support.scripts import CORPUS, REWRITTEN, mutated, run_as_written
 from support.suites import quick_first
 from support.tensors import assert_all_same, noise
 from support.threads_in_turn import Run, lowered
@@ -32,13 +32,19 @@ def outcome_of(text):
     return "run"
 
 
+@pytest.mark.parametrize("text", REWRITTEN, ids=["in place", "pieces", "mixed loops"])
+def test_a_script_that_is_rewritten_computes_what_it_says(text):
+    assert outcome_of(text) == "run"
+
+
 @pytest.mark.parametrize("first", quick_first(4, range(0, 1500, 125)))
-def test_a_mutated_script_is_refused_or_right(first):
+@pytest.mark.parametrize("corpus", [CORPUS, REWRITTEN], ids=["kept", "rewritten"])
+def test_a_mutated_script_is_refused_or_right(corpus, first):
     outcomes = Counter()
     for seed in range(first, first + 125):
         try:
-            outcomes[outcome_of(mutated(seed))] += 1
+            outcomes[outcome_of(mutated(seed, corpus))] += 1
         except Exception as error:
-            error.add_note(f"seed {seed}:{mutated(seed)}")
+            error.add_note(f"seed {seed}:{mutated(seed, corpus)}")
             raise
     assert outcomes["refused"] > 50 and outcomes["run"] > 0

@@ -3,13 +3,14 @@
 import itertools
 
 import pytest
-from support.scripts import GATHER, MATMUL, TILED, WINDOW
+from support.scripts import GATHER, IN_PLACE, MATMUL, MIXED, PIECES, TILED, WINDOW
 
 from aliquot import AliquotError
 from aliquot.script import from_source, ir, tirx
 from aliquot.script.vocabulary import FUNCTIONS
 
 UPDATE, INIT = "C[vi, vj] += A[vi, vk] * B[vk, vj]", "            with T.init():\n                C[vi, vj] = 0\n"
+SQUARE = PIECES.replace("T.vectorized(4)", "range(3)")
 
 # The cause: the script, a piece of it, what replaces that, and what the caret marks.
 REFUSALS = {
@@ -55,7 +56,20 @@ REFUSALS = {
     "uses the loop variable k": (MATMUL, "A[vi, vk]", "A[vi, k]", 'with T.sblock("C")'),
     "nothing starts its totals": (MATMUL, INIT, "", 'with T.sblock("C")'),
     "reads C, which it writes itself": (MATMUL, "A[vi, vk]", "C[0, vj]", 'with T.sblock("C")'),
-    "writes C a second time": (TILED, "D[vi, vj] = T.max(C[vi, vj], 0)", "C[vi, vj] = 0", 'with T.sblock("D")'),
+    "writes C a second time": (TILED, "D[vi, vj] = T.max(C[vi, vj], 0)", "C[5 - vi, vj] = 0", 'with T.sblock("D")'),
+    "take the old ones as an input": (WINDOW, "vj % 2] =", "vj % 2] +=", 'with T.sblock("y")'),
+    "reads C before it is written": (IN_PLACE, "C[vi, vj] = 1", "C[vi, vj] *= 2", 'with T.sblock("first")'),
+    "'corner' reads C, which it": (IN_PLACE, "-= A[vj, vi]", "-= C[vi, vj]", 'with T.sblock("corner")'),
+    "before 'fill' does": (SQUARE, "p[vi, vj + 1] = x", "p[vj, vi] = x", 'with T.sblock("inside")'),
+    "not known to write a box": (PIECES, "T.axis.spatial(5, j)", "T.axis.spatial(5, j * 2)", 'with T.sblock("left")'),
+    "only a part of y": (PIECES, "range(2, 5)", "range(3, 5)", 'with T.sblock("right")'),
+    "moves both a spatial and a reducing": (
+        MIXED,
+        "idle, a, b in T.grid(2, 3, 5):",
+        "a in T.parallel(3):\n      for b in range(5):",
+        'with T.sblock("E")',
+    ),
+    "may read an element of 'C'": (MIXED, "vj - 0", "3 - vj", 'with T.sblock("D")'),
     "reads y before 'y' has written it": (WINDOW, "= x[vi, vj]", "= y[0, 0, 0]", 'with T.sblock("p")'),
     "the index `vk + 1` is 5 at": (MATMUL, "A[vi, vk]", "A[vi, vk + 1]", 'with T.sblock("C")'),
     "may not fit 64 bits": (MATMUL, "A[vi, vk]", "A[vi, vk * 2**62 * vi % 5]", 'with T.sblock("C")'),

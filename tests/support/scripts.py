@@ -90,7 +90,87 @@ def gather(x: T.handle, at: T.Buffer[(4,), "int32"], y: T.handle, gain: T.float3
                 Y[vi, vj] = T.cast(vi, "float32") + T.fold([2], [0.0], lambda k, total: [total + X[k]])[0]
 """
 
+IN_PLACE = """
+@T.prim_func
+def in_place(A: T.Buffer((6, 5), "int32"), B: T.Buffer((5, 4), "int32"), C: T.Buffer((6, 4), "int32")):
+    for i, j in T.grid(6, 4):
+        for k in range(2):
+            with T.sblock("first"):
+                vi, vj = T.axis.remap("SS", [i, j])
+                vk = T.axis.reduce(5, k)
+                with T.init():
+                    C[vi, vj] = 1
+                C[vi, vj] = C[vi, vj] * 2 + A[vi, vk] * B[vk, vj]
+        for k in range(2, 5):
+            with T.sblock("rest"):
+                vi, vj = T.axis.remap("SS", [i, j])
+                vk = T.axis.reduce(5, k)
+                with T.init():
+                    C[vi, vj] = 1
+                C[vi, vj] = C[vi, vj] * 2 + A[vi, vk] * B[vk, vj]
+        with T.sblock("relu"):
+            vi, vj = T.axis.remap("SS", [i, j])
+            C[vi, vj] = T.max(C[vi, vj], 0)
+    for i, j in T.grid(3, 2):
+        with T.sblock("corner"):
+            vi, vj = T.axis.remap("SS", [i, j])
+            C[vi + 1, vj] -= A[vj, vi]
+"""
+
+PIECES = """
+@T.prim_func
+def pieces(x: T.Buffer((3, 4), "int32"), y: T.Buffer((3, 5), "int32")):
+    p = T.alloc_buffer((3, 6), "int32")
+    for i in range(3):
+        for j in range(6):
+            with T.sblock("fill"):
+                vi, vj = T.axis.remap("SS", [i, j])
+                p[vi, vj] = 7
+        for j in T.vectorized(4):
+            with T.sblock("inside"):
+                vi, vj = T.axis.remap("SS", [i, j])
+                p[vi, vj + 1] = x[vi, vj]
+    for i in T.parallel(3):
+        with T.sblock("both"):
+            for j in range(2):
+                with T.sblock("left"):
+                    vi = T.axis.spatial(3, i)
+                    vj = T.axis.spatial(5, j)
+                    y[vi, vj] = p[vi, vj] + p[vi, vj + 1]
+            for j in range(2, 5):
+                with T.sblock("right"):
+                    vi = T.axis.spatial(3, i)
+                    vj = T.axis.spatial(5, j)
+                    y[vi, vj] = p[vi, vj] - p[2 - vi, vj + 1]
+"""
+
+MIXED = """
+@T.prim_func
+def mixed(A: T.Buffer((3, 5), "int32"), B: T.Buffer((5, 4), "int32"), E: T.Buffer((3,), "int32")):
+    C = T.alloc_buffer((3, 4), "int32")
+    D = T.alloc_buffer((3, 4), "int32")
+    for i, k, j in T.grid(3, 5, 4):
+        with T.sblock("C"):
+            vi, vj, vk = T.axis.remap("SSR", [i, j, k])
+            with T.init():
+                C[vi, vj] = 0
+            C[vi, vj] += A[vi, vk] * B[vk, vj]
+        with T.sblock("D"):
+            vi, vj = T.axis.remap("SS", [i, j])
+            D[vi, vj] = C[vi, vj - 0] + 1
+    for idle, a, b in T.grid(2, 3, 5):
+        with T.sblock("E"):
+            vi = T.axis.spatial(3, (a * 5 + b) // 4)
+            vk = T.axis.reduce(4, (a * 5 + b) % 4)
+            T.where(a * 5 + b < 12)
+            with T.init():
+                E[vi] = 1
+            E[vi] = E[vi] * 3 + D[vi, vk]
+"""
+
 CORPUS = [MATMUL, TILED, WINDOW, GATHER]
+REWRITTEN = [IN_PLACE, PIECES, MIXED]
+"""These do not keep their blocks or their loops as they are."""
 
 _TOKEN = re.compile(r'"[^"\n]*"|[A-Za-z_][\w.]*|\d+|//|[^\w\s]')
 _ODD = [
@@ -142,10 +222,10 @@ _ODD = [
 _OPERATORS = ["+", "-", "*", "//", "%", "<", "<=", ">", "==", "/", "<<", "&", "**", "@"]
 
 
-def mutated(seed):
+def mutated(seed, corpus=CORPUS):
     """One of the scripts with a few tokens or lines changed. Most changes keep it valid Python."""
     chance = random.Random(seed)
-    text = chance.choice(CORPUS)
+    text = chance.choice(corpus)
     for _ in range(chance.choice([1, 1, 1, 2, 3])):
         lines, tokens = text.split("\n"), list(_TOKEN.finditer(text))
         if chance.random() < 0.15:

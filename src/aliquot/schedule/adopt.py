@@ -98,12 +98,20 @@ def require_in_domain(program: Program, block: Block, axes: Container[Axis]) -> 
 
 
 def _require_unmixed_loops(program: Program, block: Block) -> None:
-    for loop in program.around(block):
-        is_spatial = any(loop.var in binding.variables for binding in spatial_bindings(block))
-        if is_spatial and loop.extent is not ONE and is_reduced_over(block, loop):
-            raise BlockRefusalError(
-                block, f"loop '{loop.var}' moves both a spatial and a reducing axis", "give each kind its own loops"
-            )
+    """The primitives tell the two kinds of loops apart, and the conditions that are about each."""
+    loops = [loop for loop in program.around(block) if loop.extent is not ONE]
+    steps = {loop.var for loop in loops if is_reduced_over(block, loop)}
+    spatial = {loop.var for loop in loops if any(loop.var in each.variables for each in spatial_bindings(block))}
+    for loop in (each for each in loops if each.var in steps & spatial):
+        raise BlockRefusalError(
+            block, f"loop '{loop.var}' moves both a spatial and a reducing axis", "give each kind its own loops"
+        )
+    for condition in (
+        each for each in conjuncts(block.predicate) if each.variables & steps and each.variables & spatial
+    ):
+        raise BlockRefusalError(
+            block, f"`{condition}` is about both spatial and reducing loops", "give each kind its own conditions"
+        )
 
 
 def _require_finished_tables(program: Program, block: Block) -> None:

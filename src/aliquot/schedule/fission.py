@@ -37,7 +37,7 @@ def distribute(program: Program, loop: For) -> tuple[Program, list[Var]]:
     for position, outputs in enumerate(stages):
         own = {name: block for name, block in widened.items() if block.outputs == outputs}
         later = [block for block in blocks if block.outputs in stages[position + 1 :]]
-        copies.append(_with_only(loop, own, {each.var for block in later for each in program.around(block)}, {}))
+        copies.append(with_only(loop, own, {each.var for block in later for each in program.around(block)}, {}))
     return program.replacing(loop, sequence(copies)), [copy.var for copy in copies if isinstance(copy, For)]
 
 
@@ -59,7 +59,7 @@ def _widened(program: Program, block: Block, loop: For) -> Block:
     )
 
 
-def _with_only(stmt: Stmt, blocks: dict[str, Block], shared: Collection[Var], renamed: dict[Var, Expr]) -> Stmt | None:
+def with_only(stmt: Stmt, blocks: dict[str, Block], shared: Collection[Var], renamed: dict[Var, Expr]) -> Stmt | None:
     """`stmt` with no block but `blocks`, and with new variables for the `shared` loops."""
     match stmt:
         case _ if not any(block.name in blocks for block in blocks_in(stmt)):
@@ -68,6 +68,6 @@ def _with_only(stmt: Stmt, blocks: dict[str, Block], shared: Collection[Var], re
             return map_own_expressions(blocks[name], substituter(renamed))
         case For(var, extent, body):
             new = Var(var.name) if var in shared else var
-            inner = sequence([_with_only(body, blocks, shared, renamed | {var: new})])
+            inner = sequence([with_only(body, blocks, shared, renamed | {var: new})])
             return replace(stmt, var=new, extent=substituter(renamed)(extent), body=inner)
-    return sequence(_with_only(each, blocks, shared, renamed) for each in statements_of(stmt))
+    return sequence(with_only(each, blocks, shared, renamed) for each in statements_of(stmt))

@@ -13,13 +13,15 @@ from aliquot.schedule.program import Program, RefusalError, spatial_axes
 from aliquot.script.draft import Draft
 from aliquot.script.layouts import Stored, fills, layout_of, padding_of, with_plain_buffers
 from aliquot.script.stages import Definition, require_closed, with_skipped_steps
+from aliquot.script.untangling import untangled
+from aliquot.script.versions import with_one_writer_each
 
 
 class Definitions:
     def __init__(self, draft: Draft) -> None:
         self.draft = draft
-        self.written = Program(_with_scalars(draft))
-        """The script as it is written."""
+        self.written = with_one_writer_each(untangled(Program(_with_scalars(draft)), draft.places), draft)
+        """The script in its own loops and layouts."""
         self.layouts: dict[Buffer, Stored] = {}
         self.pad_values: dict[Buffer, Expr] = {}
         self.by_name: dict[str, Definition] = {}

@@ -13,12 +13,13 @@ from aliquot.ir.expr import ONE, TRUE, ZERO, Buffer, Expr, Reduce, Var
 from aliquot.ir.ops import all_of, conjuncts, select
 from aliquot.ir.steps import as_step, combiner_of
 from aliquot.ir.stmt import Block, Check, For, Store
-from aliquot.ir.visit import rewriter, substitute, substituter
+from aliquot.ir.visit import loads_in, rewriter, substitute, substituter
 from aliquot.schedule.program import RefusalError, redirecting, spatial_axes
 from aliquot.te.limits import require_few_operations
 from aliquot.te.tensor import Computed, Stage, as_shape
 
-_NEW_BUFFER = "write the result to a new buffer"
+NEW_BUFFER = "write the result to a new buffer"
+NO_OLD_VALUES = "an output has no values at the start of a call; take the old ones as an input of their own"
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,8 +76,10 @@ def add_stage(definition: Definition, computed: dict[Buffer, Buffer]) -> None:
     require_few_operations(block.name, block.values)
     values = _reduction(definition) if any(axis.reduces for axis in block.axes) else block.body.values
     for buffer in block.outputs:
+        if any(load in set(block.body.targets) for load in loads_in(*values) if load.buffer is buffer):
+            raise RefusalError(f"'{block.name}' reads {buffer.name} before it is written", NO_OLD_VALUES)
         if any(buffer in value.buffers for value in values):
-            raise RefusalError(f"'{block.name}' reads {buffer.name}, which it writes itself", _NEW_BUFFER)
+            raise RefusalError(f"'{block.name}' reads {buffer.name}, which it writes itself", NEW_BUFFER)
     reading = redirecting(
         {old: computed[old].__getitem__ for value in values for old in value.buffers if old in computed}
     )
@@ -97,7 +100,7 @@ def _reduction(definition: Definition) -> tuple[Expr, ...]:
     if (init := starter.body if starter else block.init) is None:
         raise RefusalError(
             f"'{block.name}' reduces, but nothing starts its totals, and an output cannot be read before it is written",
-            "add T.init()",
+            "add T.init(); to add to old values, take them as an input and read that in T.init()",
         )
     at_start: dict[Var, Expr] = {axis.var: ZERO for axis in steps}
     if starter:

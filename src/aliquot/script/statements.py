@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import contextlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -63,8 +64,9 @@ class _Reader:
                 name = self.value.call(call, lambda name="", no_realize=False: name)
                 if not isinstance(name, str):
                     raise self.source.error(call, f"got {described(name)}, expected the name of the block")
-                if name == "root" and not self.loops:
-                    return self._statements(body)
+                if (name == "root" and not self.loops) or self._only_groups(body):
+                    with self.value.scope() if self.loops else contextlib.nullcontext():
+                        return self._statements(body)
                 require_few_stages(len(self.block_names))
                 return BlockReader(self.value, self.draft, self.loops).read(
                     node, claim_name(name or "block", self.block_names)
@@ -91,6 +93,16 @@ class _Reader:
             case _:
                 read_simple(self.value, node)
         return None
+
+    def _only_groups(self, body: Sequence[ast.stmt]) -> bool:
+        """Whether a block has no axes, and holds loops or blocks. TVM's `loop_partition` makes such."""
+        values = (each.value for each in body if isinstance(each, ast.Assign))
+        headers = (each.items[0].context_expr for each in body if isinstance(each, ast.With))
+        if any((self.value.word(each) or "").startswith("axis.") for each in values):
+            return False
+        return any(isinstance(each, ast.For) for each in body) or any(
+            self.value.word(each) in _BLOCKS for each in headers
+        )
 
     def _loop(self, node: ast.For) -> Stmt | None:
         def span(start: Any, stop: Any = None, step: Any = 1, *, annotations: Any = None) -> list[tuple[Any, Any]]:
