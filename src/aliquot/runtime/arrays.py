@@ -47,6 +47,8 @@ def as_array(value: Any, name: str) -> Array:
         raise ArgumentTypeError(
             f"{name}: got a traced value, which has no memory yet; make this call outside the jitted function"
         )
+    if hasattr(kind, "__aliquot_array__"):
+        return cast(Array, value.__aliquot_array__())
     if not (hasattr(value, "__dlpack__") and hasattr(value, "__dlpack_device__")):
         raise ArgumentTypeError(f"{name}: got {type(value).__name__}, expected a NumPy array or a CPU DLPack tensor")
     try:
