@@ -12,7 +12,7 @@ import aliquot
 PACKAGE = Path(aliquot.__file__).parent
 LAYERS = [
     *("errors", "locks", "target", "ir", "arith", "te", "resample", "topi", "schedule", "script", "lower"),
-    *("codegen", "compiler", "runtime", "executable", "frontend", "models", "compat", "onnx", "tir"),
+    *("codegen", "compiler", "runtime", "executable", "frontend", "models", "compat", "onnx", "tir", "nd"),
     *("cli", "__main__", "__init__"),
 ]
 PEERS = {"cv2", "halide", "onnxruntime", "openvino", "scipy", "skimage", "tvm"}
@@ -74,6 +74,8 @@ def test_no_peer_library_does_the_work():
 PUBLIC = [
     "",
     ".arith",
+    ".nd",
+    ".runtime",
     ".script",
     ".te",
     ".tir",

@@ -2,19 +2,25 @@
 
 import itertools
 import pickle
+import warnings
 
 import numpy as np
 import pytest
-from support.scripts import MATMUL, TILED
-from support.tensors import assert_same, noise
+from support.random_schedules import Pipeline, Scheduler
+from support.scripts import GATHER, MATMUL, TILED
+from support.suites import quick_first
+from support.tensors import assert_all_same, assert_same, noise
 
 import aliquot as aq
 from aliquot import arith, te, tir, topi
 from aliquot.ir.evaluate import evaluate
+from aliquot.ir.interpreter import interpret
+from aliquot.ir.verify import verify
 from aliquot.runtime import timing
 from aliquot.script import from_source
 
 A, B = noise((6, 5), "int32"), noise((5, 4), "int32", seed=1)
+SYMBOLIC_SEEDS = [1, 3, 4, 7, 13, 14, 16, 18, 21, 25, 28, 32, 36, 39, 41, 43, 45, 47, 49, 51, 55, 57, 59, 60, 66, 67]
 
 
 @pytest.fixture(scope="module")
@@ -201,3 +207,107 @@ def test_remainders_cancel(expr, text):
 def test_bad_arguments(call, cause, module):
     with pytest.raises(aq.AliquotError, match=cause):
         call(module["plain"])
+
+
+def test_tvms_arrays_are_copies_that_a_kernel_fills_in_place():
+    source, device = A.copy(), aq.cpu(0)
+    a, b, c = aq.runtime.tensor(source, device), aq.nd.array(B.tolist()), aq.nd.empty((6, 4), "int32", device=device)
+    source[...] = 0
+    lib = aq.compile(aq.s_tir.Schedule(from_source(MATMUL)).mod, target="llvm")
+    lib(a, aq.runtime.empty(b.shape, a.dtype).copyfrom(b), c)
+    c.numpy()[...] = 0
+    assert_same(c.numpy(), A @ B)
+    assert_same(np.from_dlpack(c), A @ B)
+    assert (c.shape, c.dtype, c.device, str(c)) == ((6, 4), "int32", aq.cpu(), str(A @ B))
+    assert lib.mod.time_evaluator("main", device, number=1)(a, aq.nd.array(B), c).mean > 0
+
+
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [
+        (lambda: aq.runtime.tensor("text"), "expected a NumPy array"),
+        (lambda: aq.runtime.tensor([[1], [2, 3]]), "different lengths"),
+        (lambda: aq.runtime.tensor(["a"]), "expected booleans, integers or floats"),
+        (lambda: aq.runtime.tensor(A, "cuda"), "expected aliquot.cpu"),
+        (lambda: aq.runtime.empty((2, -1)), "integers from 0 up"),
+        (lambda: aq.runtime.empty((2.5,)), "integers from 0 up"),
+        (lambda: aq.runtime.empty((2**40, 2**40)), "no memory"),
+        (lambda: aq.runtime.empty(2, "bfloat16"), "dtype"),
+        (lambda: aq.runtime.empty(5, "int32").copyfrom(A), "expected .5."),
+        (lambda: from_source(GATHER).specialize([16]), "expected a dict"),
+        (lambda: from_source(GATHER).specialize({"m": 16}), "expected one of the sizes and scalars"),
+        (lambda: from_source(GATHER).specialize({"n": 0}), "expected a value in 1"),
+        (lambda: from_source(GATHER).specialize({"n": 1}), "too short"),
+        (lambda: from_source(GATHER).specialize({"n": 2**31 - 1}), "outside 1"),
+        (lambda: tir.Schedule(from_source(MATMUL)).annotate("D", "key", 1), "no such block"),
+        (lambda: tir.Schedule(from_source(MATMUL)).unannotate("C", 1), "give a string"),
+        (lambda: tir.Schedule(from_source(MATMUL)).trace.apply_to_schedule(None), "expected a Schedule"),
+    ],
+)
+def test_bad_arguments_of_arrays_and_hints(call, cause):
+    with pytest.raises(aq.AliquotError, match=cause):
+        call()
+
+
+def test_child_blocks_and_annotations_leave_the_function_as_it_is():
+    sch = tir.Schedule(from_source(TILED))
+    root, before = sch.get_block("root"), sch.script()
+    f, k, _, _ = sch.get_loops("C_update")
+    names = [[sch.get(each).name_hint for each in sch.get_child_blocks(parent)] for parent in (root, f, k, "D")]
+    assert names == [["C_init", "C_update", "D"], ["C_init", "C_update", "D"], ["C_update"], []]
+    sch.annotate(root, "meta_schedule.parallel", 16)
+    sch.annotate(block_or_loop=k, ann_key="pragma_auto_unroll_max_step", ann_val=[1, "a"])
+    sch.unannotate(k, "pragma_auto_unroll_max_step")
+    again = tir.Schedule(from_source(TILED))
+    exec(str(sch.trace), {"sch": again})
+    assert sch.script() == again.script() == before and str(again.trace) == str(sch.trace)
+
+
+def test_split_and_fuse_make_serial_loops_of_any_kind():
+    sch = tir.Schedule(from_source(MATMUL))
+    i, j, _ = sch.get_loops("C")
+    sch.parallel(i)
+    sch.vectorize(j)
+    outer, inner = sch.split(j, [None, 3])
+    sch.unroll(outer)
+    assert [sch.get(each).kind for each in (sch.fuse(i, outer), inner)] == ["serial", "serial"]
+    assert_same(aq.build(sch)(A, B), A @ B)
+
+
+@pytest.mark.parametrize("seed", quick_first(6, range(40)))
+def test_a_trace_applies_to_another_function_of_the_same_blocks(seed):
+    first, second = Scheduler(Pipeline(seed).func, seed).sch, tir.Schedule(Pipeline(seed).func)
+    with warnings.catch_warnings(action="ignore", category=tir.LooseRegionWarning):
+        first.trace.apply_to_schedule(second, remove_postproc=False)
+    assert second.script() == first.script()
+
+
+def test_a_trace_does_not_apply_to_other_loops():
+    sch = tir.Schedule(from_source(MATMUL))
+    sch.get_loops("C")
+    sch.split(sch.get_loops("C")[0], [None, 2])
+    with pytest.raises(tir.ScheduleError, match="gives 4 handles, where it gave 3"):
+        sch.trace.apply_to_schedule(sch.copy())
+
+
+@pytest.mark.parametrize("seed", quick_first(3, SYMBOLIC_SEEDS))
+def test_a_specialized_function_computes_the_same(seed):
+    pipeline = Pipeline(seed)
+    expected = interpret(pipeline.func, *pipeline.inputs, **pipeline.sizes)
+    for func in (pipeline.func, Scheduler(pipeline.func, seed).sch.mod["main"]):
+        (first, *others), sizes = func.scalars, pipeline.sizes
+        partly = func.specialize({first: sizes[first.name]})
+        rest = {var.name: sizes[var.name] for var in others}
+        assert_all_same(interpret(partly, *pipeline.inputs, **rest), expected)
+        verify(fixed := partly.specialize(rest))
+        assert not fixed.scalars
+        assert_all_same(aq.build(fixed)(*pipeline.inputs), expected)
+
+
+def test_a_specialized_scalar_leaves_the_signature():
+    func, x, at = from_source(GATHER), noise((5,)), np.int32([4, 0, 1, 1])
+    out = np.empty((4, 6), np.float32)
+    aq.build(func.specialize({"gain": tir.const(0.3)}))(x, at, out)
+    assert_same(out, interpret(func, x, at, gain=0.3))
+    with pytest.raises(aq.AliquotError, match=r"expected .*6"):
+        aq.build(func.specialize({"n": 6}))(x, at, gain=0.3)

@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING
 
-from aliquot import arith, te, topi
+from aliquot import arith, runtime, te, topi
 from aliquot.errors import AliquotError
 from aliquot.frontend.jit.jitted import jit
 from aliquot.frontend.resize.arrays import resize
@@ -14,8 +14,10 @@ from aliquot.runtime.kernel import Kernel, build
 from aliquot.runtime.threads import set_num_threads
 
 if TYPE_CHECKING:
+    from aliquot import nd, script, tir
     from aliquot import onnx as onnx
-    from aliquot import script, tir
+    from aliquot import tir as s_tir
+    from aliquot import tir as tirx
     from aliquot.executable import compile
     from aliquot.frontend.batch import batch
     from aliquot.frontend.explain import explain
@@ -24,6 +26,7 @@ if TYPE_CHECKING:
     from aliquot.frontend.warp.arrays import warp
     from aliquot.models.accelerate.entry import accelerate
     from aliquot.models.image_processor import ImageProcessor
+    from aliquot.runtime.tensors import cpu
 
 __version__ = "0.1.0"
 __all__ = [
@@ -37,13 +40,18 @@ __all__ = [
     "build",
     "cache_info",
     "compile",
+    "cpu",
     "explain",
     "jit",
+    "nd",
     "resize",
+    "runtime",
+    "s_tir",
     "script",
     "set_num_threads",
     "te",
     "tir",
+    "tirx",
     "topi",
     "tune",
     "warm_up",
@@ -51,12 +59,13 @@ __all__ = [
 ]
 
 # These are imported on first use, so a program that finds its kernels on disk loads no scheduler, Pillow or ONNX.
-_SUBMODULES = ("onnx", "script", "tir")
+_SUBMODULES = {"nd": "nd", "onnx": "onnx", "script": "script", "tir": "tir", "tirx": "tir", "s_tir": "tir"}
 _HOMES = {
     "ImageProcessor": "models.image_processor",
     "accelerate": "models.accelerate.entry",
     "batch": "frontend.batch",
     "compile": "executable",
+    "cpu": "runtime.tensors",
     "explain": "frontend.explain",
     "tune": "frontend.tune",
     "warm_up": "frontend.warm_up",
@@ -69,7 +78,7 @@ if not TYPE_CHECKING:  # A type checker would otherwise accept any name.
         if name not in _SUBMODULES and name not in _HOMES:
             raise AttributeError(f"module 'aliquot' has no attribute {name!r}")
         with COMPILER_LOCK:
-            module = importlib.import_module(f"aliquot.{_HOMES.get(name, name)}")
+            module = importlib.import_module(f"aliquot.{(_SUBMODULES | _HOMES)[name]}")
         value = globals()[name] = getattr(module, name) if name in _HOMES else module
         return value
 

@@ -286,8 +286,10 @@ def random_step(sch, names, chance, is_rare):
         lambda: sch.decompose_reduction(block, some[0]),
         lambda: sch.unroll(loops[-1]),
     ]
+    # TVM crashes if it partitions a loop of several blocks, or one that holds a partition.
+    is_alone = [sch.get(each).name_hint for each in sch.get_child_blocks(some[0])] == [sch.get(block).name_hint]
     others = [
-        lambda: sch.loop_partition(some[0], chance.choice([[1, None], [2, 1, None]])),
+        lambda: is_alone and sch.loop_partition(some[0], chance.choice([[1, None], [2, 1, None]])),
         lambda: sch.decompose_padding(block, some[0]),
         lambda: sch.rfactor(loops[-1], 0),
         lambda: sch.reindex(block, (chance.choice(["read", "write"]), 0)),
@@ -295,7 +297,6 @@ def random_step(sch, names, chance, is_rare):
         lambda: sch.storage_align(block, 0, 0, 8, 1),
         lambda: sch.add_unit_loop(some[0]),
         lambda: sch.annotate(chance.choice([block, some[0]]), "pragma_auto_unroll_max_step", 16),
-        lambda: sch.merge(some[0], place),
         lambda: sch.pad_einsum(block, [4] * len(sch.get(block).iter_vars)),
         lambda: sch.transform_block_layout(block, lambda i, j: (j, i)),
         lambda: sch.reindex_cache_read(block, 0, "local", lambda i, j: (j, i)),

@@ -63,7 +63,6 @@ REFUSALS = {
     "more than 2147483647": (nothing, lambda s: s.split(loop(s, "blur"), [None, 2**40])),
     "got 2.5 as a factor": (nothing, lambda s: s.split(loop(s, "blur"), [None, 2.5])),
     "factors is 4": (nothing, lambda s: s.split(loop(s, "blur"), 4)),
-    "is parallel": (lambda s: s.parallel(loop(s, "blur")), lambda s: s.split(loop(s, "blur"), [None, 2])),
     "not the only statement": (place, lambda s: s.fuse(*s.get_loops("blur"))),
     "reduces over some": (nothing, lambda s: s.fuse(*s.get_loops("total"))),
     "listed twice": (nothing, swap("blur", 0, 0)),

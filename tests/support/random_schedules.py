@@ -168,6 +168,10 @@ class Scheduler:
         start = self.chance.randint(0, max(len(loops) - count, 0))
         return loops[start : start + count] or [None]
 
+    def serial(self, loops):
+        """Splitting or fusing makes a loop serial, and too few of the other kinds would be left."""
+        return loops if all(loop and self.sch.get(loop).kind == "serial" for loop in loops) else [None]
+
     def reachable(self, block, neighbours):
         for _ in range(self.chance.randint(1, 3)):
             block = self.chance.choice(neighbours(block) or [block])
@@ -175,10 +179,10 @@ class Scheduler:
 
     def split(self, block):
         factors = self.chance.choice([[None, 2], [None, 3], [None, 4], [2, None], [None, 2, 2], [3, 4], [None, 1]])
-        self.sch.split(*self.some_loops(block, 1), factors)
+        self.sch.split(*self.serial(self.some_loops(block, 1)), factors)
 
     def fuse(self, block):
-        self.sch.fuse(*self.some_loops(block, self.chance.randint(2, 3)))
+        self.sch.fuse(*self.serial(self.some_loops(block, self.chance.randint(2, 3))))
 
     def reorder(self, block):
         loops = self.some_loops(block, self.chance.randint(2, 4))

@@ -1,3 +1,4 @@
 """The intermediate representation: immutable expressions, loops, blocks and buffers, and what they mean."""
 
-from aliquot.ir import printer, script_printer  # noqa: F401  Importing them gives every node its `repr` and `script`.
+# Importing them gives every node its `repr` and `script`, and a function its `specialize`.
+from aliquot.ir import fixing, printer, script_printer  # noqa: F401

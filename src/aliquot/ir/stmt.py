@@ -6,6 +6,7 @@ about. Lowering then replaces the blocks by plain Store, If and Let statements.
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal, TypeAlias
@@ -181,6 +182,15 @@ class PrimFunc(Scripted):
             if not isinstance(key, str) or key.startswith("aliquot."):
                 raise ArgumentTypeError(f"got the attribute {key!r}, expected a string that does not start 'aliquot.'")
         return replace(self, attrs={**self.attrs, **{key: _attribute(key, value) for key, value in added.items()}})
+
+    def specialize(self, param_map: Mapping[Var | str, object]) -> PrimFunc:
+        """This function with constants in the place of some sizes or scalars, which are given as such or by name."""
+        return with_scalars_fixed(self, param_map)
+
+
+@functools.singledispatch
+def with_scalars_fixed(func: object, param_map: object) -> PrimFunc:
+    raise AssertionError("`fixing` registers it, so that the nodes need not import what rewrites them")
 
 
 def _attribute(key: str, value: object) -> object:

@@ -22,7 +22,6 @@ MOST_COPIES = 1024
 
 
 def split(program: Program, loop: For, factors: Sequence[Expr | None]) -> tuple[Program, list[Var]]:
-    _require_serial(loop)
     facts = program.facts_within(program.around(loop))
     extents = _split_extents(loop, factors, facts)
     parts = [Var(f"{loop.var.name}_{number}") for number in range(len(extents))]
@@ -58,8 +57,6 @@ def _split_extents(loop: For, factors: Sequence[Expr | None], facts: Facts) -> l
 
 
 def fuse(program: Program, loops: Sequence[For]) -> tuple[Program, Var]:
-    for loop in loops:
-        _require_serial(loop)
     for outer, inner in itertools.pairwise(loops):
         if outer.body is not inner:
             raise RefusalError(
@@ -183,11 +180,6 @@ def unroll(program: Program, loop: For) -> Program:
 
 def _run_as(program: Program, loop: For, kind: LoopKind) -> Program:
     return program.replacing(loop, replace(loop, kind=kind))
-
-
-def _require_serial(loop: For) -> None:
-    if loop.kind != "serial":
-        raise RefusalError(f"loop '{loop.var.name}' is {loop.kind}", "split and fuse loops before saying how they run")
 
 
 def _require_constant(loop: For) -> int:

@@ -10,6 +10,7 @@ from typing import Any, TypeAlias, overload
 from aliquot.ir.dtype import INDEX
 from aliquot.ir.expr import Buffer, Const, Expr
 from aliquot.ir.stmt import Block, For
+from aliquot.ir.visit import blocks_in
 from aliquot.schedule import cache, inline, layout, loops, reductions
 from aliquot.schedule.compute_at import compute_at
 from aliquot.schedule.placing import at_index
@@ -48,7 +49,7 @@ class Schedule(Workspace):
 
     def get_block(self, name: str, func_name: str | None = None) -> BlockHandle:
         with self._asking("look up", name, function=func_name):
-            found = BlockHandle(self._block(name).name, self._function)
+            found = BlockHandle(name if self._is_root(name) else self._block(name).name, self._function)
         return self._record("get_block", name, result=found, func_name=func_name)
 
     get_sblock = get_block
@@ -58,6 +59,13 @@ class Schedule(Workspace):
         with self._asking("get the loops of", block):
             found = [LoopHandle(loop.var, self._function) for loop in self._program.around(self._block(block))]
         return list(self._record("get_loops", block, result=found))
+
+    def get_child_blocks(self, block_or_loop: BlockLike | LoopHandle) -> list[BlockHandle]:
+        """The blocks in a loop, or all of them for the block "root". No other block holds any."""
+        with self._asking("get the blocks in", block_or_loop):
+            inside = blocks_in(found) if not isinstance(found := self._statement(block_or_loop), Block) else []
+        handles = [BlockHandle(each.name, self._function) for each in inside]
+        return list(self._record("get_child_blocks", block_or_loop, result=handles))
 
     def get_producers(self, block: BlockLike) -> list[BlockHandle]:
         with self._asking("get the producers of", block):
@@ -78,7 +86,7 @@ class Schedule(Workspace):
     ) -> list[LoopHandle]:
         """Nested loops with these extents. One factor may be None, and they need not divide the loop's extent.
 
-        The flags, here and in `fuse`, are in the traces that TVM prints. They change nothing.
+        As in TVM, the new loops are serial, here and in `fuse`. The flags are in its traces, and change nothing.
         """
         with self._asking("split", loop):
             if not isinstance(factors, Sequence):
@@ -109,6 +117,13 @@ class Schedule(Workspace):
 
     def unroll(self, loop: LoopHandle) -> None:
         self._run_as("unroll", loops.unroll, loop)
+
+    def annotate(self, block_or_loop: BlockLike | LoopHandle, ann_key: str, ann_val: object) -> None:
+        """Changes nothing. TVM's annotations are hints to its own passes."""
+        self._hint("annotate", block_or_loop, ann_key, ann_val)
+
+    def unannotate(self, block_or_loop: BlockLike | LoopHandle, ann_key: str) -> None:
+        self._hint("unannotate", block_or_loop, ann_key)
 
     def compute_inline(self, block: BlockLike) -> None:
         """Puts the block's formula in the place of each read of its result."""
@@ -255,6 +270,13 @@ class Schedule(Workspace):
             self._update(layouts={**self._state.layouts, chosen: moved})
         padding = {"pad_value": moved.padding.body.values[0]} if moved.padding else {}
         self._record("transform_layout", block, (side, int(number)), traced, result=None, **padding)
+
+    def _hint(self, name: str, subject: BlockLike | LoopHandle, key: object, *value: object) -> None:
+        with self._asking(name, subject):
+            self._statement(subject)
+            if not isinstance(key, str):
+                raise RefusalError(f"ann_key is {key!r}", "give a string")
+        self._record(name, subject, key, *value, result=None)
 
     def _run_as(self, name: str, primitive: Callable[[Program, For], Program], loop: LoopHandle) -> None:
         with self._asking(f"apply {name} to", loop):

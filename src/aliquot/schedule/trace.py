@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import itertools
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
+from aliquot.errors import ArgumentTypeError, ArgumentValueError, ScheduleError
 from aliquot.ir.expr import Binary, Const, Expr, Var
 from aliquot.ir.script_expressions import literal
 from aliquot.ir.text import Scripted
+from aliquot.ir.visit import substituter
 from aliquot.schedule.layout import IndexMap
 from aliquot.schedule.views import BlockHandle, LoopHandle
 
@@ -36,6 +39,45 @@ class Trace(Scripted):
     def script(self, *, show_meta: bool = False) -> str:
         """The steps as a function, as TVM prints them."""
         return "\n".join(["def apply_trace(sch):", textwrap.indent(repr(self) or "pass", "    ")])
+
+    def apply_to_schedule(self, sch: Any, remove_postproc: bool = False) -> None:
+        """Takes the steps on `sch`, whose function has the same blocks and loops. The flag is TVM's, and unused."""
+        if not isinstance(other := getattr(sch, "trace", None), Trace):
+            raise ArgumentTypeError(f"sch: got {type(sch).__name__}, expected a Schedule")
+        pairs = (zip(own, other.scalars.get(name, ()), strict=False) for name, own in self.scalars.items())
+        in_theirs = substituter(dict(itertools.chain.from_iterable(pairs)))
+        handles: dict[object, object] = {}
+
+        def translated(value: object) -> object:
+            match value:
+                case BlockHandle() | LoopHandle():
+                    return handles.get(value, value)
+                case IndexMap(variables, indices):
+                    return _as_function(IndexMap(variables, tuple(map(in_theirs, indices))))
+                case list():
+                    return list(map(translated, value))
+            return in_theirs(value) if isinstance(value, Expr) else value
+
+        for step in self.steps:
+            keywords = {name: translated(value) for name, value in step.keywords.items()}
+            result = getattr(sch, step.primitive)(*map(translated, step.arguments), **keywords)
+            old, new = (each if isinstance(each, list) else [each] for each in (step.result, result))
+            if len(old) != len(new):
+                raise ScheduleError(
+                    "cannot apply the trace",
+                    f"{step.primitive} gives {len(new)} handles, where it gave {len(old)}",
+                    "apply it to a new schedule of a function with the same blocks and loops",
+                )
+            handles.update(zip(old, new, strict=True))
+
+
+def _as_function(index_map: IndexMap) -> Callable[..., tuple[Expr, ...]]:
+    def function(*indices: Expr) -> tuple[Expr, ...]:
+        if len(indices) != len(index_map.variables):
+            raise ArgumentValueError(f"it takes {len(index_map.variables)} indices, and the buffer has {len(indices)}")
+        return index_map(indices)
+
+    return function
 
 
 class _Script:

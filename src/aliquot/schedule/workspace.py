@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Self, TypeVar
 from aliquot.errors import ArgumentTypeError, ArgumentValueError, ScheduleError
 from aliquot.ir.expr import Buffer, Expr
 from aliquot.ir.module import IRModule
-from aliquot.ir.stmt import Block, For, PrimFunc, with_fast_math
+from aliquot.ir.stmt import Block, For, PrimFunc, Seq, Stmt, statements_of, with_fast_math
 from aliquot.ir.text import Scripted
 from aliquot.ir.verify import verify
 from aliquot.schedule import layout
@@ -134,6 +134,16 @@ class Workspace(Scripted):
             verify(self.mod[self._function], after=primitive)
         self._trace = replace(self._trace, steps=(*self._trace.steps, Step(primitive, arguments, given, result)))
         return result
+
+    def _is_root(self, handle: object) -> bool:
+        """Whether it is TVM's name for the function's whole body."""
+        name = handle.name if isinstance(handle, BlockHandle) else handle
+        return isinstance(name, str) and name == "root" and name not in self._program.blocks
+
+    def _statement(self, handle: object) -> Stmt:
+        if self._is_root(handle):
+            return Seq(statements_of(self._program.func.body))
+        return self._loop(handle) if isinstance(handle, LoopHandle) else self._block(handle)
 
     def _block(self, handle: object) -> Block:
         name = handle.name if isinstance(handle, BlockHandle) else handle

@@ -15,6 +15,7 @@ from aliquot.ir.combiners import combine
 from aliquot.ir.dtype import INDEX, INT32, INT64, DType
 from aliquot.ir.expr import Const, Expr, ExprLike, Unary, Var
 from aliquot.ir.truncation import truncated_division
+from aliquot.script.formulas import FORMULAS, copysign
 from aliquot.te import scalar
 
 TYPES = {str(dtype): dtype for dtype in DType if dtype is not INDEX}
@@ -115,6 +116,8 @@ FUNCTIONS: dict[str, Callable[..., Expr]] = {
     **{name: functools.partial(operate, op) for op, names in _OPERATORS.items() for name in names},
     **{name: _unary(name) for name in ("exp", "log", "log2", "log10", "sin", "cos", "tanh", "sigmoid", "erf")},
     **{name: getattr(scalar, name) for name in ("floor", "ceil", "round", "abs", "sqrt", "rsqrt", "fma")},
+    **FORMULAS,
+    "copysign": copysign,
     "GT": lambda a, b: operate("<", b, a),
     "GE": lambda a, b: operate("<=", b, a),
     "And": lambda a, b: ops.all_of([a, b]),
