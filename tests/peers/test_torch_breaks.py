@@ -16,6 +16,7 @@ from torchvision import transforms
 from torchvision.transforms import v2
 
 import aliquot as aq
+from aliquot import te
 from aliquot.compat import cv2, pillow
 from aliquot.compat.torch import affine_grid, grid_sample, roi_align
 
@@ -25,7 +26,11 @@ X = torch.rand(1, 3, 12, 14, generator=torch.Generator().manual_seed(0))
 SHIFT, IMAGE = np.array([[1, 0, 2.0], [0, 1, 1], [0, 0, 1]]), noise(12, 14)
 PROCESSOR = ours("ViT", size=8, **QUICK)
 SHRINK = functools.partial(aq.resize, size=(4, 4), method="nearest")
+ROW = te.placeholder((14,), "float32", "row")
+KERNEL = aq.build(te.create_prim_func([ROW, te.compute((14,), lambda i: ROW[i] * 2, "twice")]))
 CALLS = {
+    "Kernel": lambda x: KERNEL(x[0, 0, 0]),
+    "Kernel of an array": lambda x: KERNEL(x[0, 0, 0].numpy()),
     "warp": lambda x: aq.warp(x[0, 0], [[1, 0, 1], [0, 1, 0]], method="nearest"),
     "warp of an array": lambda x: aq.warp(x[0, 0].numpy(), SHIFT[:2], method="nearest"),
     "batch": lambda x: aq.batch(SHRINK, x[0]),

@@ -27,8 +27,8 @@ from aliquot.compat.cv2_warps import (
 )
 from aliquot.errors import ArgumentTypeError, ArgumentValueError
 from aliquot.frontend.resize.arrays import resize as resize_array
-from aliquot.frontend.torch_breaks import breaks_graphs
 from aliquot.resample.arguments import as_scale, checked_scaled_length
+from aliquot.runtime.torch_breaks import breaks_graphs
 
 __all__ = [
     "BORDER_CONSTANT",

@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from aliquot import te
 from aliquot.compat.cv2_images import fitting, size_of, without_single_channel
 from aliquot.errors import ArgumentTypeError, ArgumentValueError
-from aliquot.frontend.torch_breaks import breaks_graphs
 from aliquot.frontend.warp import kernels
 from aliquot.frontend.warp.arrays import plan_for
 from aliquot.frontend.warp.options import coefficients_of, read_matrix
@@ -24,6 +23,7 @@ from aliquot.resample.arguments import is_sequence
 from aliquot.resample.opencv import fixed_point_warp, warp
 from aliquot.resample.warp.source import Source
 from aliquot.runtime.arrays import new_result
+from aliquot.runtime.torch_breaks import breaks_graphs
 
 BORDER_CONSTANT, BORDER_REPLICATE, BORDER_REFLECT, BORDER_WRAP, BORDER_REFLECT_101 = range(5)
 BORDER_REFLECT101 = BORDER_DEFAULT = BORDER_REFLECT_101

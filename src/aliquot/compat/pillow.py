@@ -18,10 +18,10 @@ from aliquot.compat.pillow_reduce import reduce, reduce_premultiplied, straighte
 from aliquot.compat.pillow_warps import rotate, transform
 from aliquot.errors import ArgumentTypeError, ArgumentValueError
 from aliquot.frontend.resize.arrays import resize as resize_array
-from aliquot.frontend.torch_breaks import breaks_graphs
 from aliquot.models.pillow_memory import map_bands, store_pixels, stored_pixels, view
 from aliquot.resample.arguments import as_items
 from aliquot.resample.pillow.profile import is_width_first
+from aliquot.runtime.torch_breaks import breaks_graphs
 
 __all__ = ["reduce", "resize", "rotate", "thumbnail", "transform"]
 

@@ -12,7 +12,6 @@ from PIL import Image
 from aliquot import te
 from aliquot.compat.pillow_images import PREMULTIPLIED, blank_like, filled, pixels_of, require_image
 from aliquot.errors import ArgumentTypeError, ArgumentValueError
-from aliquot.frontend.torch_breaks import breaks_graphs
 from aliquot.frontend.warp import kernels
 from aliquot.ir.dtype import INT32, MAX_SIZE
 from aliquot.ir.expr import Var
@@ -21,6 +20,7 @@ from aliquot.ir.stmt import PrimFunc
 from aliquot.resample.arguments import as_items, is_sequence
 from aliquot.resample.pillow.alpha import premultiplied, straightened
 from aliquot.resample.pillow.reduce import block_means
+from aliquot.runtime.torch_breaks import breaks_graphs
 
 
 @breaks_graphs

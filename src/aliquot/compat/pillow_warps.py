@@ -14,7 +14,6 @@ from PIL import Image
 from aliquot import te
 from aliquot.compat.pillow_images import PREMULTIPLIED, blank_like, filled, pixels_of, require_image
 from aliquot.errors import ArgumentTypeError, ArgumentValueError
-from aliquot.frontend.torch_breaks import breaks_graphs
 from aliquot.frontend.warp import kernels
 from aliquot.frontend.warp.options import read_matrix
 from aliquot.ir.dtype import MAX_SIZE
@@ -26,6 +25,7 @@ from aliquot.resample.pillow.warp import PILLOW_WARP
 from aliquot.resample.warp.matrices import Rows
 from aliquot.resample.warp.request import Warp
 from aliquot.resample.warp.source import Source
+from aliquot.runtime.torch_breaks import breaks_graphs
 
 _METHODS = {0: "nearest", 2: "bilinear", 3: "bicubic"}
 """By the values of `Image.Resampling`."""

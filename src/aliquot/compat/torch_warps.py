@@ -13,7 +13,6 @@ import torch
 from aliquot import te
 from aliquot.compat.torch_tensors import has_channels_last, require_plain_tensor
 from aliquot.errors import ArgumentTypeError, ArgumentValueError
-from aliquot.frontend.torch_breaks import breaks_graphs
 from aliquot.frontend.warp import kernels
 from aliquot.ir.dtype import FLOAT64, MAX_SIZE
 from aliquot.ir.evaluate import Array
@@ -25,6 +24,7 @@ from aliquot.resample.torch.roi_align import pool_boxes
 from aliquot.resample.warp.request import METHODS
 from aliquot.resample.warp.source import Source, pixel_at
 from aliquot.runtime.arrays import as_array, new_result
+from aliquot.runtime.torch_breaks import breaks_graphs
 
 
 @breaks_graphs

@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 
 from aliquot.errors import ArgumentTypeError, ArgumentValueError
-from aliquot.frontend.torch_breaks import breaks_graphs
 from aliquot.ir.evaluate import Array
 from aliquot.locks import INNERMOST_LOCK
 from aliquot.runtime import threads
 from aliquot.runtime.arrays import as_array, is_torch_tensor, new_result, require_apart, require_writable, to_torch
+from aliquot.runtime.torch_breaks import breaks_graphs
 from aliquot.te.overriding import first_wrapper
 
 

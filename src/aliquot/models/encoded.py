@@ -12,9 +12,9 @@ from typing import Any
 from PIL import Image
 
 from aliquot.errors import ArgumentTypeError, FileError
-from aliquot.frontend.torch_breaks import breaks_graphs
 from aliquot.models.cautions import across_images
 from aliquot.models.files.reading import describe, read_rgb
+from aliquot.runtime.torch_breaks import breaks_graphs
 
 _PATHS_AND_BYTES = (str, bytes, bytearray, memoryview, os.PathLike)
 

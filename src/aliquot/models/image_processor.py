@@ -14,7 +14,6 @@ import numpy as np
 from aliquot.codegen.llvm_targets import resolve_target
 from aliquot.errors import ArgumentTypeError, ArgumentValueError
 from aliquot.frontend.batch import require_batch_of_its_own
-from aliquot.frontend.torch_breaks import breaks_graphs
 from aliquot.ir.evaluate import Array
 from aliquot.models.cautions import across_images, read_across_images
 from aliquot.models.config import load_config
@@ -25,6 +24,7 @@ from aliquot.models.sources import channels_of, list_images, read_image
 from aliquot.models.videos import process_videos
 from aliquot.models.views import Painter
 from aliquot.runtime.arrays import as_array, is_torch_tensor, new_result, to_torch
+from aliquot.runtime.torch_breaks import breaks_graphs
 from aliquot.target import Target
 
 _CONVERTERS: dict[str | None, Callable[[Any], Any]] = {"np": np.asarray, "pt": to_torch, None: list}

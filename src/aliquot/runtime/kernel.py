@@ -31,6 +31,7 @@ from aliquot.runtime.memo import Memo
 from aliquot.runtime.rehearsal import Rehearsal, rehearsal
 from aliquot.runtime.signature import Binding, Signature
 from aliquot.runtime.timing import Timed
+from aliquot.runtime.torch_breaks import breaks_graphs
 from aliquot.runtime.variants import Variant, Variants
 from aliquot.target import Target
 
@@ -129,6 +130,7 @@ class Kernel(Timed):
             IRModule({self._func.name: self._func}).__missing__(name)
         return self
 
+    @breaks_graphs
     def __call__(self, /, *arguments: Any, **keywords: object) -> Any:
         """Runs the kernel, and returns its output or a tuple of its outputs.
 

@@ -10,7 +10,6 @@ import numpy as np
 from aliquot import te
 from aliquot.errors import ArgumentTypeError, ArgumentValueError
 from aliquot.frontend.resize.arrays import _as_source, _as_target
-from aliquot.frontend.torch_breaks import breaks_graphs
 from aliquot.frontend.warp import kernels
 from aliquot.frontend.warp.options import (
     Options,
@@ -31,6 +30,7 @@ from aliquot.resample.warp.request import Warp
 from aliquot.runtime.arrays import is_torch_tensor, new_result, to_torch
 from aliquot.runtime.kernel import Kernel
 from aliquot.runtime.memo import Memo
+from aliquot.runtime.torch_breaks import breaks_graphs
 from aliquot.target import MOST_CHANNELS
 from aliquot.te.overriding import first_wrapper
 

@@ -14,7 +14,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from PIL import Image
 
-from aliquot.frontend.torch_breaks import breaks_graphs
 from aliquot.ir.evaluate import Array
 from aliquot.models.accelerate.deferred import PILLOW_CHANNELS, Deferred
 from aliquot.models.accelerate.grafts import Graft
@@ -22,6 +21,7 @@ from aliquot.models.filters import Filter, method_of, pillow_filter, tensor_filt
 from aliquot.models.pixels import is_planar
 from aliquot.models.values import Arithmetic, Values
 from aliquot.runtime.arrays import is_torch_tensor, new_result, to_torch
+from aliquot.runtime.torch_breaks import breaks_graphs
 
 _LEAST_PIXELS = 96 * 96
 """In each image of a stack. For smaller ones, a call of a kernel for each takes longer than torch does for all."""

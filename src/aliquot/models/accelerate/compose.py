@@ -12,12 +12,12 @@ import torch
 from PIL import Image
 from torch.utils._pytree import tree_flatten, tree_unflatten
 
-from aliquot.frontend.torch_breaks import breaks_graphs
 from aliquot.models.accelerate.grafts import Graft
 from aliquot.models.accelerate.pictures import Declined, Picture, tv_tensors
 from aliquot.models.accelerate.steps import Params, Rule, happens, is_plain_compose, is_v2, rule_for
 from aliquot.models.encoded import decode, is_encoded
 from aliquot.runtime.rehearsal import Rehearsal, rehearsal
+from aliquot.runtime.torch_breaks import breaks_graphs
 
 _EXAMPLE_SIZE = 500, 375
 

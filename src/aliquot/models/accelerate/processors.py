@@ -17,7 +17,6 @@ import numpy as np
 
 from aliquot.errors import ArgumentTypeError, ArgumentValueError
 from aliquot.frontend.batch import across_threads
-from aliquot.frontend.torch_breaks import breaks_graphs
 from aliquot.ir.evaluate import Array
 from aliquot.models.accelerate.backends import (
     Backend,
@@ -37,6 +36,7 @@ from aliquot.models.image_processor import ImageProcessor
 from aliquot.runtime.arrays import is_torch_compiling, is_torch_tensor, new_result, to_torch
 from aliquot.runtime.memo import Memo
 from aliquot.runtime.rehearsal import rehearsal
+from aliquot.runtime.torch_breaks import breaks_graphs
 
 Settings = Mapping[str, Any]
 
