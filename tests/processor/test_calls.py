@@ -200,6 +200,27 @@ def test_what_a_family_cannot_take(family, settings, call, message):
         ours(family, **settings)(**call)
 
 
+@pytest.mark.parametrize("name", ["film.gif", "film.png", "film.webp", "film.mp4"])
+def test_the_file_of_a_video_is_not_taken_for_a_frame(name, tmp_path):
+    first, second = map(Image.fromarray, noise(2, 9, 9, 3))
+    if (path := tmp_path / name).suffix == ".mp4":
+        path.write_bytes(b"\0\0\0\x18ftypmp42" + bytes(99))
+    else:
+        first.save(path, save_all=True, append_images=[second])
+
+    for video in path, path.read_bytes():
+        with pytest.raises(aq.AliquotError, match="decode a video or an animation into its frames"):
+            ours("Qwen2VL")(videos=[video, video])
+
+
+def test_a_photo_with_a_preview_is_a_frame(tmp_path):
+    photo, preview = map(Image.fromarray, IMAGES)
+    photo.save(path := tmp_path / "photo.jpg", "MPO", save_all=True, append_images=[preview])
+    processor = ours("Qwen2VL", patch_size=2, **QUICK)
+
+    assert_same_inputs(processor(videos=[path]), processor(videos=[read_rgb(str(path))]))
+
+
 @pytest.mark.parametrize("family", ["Sam", "DPT", "Gemma3", "LlavaNext", "Idefics3", "Qwen2VL", "Siglip2"])
 def test_no_images_give_every_key_empty(family):
     assert {len(value) for value in ours(family)([]).values()} == {0}

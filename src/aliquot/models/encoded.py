@@ -28,19 +28,20 @@ def _is_file(source: object) -> bool:
 
 
 @breaks_graphs
-def decode(source: Any, name: str, *, keeps_keys: bool = False) -> Image.Image:
+def decode(source: Any, name: str, *, keeps_keys: bool = False, is_frame: bool = False) -> Image.Image:
     """Upright and RGB. `name` is for errors, as bytes have none.
 
     Any alpha is dropped. With `keeps_keys` a transparent colour stays in `info`, as in transformers' Pillow backend.
+    With `is_frame`, a file that is a whole video is refused.
     """
     if isinstance(source, str | os.PathLike):
         if (path := os.fsdecode(source)).startswith(("http://", "https://")):
             raise FileError(f"{path}: expected a file, as Aliquot downloads no images; fetch it first")
-        image = read_rgb(path)
+        image = read_rgb(path, is_frame=is_frame)
     else:
         if isinstance(own_name := getattr(source, "name", None), str):
             name = f"{name} ({own_name})"
-        image = read_rgb(name, _read(source, name) if _is_file(source) else bytes(source))
+        image = read_rgb(name, _read(source, name) if _is_file(source) else bytes(source), is_frame=is_frame)
     if not keeps_keys:
         image.info.pop("transparency", None)
     return image

@@ -77,6 +77,7 @@ def read_image(source: Any, settings: Settings, channels_first: bool | None, nam
 def read_frame(source: Any, settings: Settings, channels_first: bool | None, name: str) -> Array:
     """`read_image` for a frame of a video. transformers blends its alpha in floats and ignores its palette."""
     remedy = "expected RGB or grey; convert the frame first"
+    source = decode(source, name, is_frame=True) if is_encoded(source) else source
     if isinstance(source, Image.Image):
         if source.mode not in ("RGB", "L"):
             raise ArgumentValueError(f"{name}: got a Pillow image of mode {source.mode}, {remedy}")
@@ -85,7 +86,7 @@ def read_frame(source: Any, settings: Settings, channels_first: bool | None, nam
         else:
             _decode(source, name)
             source = np.asarray(source)
-    elif not is_encoded(source) and hasattr(source, "__dlpack__"):
+    elif hasattr(source, "__dlpack__"):
         source, channels_first = _from_array(np.asarray(as_array(source, name)), channels_first, name), False
         if source.shape[2] == 4:
             raise ArgumentValueError(f"{name}: got a frame of 4 channels, {remedy}")

@@ -131,11 +131,11 @@ def _picture(image: Image.Image, path: Path, data: bytes) -> Picture:
     return picture
 
 
-def read_rgb(path: str, data: bytes | None = None) -> Image.Image:
+def read_rgb(path: str, data: bytes | None = None, *, is_frame: bool = False) -> Image.Image:
     """The first frame as transformers loads a file: upright, in Pillow's conversion to RGB, with any alpha dropped.
 
     It takes any format that Pillow does, and stays a Pillow image, whose memory a kernel can read in place.
-    If its `data` is given, `path` only names the file in messages.
+    If its `data` is given, `path` only names the file in messages. With `is_frame` an animation is refused.
     """
     with _opened(path, data=data) as file:
         if _is_tiff(file):
@@ -143,12 +143,20 @@ def read_rgb(path: str, data: bytes | None = None) -> Image.Image:
             with contextlib.closing(_tiff_pages(file, path, _counter(most), most_pages=1, data=data)) as pages:
                 image = _in_bytes_or_grey(upright(next(pages)))
         else:
-            image = Image.open(file)
+            image = _open_still(file) if is_frame else Image.open(file)
             load_in_one_block(image)
             ImageOps.exif_transpose(image, in_place=True)
         image.load()
     warn_if_clipped(image, path)
     return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def _open_still(file: BufferedReader) -> Image.Image:
+    with contextlib.suppress(UnidentifiedImageError):
+        image = Image.open(file)
+        if image.format == "MPO" or not getattr(image, "is_animated", False):  # A camera's photo with its previews.
+            return image
+    raise ValueError("expected a still image, as one frame of a video; decode a video or an animation into its frames")
 
 
 def _in_bytes_or_grey(picture: Picture) -> Image.Image:
