@@ -103,6 +103,15 @@ def test_qwen3_samples_frames():
         check(like(reference), reference, videos)
 
 
+def test_a_list_of_videos_for_each_sample():
+    reference, videos = Qwen3VLVideoProcessor(**SMALL), [noise(count, 9, 12, 3) for count in (3, 26, 14)]
+    metadata = [{"total_num_frames": len(video), "fps": fps} for video, fps in zip(videos, (2, 9, 3), strict=True)]
+    nested = [metadata[:2], [], metadata[2:]]
+
+    for listed in videos, [list(map(Image.fromarray, video)) for video in videos]:
+        check(like(reference), reference, [listed[:2], [], listed[2:]], video_metadata=nested)
+
+
 @pytest.mark.parametrize("count", [None, 5])
 def test_a_null_turns_a_setting_off(count):
     reference = Qwen3VLVideoProcessor(**SMALL, fps=None, num_frames=count, max_frames=6, do_normalize=None)

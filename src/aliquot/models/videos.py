@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from aliquot.errors import ArgumentTypeError, ArgumentValueError
@@ -44,8 +44,9 @@ def _read_clips(
     """The frames of each video that are used. No other is decoded."""
     if not is_several(videos):
         raise ArgumentTypeError(f"videos: got {type(videos).__name__}, expected decoded frames, or lists of them")
-    sources, clips = list_images(videos)
-    entries = [{}] * len(clips) if metadata is None else metadata if isinstance(metadata, list | tuple) else [metadata]
+    sources, clips = list_images(_across_samples(list(videos), is_several))
+    given = [{}] * len(clips) if metadata is None else metadata if isinstance(metadata, list | tuple) else [metadata]
+    entries = _across_samples(given, lambda entry: isinstance(entry, Mapping))
     if len(entries) != len(clips):
         raise ArgumentValueError(f"video_metadata: got {len(entries)}, expected one for each of {len(clips)} videos")
     kept: list[Sequence[int]] = [range(len(clip)) for clip in clips]
@@ -64,6 +65,12 @@ def _read_clips(
         if len(shapes := {(*frame.shape[:2], channels_of(frame)) for frame in frames}) != 1:
             raise ArgumentValueError(f"videos[{number}]: got frames of the shapes {sorted(shapes)}, expected one shape")
     return read_clips
+
+
+def _across_samples(items: Sequence[Any], is_one: Callable[[Any], bool]) -> Sequence[Any]:
+    """A chat template makes a list for each sample, of its videos or of their metadata. Those are joined."""
+    is_nested = all(isinstance(sample, list | tuple) and all(map(is_one, sample)) for sample in items) and any(items)
+    return [each for sample in items for each in sample] if is_nested else items
 
 
 def _plan(layout: Clip, frames: Sequence[Array], channels: int, name: str) -> Plan:
