@@ -67,6 +67,15 @@ def test_a_keyword_that_only_videos_have(tmp_path):
         aq.ImageProcessor.from_pretrained(tmp_path, **named, fps=-1)
 
 
+@both_classes
+def test_a_saved_video_config_as_a_keyword(kind):
+    reference, config = kind(**SMALL, do_sample_frames=False), {"image_processor_type": "Qwen2VLImageProcessor"}
+
+    check(aq.ImageProcessor(config, video_processor=json.loads(reference.to_json_string())), reference)
+    with pytest.raises(aq.AliquotError, match="do_sample: got False"):
+        aq.ImageProcessor(config, video_processor={"do_sample": False})
+
+
 @pytest.mark.parametrize("family", VIDEO_FAMILIES, ids=lambda family: family.name)
 def test_a_silent_config_means_what_transformers_would_save(family):
     name = family.name + family.kind

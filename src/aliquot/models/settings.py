@@ -71,7 +71,8 @@ def for_videos_alone(config: Mapping[str, Any], changes: Mapping[str, Any]) -> s
 def read_video_settings(config: Mapping[str, Any], changes: Mapping[str, Any], dtype: Any = None) -> Settings:
     """Those of the config's `video_processor` entry, or else of the config itself, as in transformers.
 
-    Of the `changes`, videos take those that their class has, and then those in `video_processor`.
+    Of the `changes`, videos take those that their class has, and then those in `video_processor`. If that names
+    a class, it may be a whole saved config.
     """
     if not takes_videos({**config, **changes}):
         raise ArgumentValueError("videos: they are supported only for Qwen2-VL and its successors; pass images")
@@ -82,9 +83,13 @@ def read_video_settings(config: Mapping[str, Any], changes: Mapping[str, Any], d
             raise ArgumentTypeError(f"video_processor: got {type(each).__name__}, expected a dict of settings")
     family = video_family_of({**video, **own}, config)
     unread = _UNREAD_FOR_VIDEOS - set(family.defaults)
-    given = _supported({name: value for name, value in video.items() if name not in unread}, family, strict=False)
+
+    def saved(entries: Mapping[str, Any]) -> dict[str, Any]:
+        return _supported({name: value for name, value in entries.items() if name not in unread}, family, strict=False)
+
+    given = saved(video)
     given |= {name: value for name, value in changes.items() if name in family.defaults}
-    given |= _supported(own, family, strict=True)
+    given |= saved(own) if "video_processor_type" in own else _supported(own, family, strict=True)
     return _settings(family, given, "torchvision", dtype)  # transformers has no other backend for videos.
 
 
