@@ -92,6 +92,18 @@ def test_an_accelerated_transform_reads_a_file(library, tmp_path):
     assert_same(compiled(lambda x: fast(path) + x)(X[..., :8, :8]), original(IMAGE) + X[..., :8, :8])
 
 
+@pytest.mark.parametrize("record", [compiled, lambda step: torch.jit.trace(step, X)], ids=["compile", "trace"])
+def test_an_accelerated_transform_reads_the_file_of_a_sample(record, tmp_path):
+    IMAGE.save(path := tmp_path / "image.png")
+    original = v2.Compose([v2.Resize((8, 8)), v2.PILToTensor()])
+    fast = aq.accelerate(original)
+
+    def function(x):
+        return fast(path, 3)[0] + fast({"image": path.read_bytes(), "label": 3})["image"].float() + x.sum()
+
+    assert_same(record(function)(X), original(IMAGE) * 2.0 + X.sum())
+
+
 def test_a_users_wrapper_still_pickles():
     wrapper = functools.wraps(pillow.reduce)(lambda image: pillow.reduce(image, 2))
     assert_same(pickle.loads(cloudpickle.dumps(wrapper))(IMAGE), IMAGE.reduce(2))

@@ -101,18 +101,23 @@ class _Sample:
         return outcome
 
 
+def _starts_with_file(inputs: tuple[Any, ...]) -> bool:
+    """In a sample of several items, v2 passes text on."""
+    is_nested = bool(inputs) and isinstance(inputs[0], tuple | list | dict)
+    leaves = tree_flatten(inputs)[0] if is_nested else inputs
+    return bool(leaves) and is_encoded(leaves[0]) and not (isinstance(leaves[0], str) and (is_nested or leaves[1:]))
+
+
 def _decoded(inputs: tuple[Any, ...], steps: list[Any]) -> tuple[Any, ...]:
     """A file is decoded, unless the first step is the user's own, which may be there to read it."""
-    is_nested = bool(inputs) and isinstance(inputs[0], tuple | list | dict)
-    leaves, structure = tree_flatten(inputs) if is_nested else (list(inputs), None)
-    if not (leaves and steps and is_encoded(leaves[0])) or (isinstance(leaves[0], str) and (is_nested or leaves[1:])):
-        return inputs  # In a sample of several items, v2 passes text on.
+    if not (steps and _starts_with_file(inputs)):
+        return inputs
     kind = type(steps[0])
     is_library = kind.__module__.startswith(("torchvision.", "timm.")) and kind.__name__ != "Lambda"
     if not is_library:
         return inputs
-    leaves[0] = decode(leaves[0], "image")
-    return tuple(leaves if structure is None else tree_unflatten(leaves, structure))
+    leaves, structure = tree_flatten(inputs)
+    return tuple(tree_unflatten([decode(leaves[0], "image"), *leaves[1:]], structure))
 
 
 def _may_start(rules: list[Rule | None]) -> list[bool]:
@@ -187,9 +192,8 @@ class ComposeV2(AcceleratedCompose):
 
 def _is_recorded(inputs: tuple[Any, ...]) -> bool:
     """Whether torch is making a graph of the steps, in which a kernel's result would be a constant."""
-    if len(inputs) == 1 and is_encoded(inputs[0]):  # It is no input of a graph, and the steps could not read it.
-        return False
-    return bool(torch.compiler.is_compiling() or torch._C._get_tracing_state())
+    is_recording = torch.compiler.is_compiling() or torch._C._get_tracing_state()
+    return bool(is_recording) and not _starts_with_file(inputs)  # That is no input of a graph, and no step reads it.
 
 
 @contextlib.contextmanager
