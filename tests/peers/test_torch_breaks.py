@@ -12,7 +12,8 @@ import torch
 import transformers
 from support.processors import QUICK, ours
 from support.transforms import assert_same, noise
-from torchvision import transforms
+from torch.fx.experimental.proxy_tensor import make_fx
+from torchvision import transforms, tv_tensors
 from torchvision.transforms import v2
 
 import aliquot as aq
@@ -102,6 +103,24 @@ def test_an_accelerated_transform_reads_the_file_of_a_sample(record, tmp_path):
         return fast(path, 3)[0] + fast({"image": path.read_bytes(), "label": 3})["image"].float() + x.sum()
 
     assert_same(record(function)(X), original(IMAGE) * 2.0 + X.sum())
+
+
+@pytest.mark.parametrize("name", ["transform", "beside a file", "processor"])
+def test_a_recorded_tensor_is_no_constant_of_what_is_accelerated(name, tmp_path):
+    IMAGE.save(path := tmp_path / "image.png")
+    fast = aq.accelerate(v2.Compose([v2.Resize((8, 8))]))
+    processor = aq.accelerate(transformers.ViTImageProcessor(size=8))
+    function = {
+        "transform": lambda x: fast(x),
+        "beside a file": lambda x: fast(path, tv_tensors.Image(x))[1] + 0,
+        "processor": lambda x: processor(x, return_tensors="pt").pixel_values,
+    }[name]
+    image = (X[0] * 255).byte()
+
+    # make_fx takes no subclass of tensor.
+    graph = torch.jit.trace(function, image) if name == "beside a file" else make_fx(function)(image)
+
+    assert torch.equal(graph(image // 2), function(image // 2))
 
 
 def test_a_users_wrapper_still_pickles():

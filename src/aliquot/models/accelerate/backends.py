@@ -20,7 +20,7 @@ from aliquot.models.accelerate.grafts import Graft
 from aliquot.models.filters import Filter, method_of, pillow_filter, tensor_filter
 from aliquot.models.pixels import is_planar
 from aliquot.models.values import Arithmetic, Values
-from aliquot.runtime.arrays import is_torch_tensor, new_result, to_torch
+from aliquot.runtime.arrays import is_torch_recording, is_torch_tensor, new_result, to_torch
 from aliquot.runtime.torch_breaks import breaks_graphs
 
 _LEAST_PIXELS = 96 * 96
@@ -58,7 +58,7 @@ def pixels_of(image: Any, dtypes: Sequence[type] = (np.uint8,)) -> Array | None:
     """An array or a tensor of shape (..., C, H, W) as (..., H, W, C), if a kernel can read it as it lies."""
     if is_torch_tensor(image):
         torch = sys.modules["torch"]
-        is_recorded = torch.compiler.is_compiling() or torch._C._get_tracing_state()
+        is_recorded = torch.compiler.is_compiling() or is_torch_recording()
         if is_recorded or type(image) is not torch.Tensor or image.dtype != torch.uint8 or not image.is_cpu:
             return None
         image = image.numpy()

@@ -16,6 +16,7 @@ from aliquot.models.accelerate.grafts import Graft
 from aliquot.models.accelerate.pictures import Declined, Picture, tv_tensors
 from aliquot.models.accelerate.steps import Params, Rule, happens, is_plain_compose, is_v2, rule_for
 from aliquot.models.encoded import decode, is_encoded
+from aliquot.runtime.arrays import is_torch_recording
 from aliquot.runtime.rehearsal import Rehearsal, rehearsal
 from aliquot.runtime.torch_breaks import breaks_graphs
 
@@ -192,8 +193,8 @@ class ComposeV2(AcceleratedCompose):
 
 def _is_recorded(inputs: tuple[Any, ...]) -> bool:
     """Whether torch is making a graph of the steps, in which a kernel's result would be a constant."""
-    is_recording = torch.compiler.is_compiling() or torch._C._get_tracing_state()
-    return bool(is_recording) and not _starts_with_file(inputs)  # That is no input of a graph, and no step reads it.
+    is_recording = torch.compiler.is_compiling() or is_torch_recording()
+    return is_recording and not _starts_with_file(inputs)  # That is no input of a graph, and no step reads it.
 
 
 @contextlib.contextmanager

@@ -15,6 +15,7 @@ from aliquot.models.accelerate.deferred import PILLOW_CHANNELS, Deferred
 from aliquot.models.filters import Filter, method_of, pillow_filter, tensor_filter
 from aliquot.models.pillow_memory import store_pixels, view
 from aliquot.models.pixels import is_planar
+from aliquot.runtime.arrays import is_torch_recording
 
 Form: TypeAlias = Literal["pillow", "array", "tensor", "tv_tensor"]
 
@@ -159,6 +160,8 @@ def _read_bytes(image: Any) -> tuple[Form, Any]:
             raise Declined(f"it is given an array of {image.dtype}{list(image.shape)}")
         form, pixels = "array", np.atleast_3d(image)
     elif type(image) in (torch.Tensor, tv_tensors.Image):
+        if is_torch_recording():
+            raise Declined("torch is recording a graph, which must hold the step")
         if image.dtype != torch.uint8 or image.ndim != 3 or not image.is_cpu or image.layout != torch.strided:
             raise Declined(f"it is given a tensor of {image.dtype}{list(image.shape)} on {image.device}")
         form, pixels = "tensor" if type(image) is torch.Tensor else "tv_tensor", image.numpy().transpose(1, 2, 0)
