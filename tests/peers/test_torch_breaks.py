@@ -7,6 +7,7 @@ import sys
 
 import cloudpickle
 import numpy as np
+import onnx
 import pytest
 import torch
 import transformers
@@ -29,7 +30,10 @@ PROCESSOR = ours("ViT", size=8, **QUICK)
 SHRINK = functools.partial(aq.resize, size=(4, 4), method="nearest")
 ROW = te.placeholder((14,), "float32", "row")
 KERNEL = aq.build(te.create_prim_func([ROW, te.compute((14,), lambda i: ROW[i] * 2, "twice")]))
+HEADER = '<ir_version: 8, opset_import: ["" : 17]>'
+MODEL = aq.onnx.load(onnx.parser.parse_model(HEADER + "twice (float[14] x) => (float[14] y) { y = Add(x, x) }"))
 CALLS = {
+    "ONNX model": lambda x: MODEL(x[0, 0, 0])[0],
     "Kernel": lambda x: KERNEL(x[0, 0, 0]),
     "Kernel of an array": lambda x: KERNEL(x[0, 0, 0].numpy()),
     "warp": lambda x: aq.warp(x[0, 0], [[1, 0, 1], [0, 1, 0]], method="nearest"),

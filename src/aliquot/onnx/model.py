@@ -20,6 +20,7 @@ from aliquot.onnx.tracing import Arrays, TracedGraph, trace
 from aliquot.runtime.arrays import as_array, is_torch_tensor, to_torch
 from aliquot.runtime.kernel import Kernel
 from aliquot.runtime.memo import Memo
+from aliquot.runtime.torch_breaks import breaks_graphs
 from aliquot.target import Target
 
 if TYPE_CHECKING:
@@ -58,6 +59,7 @@ class Model:
     def __reduce__(self) -> tuple[Any, ...]:
         return Model, (self._graph, self._target)
 
+    @breaks_graphs
     def __call__(self, /, *inputs: Any, **named: Any) -> list[Any]:
         """The outputs, in order. The inputs go in order, by keyword, or as one mapping from their names."""
         given = self._by_name(inputs, named)
