@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import tvm
 import tvm.script
+from support.scripts import run_as_written
 from support.tensors import assert_all_same
 from support.threads_in_turn import Run, lowered
 from tvm import s_tir
@@ -83,6 +84,17 @@ def scalar_functions(te, topi):
     return [x, u, te.compute((16,), floats, "floats"), te.compute((16,), integers, "integers")]
 
 
+def further_functions(te, topi):
+    x, names = te.placeholder((16,), "float32", "x"), ["tan", "exp2", "exp10", "sinh", "cosh", "asinh"]
+    math = T if te is not tvm_te else tvm.tirx
+
+    def near_zero(i):
+        return math.copysign(math.log1p(x[i] / 4) + math.atanh(x[i] / 4) + math.acosh(x[i] + 5), x[i])
+
+    each = (te.compute((16,), lambda i: getattr(math, name)(x[i]), name) for name in names)  # noqa: B023
+    return [x, *each, te.compute((16,), near_zero, "near_zero")]
+
+
 def of_one_input(operator, shape=(1, 3, 6, 8)):
     def program(te, topi):
         x = te.placeholder(shape, "float32", "x")
@@ -105,7 +117,7 @@ def repeating(te, topi):
 
 
 SCHEDULED = [matmul_relu, blur, convolution, upsampling, reshaping]
-PROGRAMS = {each.__name__: each for each in (*SCHEDULED, symbolic, scalar_functions, repeating)} | {
+PROGRAMS = {each.__name__: each for each in (*SCHEDULED, symbolic, scalar_functions, further_functions, repeating)} | {
     "softmax": of_one_input(lambda topi, x: topi.nn.softmax(x)),
     "argmax": of_one_input(lambda topi, x: topi.argmax(x, 2)),
     "total": of_one_input(lambda topi, x: topi.sum(x)),
@@ -316,18 +328,96 @@ def random_schedule(seed, is_rare=False):
     for _ in range(chance.choice([6, 12, 20])):
         with contextlib.suppress(s_tir.ScheduleError, ValueError, tvm.error.InternalError):
             random_step(sch, names, chance, is_rare)
-    return plain, sch.mod.script()
+    return plain, sch.mod["main"].script()
 
 
-def test_tvms_random_schedules_change_no_value_and_most_are_read():
-    """The others repeat work in a loop left over from a move, mix kinds of loops, or are miscompiled by TVM."""
+@pytest.mark.parametrize(("is_rare", "least"), [(False, 55), (True, 48)])
+def test_tvms_random_schedules_change_no_value_and_most_are_read(is_rare, least):
+    """The others read or write what they should not, or store overlapping parts that a later nest reads."""
     read = 0
-    for seed in range(30):
-        plain, script = random_schedule(seed)
+    for seed in range(60):
+        plain, script = random_schedule(seed, is_rare)
         try:
             sch, inputs = tir.Schedule(from_source(script)), inputs_for(plain)
         except aq.AliquotError:
             continue
-        assert_all_same(Run(lowered(sch), inputs).outputs, interpret(plain, *inputs))
+        # TVM changes the result when it partitions a reducing loop: each part starts the totals again.
+        expected = run_as_written(script, inputs) if "_partition" in script else interpret(plain, *inputs)
+        assert_all_same(Run(lowered(sch), inputs).outputs, expected)
         read += 1
-    assert read >= 24
+    assert read >= least
+
+
+def mixed_loop(sch):
+    sch.split(sch.fuse(*sch.get_loops("C")[1:]), [None, 7])
+
+
+def consumer_in_the_reduction(sch):
+    _, j, k = sch.get_loops("C")
+    outer, inner = sch.split(k, [None, 4])
+    sch.reorder(outer, j, inner)
+    sch.reverse_compute_at("D", inner)
+
+
+def partitioned(block, depth):
+    def steps(sch):
+        *_, last = sch.loop_partition(sch.get_loops(block)[depth], [2, 3, None])
+        if block == "D":
+            sch.vectorize(last)
+
+    steps.__name__ = f"partitioned_{block}_{depth}"
+    return steps
+
+
+def padding_apart(sch):
+    sch.decompose_padding("pad_temp", sch.get_loops("pad_temp")[2])
+
+
+def hints(sch):
+    sch.set_scope("C", 0, "shared")
+    sch.storage_align("C", 0, 0, 8, 1)
+    sch.reindex("C", ("read", 1))
+    sch.transform_block_layout("D", lambda i, j: (j, i))
+    sch.annotate(sch.get_loops("C")[0], "pragma_auto_unroll_max_step", 16)
+
+
+def padded_product(sch):
+    sch.pad_einsum("C", [4, 8, 4])
+
+
+ONLY_READ = [
+    *((matmul_relu, each) for each in (mixed_loop, consumer_in_the_reduction, hints, padded_product)),
+    *((matmul_relu, partitioned(*place)) for place in (("C", 0), ("C", 1), ("C", 2), ("D", 1))),
+    (convolution, padding_apart),
+]
+
+
+@pytest.mark.parametrize(("program", "steps"), ONLY_READ, ids=lambda each: each.__name__)
+def test_what_tvm_prints_after_a_primitive_that_we_lack_is_read(program, steps):
+    theirs = s_tir.Schedule(tvm_te.create_prim_func(program(tvm_te, tvm_topi)))
+    steps(theirs)
+    read = from_source(theirs.mod.script())["main"]
+    inputs = inputs_for(read)
+    assert_all_same(aq.build(read)(*inputs), run_in_tvm(theirs.mod, read, inputs))
+    assert tir.structural_equal(from_source(read.script()), read)
+
+
+@pytest.mark.parametrize("library", [tvm, aq], ids=["tvm", "aliquot"])
+def test_the_same_calling_code_runs_on_both(library):
+    a, b = np.arange(130, dtype=np.int32).reshape(10, 13), np.arange(156, dtype=np.int32).reshape(13, 12) - 80
+    func = library.te.create_prim_func(matmul_relu(library.te, library.topi))
+    first, sch = (library.s_tir.Schedule(library.IRModule({"main": func})) for _ in range(2))
+    product, _ = first.get_child_blocks(first.get_sblock("root"))
+    i, j, _ = first.get_loops(product)
+    first.parallel(i)
+    first.annotate(j, "note", 1)
+    first.unannotate(j, "note")
+    outer, _ = first.split(first.fuse(i, j), [None, 8])
+    first.trace.apply_to_schedule(sch, remove_postproc=False)
+    assert "T.grid(15, 8, 13)" in sch.mod.script() and int(first.get(outer).extent) == 15
+
+    lib, dev = library.compile(sch.mod, target="llvm"), library.cpu()
+    arrays = [library.runtime.tensor(a), library.runtime.tensor(b, dev), library.runtime.empty((10, 12), "int32")]
+    lib["main"](*arrays)
+    assert_all_same(arrays[2].numpy(), np.maximum(a @ b, 0))
+    assert lib.mod.time_evaluator("main", dev, number=1)(*arrays).mean > 0

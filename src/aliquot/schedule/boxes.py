@@ -50,13 +50,24 @@ def lies_in(point: Iterable[Expr], cuts: Iterable[Cut]) -> Expr:
 
 def box_of(program: Program, block: Block, depth: int) -> Box | None:
     """What `block` visits in an iteration of its first `depth` loops. None unless it is each point of a box, once."""
+    space = _untangled(program, block, depth)
+    return None if space is None else space.box([axis.var for axis in block.axes])
+
+
+def untangled_loops(program: Program, block: Block) -> tuple[dict[Var, Expr], list[Expr], list[Expr]] | None:
+    """The loops of `block` with their splits and fuses undone, as ranges, bindings and conditions."""
+    if (space := _untangled(program, block, 0)) is None:
+        return None
+    return space.extents, space.bindings, [*space.conditions, *(limit >= 0 for limit in space.limits)]
+
+
+def _untangled(program: Program, block: Block, depth: int) -> _Space | None:
     loops = program.around(block)
     inner = {loop.var: loop.extent for loop in loops[depth:]}
     conditions = [each for each in conjuncts(block.predicate) if each.variables.isdisjoint(inner)]
     facts = functools.reduce(Facts.assuming, conditions, program.facts_within(loops[:depth]))
     space = _Space(facts, inner, list(block.bindings), conditions)
-    is_untangled = space.start(program.facts_within(loops), block.predicate) and space.untangle()
-    return space.box([axis.var for axis in block.axes]) if is_untangled else None
+    return space if space.start(program.facts_within(loops), block.predicate) and space.untangle() else None
 
 
 def region_of(facts: Facts, block: Block, box: Box) -> tuple[Span, ...]:
@@ -95,9 +106,10 @@ class _Space:
         return True
 
     def untangle(self) -> bool:
+        steps = (self._drop_units, self._pin, self._shorten, self._join, self._take_apart, self._drop_implied)
         for _ in range(_MOST_STEPS):
             self._tidy()
-            if not (self._drop_units() or self._pin() or self._shorten() or self._join() or self._take_apart()):
+            if not any(step() for step in steps):
                 return True
         return False
 
@@ -220,10 +232,20 @@ class _Space:
                 case Binary("//" | "%", Var() as var, base) if var in self.extents and not self._moves(base):
                     if self._require_positive(base, self.extents[var]):
                         high, low, extent = Var(var.name), Var(var.name), self.extents[var]
-                        self.limits.append(extent - 1 - var)
+                        self.limits += [] if self.outside.simplify(extent % base) is ZERO else [extent - 1 - var]
                         count = self.outside.simplify(ceil_div(extent, base))
                         self._change({var: high * base + low}, {high: count, low: base})
                         return True
+        return False
+
+    def _drop_implied(self) -> bool:
+        """Drops a limit that follows from the others, as that of an inner split may from an outer one's."""
+        facts = functools.reduce(lambda known, pair: known.within(*pair), self.extents.items(), self.outside)
+        for limit in self.limits if len(self.limits) > 1 else ():
+            others = [each for each in self.limits if each is not limit]
+            if facts.assuming(all_of(each >= 0 for each in others)).proves(limit >= 0):
+                self.limits = others
+                return True
         return False
 
     def _require_positive(self, base: Expr, extent: Expr) -> bool:

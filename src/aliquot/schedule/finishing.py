@@ -17,10 +17,10 @@ import numpy as np
 from aliquot.arith.intervals import interval_without_loads
 from aliquot.ir.evaluate import evaluate
 from aliquot.ir.expr import ONE, TRUE, ZERO, Const, Expr, Var
-from aliquot.ir.ops import all_of, conjuncts, flat_position, maximum, minimum
+from aliquot.ir.ops import all_of, conjuncts, flat_position, maximum, minimum, select
 from aliquot.ir.stmt import Block, Span
 from aliquot.ir.visit import substitute, substituter
-from aliquot.schedule.boxes import Box, box_of, lies_in
+from aliquot.schedule.boxes import Box, box_of, lies_in, untangled_loops
 from aliquot.schedule.claims import MOST_POINTS_TRIED, TooManyPointsError, holds, points_of, ranges_of
 from aliquot.schedule.program import Program, RefusalError, is_reduced_over, spatial_axes, spatial_bindings
 from aliquot.schedule.regions import LoopLevel, accesses
@@ -53,7 +53,7 @@ def finished_box(program: Program, block: Block, depth: int) -> Box | None:
 def covers_domain(program: Program, block: Block) -> bool:
     """Whether the block visits each point of its axes, which it is known not to leave, once."""
     if (box := box_of(program, block, 0)) is None:
-        return _counts_one_visit_each(program, block)
+        return _counts_one_visit_each(program, block) or _runs_adjoin(program, block)
     ends = ((cut.start <= 0) & (axis.extent <= cut.end) for axis, cut in zip(block.axes, box.cuts, strict=True))
     return holds(program, all_of([*box.conditions, *ends]), {})
 
@@ -73,6 +73,42 @@ def _counts_one_visit_each(program: Program, block: Block) -> bool:
     except TooManyPointsError:
         return False
     return bool((visits == 1).all())
+
+
+def _runs_adjoin(program: Program, block: Block) -> bool:
+    """Whether each axis is run through in one piece, or in runs of which each begins where the one before it ends."""
+    if (found := untangled_loops(program, block)) is None:
+        return False
+    ranges, bindings, conditions = found
+    owners = [{var: extent for var, extent in ranges.items() if var in each.variables} for each in bindings]
+    if sum(map(len, owners)) != len(ranges) or len({var for own in owners for var in own}) != len(ranges):
+        return False
+    if not all(any(each.variables & ranges.keys() <= own.keys() for own in owners) for each in conditions):
+        return False
+    for axis, binding, own in zip(block.axes, bindings, owners, strict=True):
+        runs = all_of(each for each in conditions if each.variables & ranges.keys() <= own.keys())
+        padded = [*own.items(), (Var("i"), ONE), (Var("j"), ONE)][: max(len(own), 2)]
+        orders = (padded, padded[::-1]) if len(padded) == 2 else ()
+        if not any(_adjoin(program, dict(each), binding, runs, axis.extent) for each in orders):
+            return False
+    return True
+
+
+def _adjoin(program: Program, ranges: Mapping[Var, Expr], position: Expr, runs: Expr, total: Expr) -> bool:
+    """Whether `position` takes each value below `total` once, in a run for each value of the outer of two variables."""
+    (outer, count), (inner, most) = ranges.items()
+    start = program.facts.simplify(position - inner) if most is not ONE else substitute(position, {inner: ZERO})
+    if inner in start.variables:
+        return False
+    end = select(outer + 1 < count, substitute(start, {outer: outer + 1}), total)
+    is_within = start + inner < end
+    claims = [count >= 1, substitute(start, {outer: ZERO}).equal(0), start <= end, end <= start + most]
+    return (
+        holds(program, all_of(claims[:2]), {})
+        and holds(program, all_of(claims[2:]), {outer: count})
+        and holds(program, is_within, ranges, [runs])
+        and holds(program, runs, ranges, [is_within])
+    )
 
 
 def follows(program: Program, block: Block, source: Block) -> bool:

@@ -76,9 +76,9 @@ def minus(value: Expr, start: Expr) -> Expr:
     return value if start is ZERO else Facts().simplify(value - start)
 
 
-def start_and_extent(start: Any, stop: Any) -> tuple[Expr, Expr]:
+def start_and_extent(start: Any, stop: Any, least: int = 1) -> tuple[Expr, Expr]:
     first, last = (ops.as_index(as_scalar(each)) for each in (start, stop))
     extent = minus(last, first)
-    if (count := ops.constant_value(extent)) is not None and not 1 <= count <= MAX_SIZE**2:
-        raise ArgumentValueError(f"got {count} iterations, expected at least 1 and at most {MAX_SIZE**2}")
+    if (count := ops.constant_value(extent)) is not None and not least <= count <= MAX_SIZE**2:
+        raise ArgumentValueError(f"got {count} iterations, expected at least {least} and at most {MAX_SIZE**2}")
     return first, extent

@@ -122,7 +122,7 @@ class _Reader:
         with self.value.scope():
             for name, ends in zip(names_in(self.value, node.target, len(spans)), spans, strict=True):
                 with self.source.at(node.iter):
-                    start, extent = start_and_extent(*ends)
+                    start, extent = start_and_extent(ends[0], ends[1], least=0)  # A region may be empty.
                 var = index_variable(name.id, declared_type(*ends))
                 bind(self.value, name, start + var)
                 self.draft.places[var] = name
