@@ -59,7 +59,7 @@ def test_a_schedule_shows_its_module_and_a_trace_that_repeats_it(capsys):
 LOOKING_BACK = [386, 488, 133, 406, 490, 508, 234, 61]
 """Seeds at which a block reads other iterations of loops that were split or fused after it came there."""
 TANGLED = [*LOOKING_BACK, 173, 178, 254, 282, 343, 433, 579, 776, 826, 835, 1195, 1239, 1274, 97, 708]
-TANGLED += [1109, 1391, 1502, 2836]
+TANGLED += [1109, 1391, 1502, 2836, 3498]
 
 
 @pytest.mark.parametrize("seed", quick_first(20, [*range(14), *TANGLED, *range(14, 48)]))

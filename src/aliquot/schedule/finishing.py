@@ -18,7 +18,7 @@ from aliquot.arith.intervals import interval_without_loads
 from aliquot.ir.evaluate import evaluate
 from aliquot.ir.expr import ONE, TRUE, ZERO, Const, Expr, Var
 from aliquot.ir.ops import all_of, conjuncts, flat_position, maximum, minimum, select
-from aliquot.ir.stmt import Block, Span
+from aliquot.ir.stmt import Block, For, Span
 from aliquot.ir.visit import substitute, substituter
 from aliquot.schedule.boxes import Box, box_of, lies_in, untangled_loops
 from aliquot.schedule.claims import MOST_POINTS_TRIED, TooManyPointsError, holds, points_of, ranges_of
@@ -38,6 +38,12 @@ def sharing_producers(program: Program, block: Block) -> list[Block]:
     return [each for each in finishing if program.common_loops([each, block])]
 
 
+def _takes_steps(block: Block, loop: For) -> bool:
+    """Whether the steps of one total may lie in several iterations of `loop`."""
+    has_steps = any(axis.reduces and axis.extent is not ONE for axis in block.axes)
+    return has_steps and loop.extent is not ONE and is_reduced_over(block, loop)
+
+
 def finished_box(program: Program, block: Block, depth: int) -> Box | None:
     """The box of `block` at `depth`, if each reduction in it runs from its first step to its last."""
     if (box := box_of(program, block, depth)) is None:
@@ -45,7 +51,7 @@ def finished_box(program: Program, block: Block, depth: int) -> Box | None:
     steps = ((axis, cut) for axis, cut in zip(block.axes, box.cuts, strict=True) if axis.reduces)
     is_whole = all_of((cut.start <= 0) & (axis.extent <= cut.end) for axis, cut in steps)
     outer = program.around(block)[:depth]
-    if any(loop.extent is not ONE and is_reduced_over(block, loop) for loop in outer):
+    if any(_takes_steps(block, loop) for loop in outer):
         return None
     return box if holds(program, is_whole, ranges_of(outer), box.conditions) else None
 
@@ -173,7 +179,7 @@ def _iteration(program: Program, block: Block) -> Mapping[Var, Expr] | None:
 def _finishing(program: Program, source: Block, reader: Block, element: Sequence[Expr]) -> dict[Var, Expr] | None:
     """The iteration, of the loops that the two blocks share, in which `source` finishes an element."""
     shared = program.common_loops([source, reader])
-    if any(loop.extent is not ONE and is_reduced_over(each, loop) for loop in shared for each in (source, reader)):
+    if any(_takes_steps(each, loop) for loop in shared for each in (source, reader)):
         return None
     if (iteration := _iteration(program, source)) is None:
         return None
