@@ -41,6 +41,8 @@ class Regrouping:
     rows: int
     """The most rows in a group."""
     narrowing: Narrowing | None = None
+    parts_dtype: DType | None = None
+    """A type narrower than a sum's own that holds all the lanes of a part together."""
 
     @property
     def run(self) -> Expr:
@@ -115,17 +117,18 @@ class Regrouping:
                 start = select(is_left_over & block.equal(0), substitute(value, at(row, last)), const(0, dtype))
                 rounds = minimum(count - block * size, size)
                 (partial,) = _loop("round", rounds, [start], lambda i, own: (own[0] + term(row, block * size + i),))
-                return (so_far[0] + cast(partial, fold.dtype),)
+                return (so_far[0] + cast(partial, so_far[0].dtype),)
 
             return _loop("block", ONE if size >= self.rounds else ceil_div(count, size), totals, add_block)
 
-        starts = [
+        starts: list[Expr] = [
             identity(operation, total.dtype) for operation, total in zip(fold.combiner, fold.accumulators, strict=True)
         ]
         rows = minimum(self._row_count - group * self.rows, self.rows)
         take: Callable[[Expr, Sequence[Expr]], tuple[Expr, ...]] = along_row
         if self.narrowing:
             take = by_pairs if fold.dtype.is_float else in_blocks
+        starts = [cast(start, self.parts_dtype or start.dtype) for start in starts]
         return _loop("row", rows, starts, lambda number, totals: take(group * self.rows + number, totals))
 
     def merged(self, read: Callable[[Expr, Expr, Expr], Sequence[Expr]]) -> tuple[Expr, ...]:
@@ -133,8 +136,8 @@ class Regrouping:
         combiner, (groups, segments, _) = self.fold.combiner, self.shape
 
         def add(group: Expr, segment: Expr, totals: Sequence[Expr]) -> tuple[Expr, ...]:
-            parts = [tuple(read(group, segment, as_index(lane))) for lane in range(self.lanes)]
-            return merge(combiner, totals, _halved(combiner, parts))
+            parts = _halved(combiner, [tuple(read(group, segment, as_index(lane))) for lane in range(self.lanes)])
+            return merge(combiner, totals, [cast(each, total.dtype) for each, total in zip(parts, totals, strict=True)])
 
         def along_group(group: Expr, totals: Sequence[Expr]) -> tuple[Expr, ...]:
             return _loop("segment", segments, totals, lambda segment, so_far: add(group, segment, so_far))

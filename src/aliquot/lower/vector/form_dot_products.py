@@ -29,7 +29,7 @@ from dataclasses import dataclass
 from aliquot.arith.access import Access, Kind, dimension_of, first_varying_dimension, step_of
 from aliquot.arith.dot_forms import DotForm, dot_form
 from aliquot.arith.polynomial import linear_in
-from aliquot.ir.dtype import BOOL, INT8, INT16, INT32, UINT8, UINT32, DType
+from aliquot.ir.dtype import BOOL, INT8, INT16, INT32, UINT8, UINT16, UINT32, DType
 from aliquot.ir.evaluate import evaluate
 from aliquot.ir.expr import Binary, Cast, Const, Expr, Load, Reduce, Var
 from aliquot.ir.ops import all_of, cast, ceil_div, const, constant_value, maximum, minimum, product, reinterpret, select
@@ -77,6 +77,11 @@ class _Rewriter:
                 return cast(self._high_words[total] >> const(count - 16, INT16), INT32)
             case Saturated(dtype, Cast(_, value)) if value.dtype is INT16:
                 return value if dtype is INT16 else Saturated(dtype, value) if dtype.bits < 16 else None
+            case Binary("+", Var() as total, Cast(_, Load() as byte)) if (byte.dtype, expr.dtype) == (UINT8, UINT16):
+                # A plain sum of bytes widens them as a dot product does, within their chunks.
+                fills_a_register = self.target.has_word_dot and self.width >= self.target.vector_bytes
+                if fills_a_register and Access.of(byte, self.lane, self.width, self.facts).kind is Kind.CONSECUTIVE:
+                    return total + Packed((byte, const(0, UINT8)))
         if not isinstance(expr, Reduce) or len(expr.axes) != 1 or self.lane not in expr.variables:
             return None
         if (whole := expr.picking(0)) not in self.results:

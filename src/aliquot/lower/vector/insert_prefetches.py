@@ -2,7 +2,8 @@
 
 A reduction down the rows asks for each row a little further on, or for a row below if they are many. Jammed rows ask
 for the next group of rows, and the rows of a transposed tile take turns. A stage that takes turns with others asks for
-its output, which then arrives while they run. Scattered reads ask for what lies a few rows below their first lane.
+its output, which then arrives while they run. Scattered reads ask for what lies a few rows below their first lane. A
+reduction over transposed rows asks for those that will be transposed next, since it has time to spare for memory.
 
 Before:
     total = total + run(x[k, 0])
@@ -17,7 +18,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 from aliquot.ir.expr import ZERO, Binary, Buffer, Expr, Reduce, Var
-from aliquot.ir.ops import constant_value
+from aliquot.ir.ops import constant_value, flat_position, product
 from aliquot.ir.stmt import PrimFunc, Stmt, Store
 from aliquot.ir.vector import Column, Permute, Prefetching, Run, Splice, VectorLoop, Words
 from aliquot.ir.visit import rewriter, substituter, walk
@@ -31,11 +32,18 @@ _OUTPUT_BYTES_AHEAD = 8192
 
 
 def insert_prefetches(func: PrimFunc, target: Target) -> PrimFunc:
+    next_rows: dict[Buffer, tuple[Buffer, tuple[Expr, ...]]] = {}
+    """For each transposed copy of an input's rows, where the rows after them start."""
+
     def rewrite(loop: VectorLoop, scope: VectorScope) -> Stmt:
         inputs, nodes = set(func.params) - scope.outputs, walk(*loop.store.values)
         steps = _steps(loop)
 
         def further_on(node: Expr) -> Expr | None:
+            if isinstance(node, Run) and node.buffer in next_rows and _uses(node.indices, steps):
+                source, row = next_rows[node.buffer]
+                is_known = all(index.variables <= scope.around.variables for index in row)
+                return Prefetching(node, source, (*row, _offset(node)), 1) if is_known else None
             if not (isinstance(node, Run) and node.buffer in inputs and _uses(node.indices[:-1], steps)):
                 return None
             rows = [axis for axis in steps if axis in node.indices[-2].variables]
@@ -55,6 +63,9 @@ def insert_prefetches(func: PrimFunc, target: Target) -> PrimFunc:
                 and _uses(tile.indices[-1:], [each.var for each in scope.around.loops[-2:]])
             ):
                 first = _one_row_ahead(first, tile, loop)
+                if len(tile.indices) > 1 and loop.lane in tile.indices[-2].variables:
+                    *plane, down, _ = map(substituter({loop.lane: ZERO}), tile.indices)
+                    next_rows[loop.store.targets[0].buffer] = tile.buffer, (*plane, down + loop.width)
         for tile in _one_for_each_plane(nodes, loop.lane):
             *plane, down, across = map(substituter({loop.lane: ZERO}), tile.indices)
             first = Prefetching(first, tile.buffer, (*plane, down + _SCATTERED_ROWS_AHEAD, across), 1)
@@ -93,6 +104,12 @@ def _one_row_ahead(value: Expr, tile: Column, loop: VectorLoop) -> Expr:
         (*map(turn, row), offset + _INPUT_BYTES_AHEAD // size),
         loop.width * tile.count * size,
     )
+
+
+def _offset(run: Run) -> Expr:
+    """From the start of its buffer."""
+    *row, offset = run.indices
+    return flat_position(row, run.buffer.shape[: len(row)]) * product(run.buffer.shape[len(row) :]) + offset
 
 
 def _steps(loop: VectorLoop) -> dict[Var, Expr]:

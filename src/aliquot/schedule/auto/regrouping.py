@@ -63,7 +63,11 @@ def _cut(fold: Reduce, lanes: int, work: Work) -> Regrouping | None:
     run_axes = next((count for count in counts if math.prod(lengths[-count:]) >= _LEAST_ROUNDS * lanes), len(lengths))
     if math.prod(lengths[-run_axes:]) < lanes:
         return None
-    return Regrouping(fold, run_axes, lanes, _ROUNDS, _ROWS, _narrowing(fold, work))
+    narrowing, parts_dtype = _narrowing(fold, work), None
+    if narrowing and narrowing.dtype.bytes < INT32.bytes < fold.dtype.bytes:
+        assert lanes * _ROWS * _ROUNDS // _LEAST_BLOCK <= 1 << 16, "a part has more blocks than 32 bits hold"
+        parts_dtype = INT32 if narrowing.dtype.is_signed else UINT32
+    return Regrouping(fold, run_axes, lanes, _ROUNDS, _ROWS, narrowing, parts_dtype)
 
 
 def _narrowing(fold: Reduce, work: Work) -> Narrowing | None:
