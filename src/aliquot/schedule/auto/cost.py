@@ -150,6 +150,9 @@ class _Estimate:
         cycles, fetch = self.cycles, self.work.fetch(read, self.lanes, self.width)
         kind = fetch.kind
         copies, registers = self._copies(read.axes), self._registers(read.axes, read.load.dtype.bytes)
+        piece = self.width & -self.width
+        if kind is Kind.CONSECUTIVE and self.work.dots and piece * read.load.dtype.bytes < self.target.vector_bytes:
+            return copies * self.width / piece * (cycles.load + 2 * cycles.shuffle)  # Its taps pair up across chunks.
         if kind in (Kind.SAME, Kind.CONSECUTIVE) or self._is_tabulated(read):
             return copies * registers * cycles.load
         if kind is Kind.PATTERN:
