@@ -2,12 +2,14 @@
 
 import numpy as np
 import pytest
+from support.passes import steps_of
 from support.random_pipelines import random_pipeline
 from support.strategies import STRATEGIES
 from support.suites import quick_first
 
 import aliquot as aq
 from aliquot import te, topi
+from aliquot.frontend.resize.tensors import resize_tensor
 
 AVX2 = "x86-64-v3"
 LUMA = np.float32([0.299, 0.587, 0.114])
@@ -85,3 +87,15 @@ def test_the_least_and_the_greatest_do_not_depend_on_the_order(position):
     greatest, least = kernel(values)
     assert (np.signbit(greatest[0]), np.signbit(least[0])) == (False, True)
     assert np.isnan([greatest[1], least[1]]).all()
+
+
+def test_a_batch_of_feature_maps_of_any_size_is_resized_through_a_few_rows():
+    x = te.placeholder(list(map(te.var, "nhwc")), "float32", "x")
+    y = resize_tensor(x, (te.var("oh"), te.var("ow")), "bilinear", like="torch", layout="NHWC")
+    report = aq.explain(te.create_prim_func([x, y]), AVX2, n=1, h=100, w=152, c=256, oh=61, ow=97)
+    assert report.stages["resize_w"].buffer_shape == (1, 2, 97, 256)
+
+
+def test_the_sums_over_a_strip_ask_for_the_rows_of_the_next():
+    steps = steps_of(STRATEGIES["strips"](1024, 2048), AVX2, np.zeros((1024, 2048, 4), np.uint8))
+    assert "prefetching(run(x_strip[" in repr(steps["insert_prefetches"])

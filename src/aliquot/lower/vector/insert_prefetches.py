@@ -53,9 +53,10 @@ def insert_prefetches(func: PrimFunc, target: Target) -> PrimFunc:
             return None if _uses(node.indices[-1:], steps) else _ahead(node, node, loop, _INPUT_BYTES_AHEAD)
 
         first, *others = map(rewriter(further_on), loop.store.values)
-        if others:  # Its rows are jammed.
-            for (buffer, row), (start, size) in _windows(nodes, inputs, steps).items():
-                first = Prefetching(first, buffer, (*row[:-1], row[-1] + len(loop.store.targets), start), size)
+        windows = _windows(nodes, inputs, steps) if others else {}
+        if len(windows) > 1:  # Its rows are jammed.
+            for (buffer, row), (start, size) in windows.items():
+                first = Prefetching(first, buffer, (*row[:-1], row[-1] + len(windows), start), size)
         for tile in dict.fromkeys(each.replace(place=0) for each in nodes if isinstance(each, Column)):
             if (
                 not isinstance(tile, Words)

@@ -30,6 +30,7 @@ _WORTH_A_VARIANT = 1.2
 
 _SHORTLIST = 6
 _FEW_ROWS = 0.4
+_COST_OF_A_DOUBLING = 0.05
 
 _RING_ALONG_A_ROW = 10
 """How much dearer a turn of it is: each tap's address is masked, and nothing fetches the next rows meanwhile."""
@@ -95,8 +96,13 @@ class Planner:
         return [self.plans[each] for each in self.graph.consumers(stage)]
 
     def _spill(self, stage: Stage, sizes: Sizes, footprint: float) -> float:
-        """The traffic of storing a stage and fetching it again."""
-        return 2 * _bytes(stage, sizes) * self.target.cycles.per_byte(footprint)
+        """The traffic of storing a stage and fetching it again.
+
+        Beyond the second cache a smaller footprint still gains a little: a call's sizes may be far below typical ones.
+        """
+        cycles = self.target.cycles
+        doublings = math.log2(max(footprint / cycles.second_cache_bytes, 1))
+        return 2 * _bytes(stage, sizes) * cycles.per_byte(footprint) * (1 + _COST_OF_A_DOUBLING * doublings)
 
     def _sizes(self, work: Work, rewrites: list[Rewrite]) -> Sizes:
         """Typical sizes. If the best candidate depends on a ratio of them, the call is asked which range that is in."""
