@@ -222,6 +222,14 @@ def test_tvms_arrays_are_copies_that_a_kernel_fills_in_place():
     assert lib.mod.time_evaluator("main", device, number=1)(a, aq.nd.array(B), c).mean > 0
 
 
+def test_numpy_sees_the_elements_of_tvms_arrays():
+    a = aq.nd.array(A, aq.device("llvm -mcpu=x86-64", 0))
+    np.array(a)[...] = 0
+    assert_same(np.asarray(a, np.float64), A.astype(np.float64))
+    np.asarray(a)[0] = 0
+    assert_same(aq.compile(from_source(MATMUL)).jit()["main"](a, B)[0], np.zeros(4, np.int32))
+
+
 @pytest.mark.parametrize(
     ("call", "cause"),
     [
@@ -229,6 +237,7 @@ def test_tvms_arrays_are_copies_that_a_kernel_fills_in_place():
         (lambda: aq.runtime.tensor([[1], [2, 3]]), "different lengths"),
         (lambda: aq.runtime.tensor(["a"]), "expected booleans, integers or floats"),
         (lambda: aq.runtime.tensor(A, "cuda"), "expected aliquot.cpu"),
+        (lambda: aq.device("cuda"), "there is no other device"),
         (lambda: aq.runtime.empty((2, -1)), "integers from 0 up"),
         (lambda: aq.runtime.empty((2.5,)), "integers from 0 up"),
         (lambda: aq.runtime.empty((2**40, 2**40)), "no memory"),

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from aliquot.frontend.warp.arrays import warp
     from aliquot.models.accelerate.entry import accelerate
     from aliquot.models.image_processor import ImageProcessor
-    from aliquot.runtime.tensors import cpu
+    from aliquot.runtime.tensors import cpu, device
 
 __version__ = "0.1.0"
 __all__ = [
@@ -41,6 +41,7 @@ __all__ = [
     "cache_info",
     "compile",
     "cpu",
+    "device",
     "explain",
     "jit",
     "nd",
@@ -66,6 +67,7 @@ _HOMES = {
     "batch": "frontend.batch",
     "compile": "executable",
     "cpu": "runtime.tensors",
+    "device": "runtime.tensors",
     "explain": "frontend.explain",
     "tune": "frontend.tune",
     "warm_up": "frontend.warm_up",

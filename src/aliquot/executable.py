@@ -51,6 +51,10 @@ class Executable(Timed):
         """Itself. In TVM it is what has `time_evaluator`."""
         return self
 
+    def jit(self) -> Executable:
+        """Itself, as its kernels are loaded already."""
+        return self
+
     def __getitem__(self, name: str) -> Kernel:
         if not isinstance(name, str) or name not in self._kernels:
             self._module.__missing__(name)

@@ -26,6 +26,13 @@ def cpu(dev_id: int = 0) -> Device:
     return Device()
 
 
+def device(dev_type: Any, dev_id: int = 0) -> Device:
+    """The device of "cpu", or of a target that starts "llvm"."""
+    if not isinstance(dev_type, str) or dev_type.split()[:1] not in (["cpu"], ["llvm"]):
+        raise ArgumentValueError(f'dev_type: got {dev_type!r}, expected "cpu" or "llvm"; there is no other device')
+    return Device()
+
+
 class Tensor:
     """An array that a kernel reads or fills in place."""
 
@@ -53,6 +60,9 @@ class Tensor:
             raise ArgumentValueError(f"source_array: got the shape {list(source.shape)}, expected {list(self.shape)}")
         self._array[...] = source
         return self
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.asarray(self._array, dtype) if copy is None else np.array(self._array, dtype, copy=copy)
 
     def __aliquot_array__(self) -> Array:
         return self._array  # Through DLPack, an older NumPy would give it read-only.
