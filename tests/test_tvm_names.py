@@ -249,6 +249,8 @@ def test_numpy_sees_the_elements_of_tvms_arrays():
         (lambda: from_source(GATHER).specialize({"n": 1}), "too short"),
         (lambda: from_source(GATHER).specialize({"n": 2**31 - 1}), "outside 1"),
         (lambda: tir.Schedule(from_source(MATMUL)).annotate("D", "key", 1), "no such block"),
+        (lambda: tir.Schedule(from_source(MATMUL)).annotate("C", "key", te.var("n")), "key: got .*, expected a string"),
+        (lambda: tir.Schedule(from_source(MATMUL)).compute_inline("root"), "stands for the whole function"),
         (lambda: tir.Schedule(from_source(MATMUL)).unannotate("C", 1), "give a string"),
         (lambda: tir.Schedule(from_source(MATMUL)).trace.apply_to_schedule(None), "expected a Schedule"),
     ],
@@ -264,6 +266,7 @@ def test_child_blocks_and_annotations_leave_the_function_as_it_is():
     f, k, _, _ = sch.get_loops("C_update")
     names = [[sch.get(each).name_hint for each in sch.get_child_blocks(parent)] for parent in (root, f, k, "D")]
     assert names == [["C_init", "C_update", "D"], ["C_init", "C_update", "D"], ["C_update"], []]
+    assert sch.get_loops(root) == []
     sch.annotate(root, "meta_schedule.parallel", 16)
     sch.annotate(block_or_loop=k, ann_key="pragma_auto_unroll_max_step", ann_val=[1, "a"])
     sch.unannotate(k, "pragma_auto_unroll_max_step")

@@ -181,7 +181,7 @@ class PrimFunc(Scripted):
         for key in added:
             if not isinstance(key, str) or key.startswith("aliquot."):
                 raise ArgumentTypeError(f"got the attribute {key!r}, expected a string that does not start 'aliquot.'")
-        return replace(self, attrs={**self.attrs, **{key: _attribute(key, value) for key, value in added.items()}})
+        return replace(self, attrs={**self.attrs, **{key: as_attribute(key, value) for key, value in added.items()}})
 
     def specialize(self, param_map: Mapping[Var | str, object]) -> PrimFunc:
         """This function with constants in the place of some sizes or scalars, which are given as such or by name."""
@@ -193,16 +193,17 @@ def with_scalars_fixed(func: object, param_map: object) -> PrimFunc:
     raise AssertionError("`fixing` registers it, so that the nodes need not import what rewrites them")
 
 
-def _attribute(key: str, value: object) -> object:
+def as_attribute(key: str, value: object) -> object:
+    """`value` as plain Python that prints as a literal."""
     match value:
         case str() | int() | float():
             return value
         case Const(number):
             return number
         case list() | tuple():
-            return [_attribute(key, each) for each in value]
+            return [as_attribute(key, each) for each in value]
         case Mapping():
-            return {str(name): _attribute(key, each) for name, each in value.items()}
+            return {str(name): as_attribute(key, each) for name, each in value.items()}
     raise ArgumentTypeError(
         f"{key}: got {type(value).__name__}, expected a string, a number, or a list or dict of such"
     )

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias, overload
 
 from aliquot.ir.dtype import INDEX
 from aliquot.ir.expr import Buffer, Const, Expr
-from aliquot.ir.stmt import Block, For
+from aliquot.ir.stmt import Block, For, as_attribute
 from aliquot.ir.visit import blocks_in
 from aliquot.schedule import cache, inline, layout, loops, reductions
 from aliquot.schedule.compute_at import compute_at
@@ -57,7 +57,8 @@ class Schedule(Workspace):
     def get_loops(self, block: BlockLike) -> list[LoopHandle]:
         """All the loops around `block`, outermost first."""
         with self._asking("get the loops of", block):
-            found = [LoopHandle(loop.var, self._function) for loop in self._program.around(self._block(block))]
+            around = () if self._is_root(block) else self._program.around(self._block(block))
+        found = [LoopHandle(loop.var, self._function) for loop in around]
         return list(self._record("get_loops", block, result=found))
 
     def get_child_blocks(self, block_or_loop: BlockLike | LoopHandle) -> list[BlockHandle]:
@@ -276,7 +277,7 @@ class Schedule(Workspace):
             self._statement(subject)
             if not isinstance(key, str):
                 raise RefusalError(f"ann_key is {key!r}", "give a string")
-        self._record(name, subject, key, *value, result=None)
+        self._record(name, subject, key, *(as_attribute(key, each) for each in value), result=None)
 
     def _run_as(self, name: str, primitive: Callable[[Program, For], Program], loop: LoopHandle) -> None:
         with self._asking(f"apply {name} to", loop):

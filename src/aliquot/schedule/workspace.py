@@ -152,7 +152,8 @@ class Workspace(Scripted):
         blocks = self._program.blocks
         block = blocks.get(name) or blocks.get(self._state.renamed.get(name, name))
         if (block := block or next((each for each in blocks.values() if name and each.alias == name), None)) is None:
-            raise RefusalError("the function has no such block", f"choose one of {', '.join(map(repr, blocks))}")
+            cause = "it stands for the whole function" if self._is_root(name) else "the function has no such block"
+            raise RefusalError(cause, f"choose one of {', '.join(map(repr, blocks))}")
         return block
 
     def _loop(self, handle: object) -> For:
