@@ -232,3 +232,11 @@ def test_what_jit_traces_reads_back(function):
 def test_structural_equality(old, new, is_equal):
     a, b = from_source(TILED), from_source(TILED.replace(old, new))
     assert tir.structural_equal(a, b) == tir.structural_equal(b, a) == is_equal
+
+
+@pytest.mark.parametrize("reducer", [te.max, te.min])
+def test_partial_extremes_of_int64_read_back(reducer):
+    x, k = te.placeholder((3, 5), "int64", "x"), te.reduce_axis((0, 5), "k")
+    sch = tir.Schedule(te.create_prim_func([x, te.compute((3,), lambda i: reducer(x[i, k] + x[0, k], axis=k), "y")]))
+    sch.rfactor(sch.get_loops("y")[1], 0)
+    tir.assert_structural_equal(from_source(sch.mod.script()), sch.mod)

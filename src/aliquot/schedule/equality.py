@@ -143,7 +143,8 @@ class _Comparison:
                     return self.first_equal_constant(buffer)[indices]
             return None
 
-        renamed = rewriter(canonical)(substituter(self.units)(expr))
+        # As an index, an int64 has no least value, so what depends on that is simplified before.
+        renamed = facts.simplify(rewriter(canonical)(substituter(self.units)(expr)))
         return facts.simplify(facts.simplify(rewriter(_through_indices)(renamed)))
 
     def first_equal_constant(self, buffer: Buffer) -> Buffer:
