@@ -71,7 +71,7 @@ class Definitions:
             if self._positions[writer.name] >= self._positions[block.name]:
                 raise RefusalError(
                     f"'{block.name}' reads {buffer.name} before '{writer.name}' has written it",
-                    "a buffer is an input or is written once, so use a new one",
+                    "put its writer first; to overwrite what was read, use a new buffer",
                 )
 
     def _starter_of(self, block: Block) -> Block:
