@@ -9,7 +9,7 @@ from typing import TypeVar
 import numpy as np
 import pytest
 from support.scripts import GATHER, MATMUL, TILED, WINDOW
-from support.tensors import assert_same, noise
+from support.tensors import assert_all_same, assert_same, noise
 
 import aliquot as aq
 from aliquot import te, tir
@@ -240,3 +240,30 @@ def test_a_scheduled_script_can_be_scheduled_further():
     sch.compute_at("p", sch.get_loops("y")[1])
     assert aq.explain(sch).stages["p"].buffer_shape == (3, 4)
     assert_same(interpret(sch.mod["main"], x), interpret(from_source(WINDOW), x))
+
+
+READ_AT_TWO_DEPTHS = """
+@T.prim_func
+def f(x: T.Buffer((3, 4), "int32"), near: T.Buffer((3, 4), "int32"), far: T.Buffer((3, 4), "int32")):
+    t = T.alloc_buffer((3, 4), "int32")
+    for i in range(3):
+        for j in range(4):
+            with T.sblock("t"):
+                vi, vj = T.axis.remap("SS", [i, j])
+                t[vi, vj] = x[vi, vj] + 1
+            with T.sblock("near"):
+                vi, vj = T.axis.remap("SS", [i, j])
+                near[vi, vj] = t[vi, vj]
+        for j in range(4):
+            with T.sblock("far"):
+                vi, vj = T.axis.remap("SS", [i, j])
+                far[vi, vj] = t[vi, 3 - vj]
+"""
+
+
+def test_a_buffer_is_cached_only_for_a_reader_that_comes_after_its_region():
+    sch, x = tir.Schedule(from_source(READ_AT_TWO_DEPTHS)), noise((3, 4), "int32")
+    with pytest.raises(tir.ScheduleError, match="'near' runs in step with 't'"):
+        sch.cache_read("near", 0, "local")
+    sch.cache_read("far", 0, "local")
+    assert_all_same(aq.build(sch)(x), [x + 1, x[:, ::-1] + 1])

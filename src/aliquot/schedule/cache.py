@@ -26,10 +26,10 @@ def cache_read(program: Program, block: Block, source: Buffer, scope: str) -> tu
         level = LoopLevel.of(program, program.home(writer), [writer])
         depth = len(level.loops)
         nest = nest_over(level, replace(copy, region=writer.region), writer.region, keep_unit_loops=False)
-    elif writer is not None and program.common_loops([writer, block]):
+    if writer is not None and len(program.common_loops([writer, block])) > depth:
         raise RefusalError(
             f"'{block.name}' runs in step with '{writer.name}', which writes '{source.name}'",
-            "call cache_read before reverse_compute_at",
+            "call cache_read before reverse_compute_at, or give the reader loops of its own",
         )
     reader = map_values(block, redirecting({source: cache.__getitem__}))
     program = program.replacing(block, reader)
