@@ -267,3 +267,26 @@ def test_a_buffer_is_cached_only_for_a_reader_that_comes_after_its_region():
         sch.cache_read("near", 0, "local")
     sch.cache_read("far", 0, "local")
     assert_all_same(aq.build(sch)(x), [x + 1, x[:, ::-1] + 1])
+
+
+BETWEEN_TWO_OUTPUTS = """
+@T.prim_func
+def f(x: T.Buffer((3, 4), "int32"), first: T.Buffer((3, 4), "int32"), last: T.Buffer((3, 4), "int32")):
+    t = T.alloc_buffer((3, 4), "int32")
+    for i, j in T.grid(3, 4):
+        with T.sblock("first"):
+            vi, vj = T.axis.remap("SS", [i, j])
+            first[vi, vj] = x[vi, vj] + 1
+        with T.sblock("t"):
+            vi, vj = T.axis.remap("SS", [i, j])
+            t[vi, vj] = first[vi, vj] * 2
+        with T.sblock("last"):
+            vi, vj = T.axis.remap("SS", [i, j])
+            last[vi, vj] = t[vi, vj]
+"""
+
+
+def test_a_block_is_not_moved_ahead_of_a_producer_that_stays_in_its_loops():
+    sch = tir.Schedule(from_source(BETWEEN_TWO_OUTPUTS))
+    with pytest.raises(tir.ScheduleError, match="'t' runs in step with 'first'"):
+        sch.compute_at("t", sch.get_loops("last")[0])

@@ -29,6 +29,7 @@ def compute_at(
     for each in moving:
         require_intermediate(program, each)
         require_relocatable(program, each)
+        _require_finished_producers(program, each, moving)
     arriving = [buffer for each in moving for buffer in each.outputs]
     homes = {each: {outer.var for outer in program.home(each)[-1:]} for each in moving if each not in stages}
     for each in moving:
@@ -51,6 +52,16 @@ def _check_alignment(block: Block, align: Mapping[int, int]) -> None:
         if not 0 <= dim < rank or not 1 <= size <= 1 << 16:
             raise RefusalError(
                 f"align has {dim}: {size}", f"map axes from 0 to {rank - 1} to group sizes from 1 to {1 << 16}"
+            )
+
+
+def _require_finished_producers(program: Program, block: Block, moving: list[Block]) -> None:
+    """A script may put a block with a region in the loops of a producer that has none, and so does not move along."""
+    for producer in program.producers(block):
+        if producer not in moving and program.common_loops([producer, block]):
+            raise RefusalError(
+                f"'{block.name}' runs in step with '{producer.name}', which stays where it is",
+                f"give '{producer.name}' loops of its own",
             )
 
 
