@@ -38,6 +38,8 @@ def test_a_printed_trace_repeats_its_schedule_and_random_ones_use_every_primitiv
     for seed in range(25):
         func = Pipeline(seed).func
         original, sch = Scheduler(func, seed).sch, tir.Schedule(func)
+        original.annotate("root", "hint", [seed, "a"])
+        original.unannotate("root", "hint")
         exec(str(original.trace), {"sch": sch, "te": te})
         assert repr(sch.mod) == repr(original.mod)
         used.update(step.primitive for step in sch.trace.steps)
