@@ -108,8 +108,8 @@ def _one_row_ahead(value: Expr, tile: Column, loop: VectorLoop) -> Expr:
 
 
 def _offset(run: Run) -> Expr:
-    """From the start of its buffer."""
-    *row, offset = run.indices
+    """From the start of its buffer, were that no ring."""
+    *row, offset = (each.a if isinstance(each, Binary) and each.op == "&" else each for each in run.indices)
     return flat_position(row, run.buffer.shape[: len(row)]) * product(run.buffer.shape[len(row) :]) + offset
 
 

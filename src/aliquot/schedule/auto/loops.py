@@ -70,8 +70,7 @@ def arrange_stages(sch: AutoSchedule, plans: list[Plan], sizes: Sizes) -> None:
         if plan.tiling.in_strips and not is_hosted and _is_free_to_tile(plan, plans):
             loops[plan] = _arrange_in_tiles(sch, plan)
         else:
-            arranged = _arrange(sch, plan, 0 if is_hosted else _share(plan, sizes))
-            loops[plan] = {(axis, 1): loop for axis, loop in arranged.items()}
+            loops[plan] = _with_blocks(sch, plan, _arrange(sch, plan, 0 if is_hosted else _share(plan, sizes)))
         for move in plan.beside:
             sch.merge(loops[move.host][move.loop, 1], loops[plan].pop((move.axis, 1)))
         root_of[plan] = root_of[host] if is_hosted or plan.beside else plan
@@ -96,7 +95,18 @@ def _ends_shared_loops(stage: Stage, axis: int, sizes: Sizes) -> bool:
 
 
 def _loop_of(move: Move) -> Loop:
-    return move.loop, 1
+    return move.loop, move.block
+
+
+def _with_blocks(sch: Schedule, plan: Plan, loops: dict[int, LoopHandle]) -> dict[Loop, LoopHandle]:
+    """Splits the loops whose iterations a guest serves a block at a time."""
+    blocks = {move.loop: move.block for guest in plan.guests for move in guest.place[-1:] if move.block > 1}
+    found: dict[Loop, LoopHandle] = {}
+    for axis, loop in loops.items():
+        if axis in blocks:
+            found[axis, blocks[axis]], loop = sch.split(loop, [None, blocks[axis]])
+        found[axis, 1] = loop
+    return found
 
 
 def _share(plan: Plan, sizes: Sizes) -> int:
@@ -161,7 +171,7 @@ def _is_free_to_tile(plan: Plan, plans: list[Plan]) -> bool:
     """A ring, or another output in its loops, counts on whole rows in order."""
     guests = [each for each in plans if any(move.host is plan for move in each.place)]
     is_shared = plan.beside or any(move.host is plan for each in plans for move in each.beside)
-    return not is_shared and not any(each.rolls for each in guests)
+    return not is_shared and not any(each.rolls or any(move.block > 1 for move in each.place) for each in guests)
 
 
 def _arrange_in_tiles(sch: AutoSchedule, plan: Plan) -> dict[Loop, LoopHandle]:

@@ -18,6 +18,9 @@ from aliquot.schedule.auto.tilings import Tiling
 _MAX_NESTED_RINGS = 4
 """Each makes the formulas for the regions of its producers longer, and their proofs slower."""
 
+_BLOCK = 16
+"""Short iterations share a ring's bookkeeping. With symbolic sizes even that is dearer than a whole row."""
+
 
 class Move(NamedTuple):
     """How a stage moves with the loop of `host` over its axis `loop`."""
@@ -31,6 +34,8 @@ class Move(NamedTuple):
     """If not 0, each iteration needs one aligned group of so many positions."""
     whole: tuple[int, ...] = ()
     """Axes that the loop runs through again and again. They are computed whole, for each position along `axis`."""
+    block: int = 1
+    """So many iterations of the loop are served at a time."""
 
 
 @dataclass(eq=False)
@@ -47,6 +52,7 @@ class Plan:
 
     def __str__(self) -> str:
         at = f" at {self.place[-1].host.stage.name}" if self.place else ""
+        at += f", {self.place[-1].block} at a time" if self.place and self.place[-1].block > 1 else ""
         return f"{self.tiling}{at}"
 
     @property
@@ -91,7 +97,7 @@ def places(stage: Stage, consumers: list[Plan]) -> Iterator[tuple[Move, ...]]:
     rings = max((each.rings for each in consumers), default=0)
     for moves in zip(*(each.moves for each in consumers), strict=False):
         host, loop = moves[0].host, moves[0].loop
-        if any((each.host, each.loop) != (host, loop) for each in moves):
+        if any((each.host, each.loop, each.block) != (host, loop, moves[0].block) for each in moves):
             return
         reads = [
             (consumer.stage.var(move.axis), move, consumer.stage.reads_of(stage))
@@ -118,10 +124,22 @@ def places(stage: Stage, consumers: list[Plan]) -> Iterator[tuple[Move, ...]]:
         if loop in host.tiling.lanes and group != 1:
             return
         rolling = rolling if is_apart else dim[0]
-        path.append(Move(host, loop, dim[0], not is_apart or any(each.overlaps for each in moves), group, dim[1:]))
+        path.append(
+            Move(
+                host, loop, dim[0], not is_apart or any(each.overlaps for each in moves), group, dim[1:], moves[0].block
+            )
+        )
         overlapping = {axis for axis, move in {each.axis: each for each in path}.items() if move.overlaps}
         if overlapping <= {dim[0]} and rings < _MAX_NESTED_RINGS:
             yield tuple(path)
+            if (
+                not is_apart
+                and len(path) > 1
+                and not host.stage.is_output
+                and not stage.extent(dim[0]).variables
+                and host.tiling.group(loop) == moves[0].block == 1
+            ):
+                yield (*path[:-1], path[-1]._replace(block=_BLOCK))
 
 
 def _group(var: Var, move: Move, index: Expr) -> int:

@@ -32,8 +32,8 @@ _SHORTLIST = 6
 _FEW_ROWS = 0.4
 _COST_OF_A_DOUBLING = 0.05
 
-_RING_ALONG_A_ROW = 10
-"""How much dearer a turn of it is: each tap's address is masked, and nothing fetches the next rows meanwhile."""
+_SYMBOLIC_RING = 10
+"""How much dearer a ring along a row is whose ends take divisions, and whose length is no constant."""
 
 
 class Planner:
@@ -173,8 +173,10 @@ class Planner:
         """`cycles`, with the rows that it skips, the loops that it starts and the traffic of its buffer."""
         stage, consumers, costs = plan.stage, plan.consumers, self.target.cycles
         latest = {move.axis: move for move in plan.place}.values()
-        loops = ((sizes(each.host.stage.extent(each.loop)), each.host.tiling.group(each.loop)) for each in latest)
-        turns = math.prod(-(-length // group) for length, group in loops)
+        turns = math.prod(
+            -(-sizes(each.host.stage.extent(each.loop)) // (each.host.tiling.group(each.loop) * each.block))
+            for each in latest
+        )
         parts = min(
             turns, math.prod(-(-sizes(stage.extent(each.axis)) // plan.tiling.group(each.axis)) for each in latest)
         )
@@ -186,8 +188,8 @@ class Planner:
         )
         traffic = max(self._spill(each, sizes, size) + size * costs.second_cache_byte for each, size in footprints)
         turn = costs.ring if plan.rolls else costs.iteration
-        if plan.rolls and len(latest) > 1:
-            turn *= _RING_ALONG_A_ROW
+        if plan.rolls and len(latest) > 1 and stage.extent(plan.place[-1].axis).variables:
+            turn *= _SYMBOLIC_RING
         return cycles + turns * turn + traffic
 
     def _upstream(self, stage: Stage) -> list[Stage]:
