@@ -106,8 +106,8 @@ class _Planner:
         self._accesses: dict[Load, Access] = {}
         self._tables, self._unfinished = scope.tables, scope.unfinished
         nodes = walk(*loop.store.values)
-        packed = {part for node in nodes if isinstance(node, Packed) for part in node.parts}
-        loads = [each for each in nodes if isinstance(each, Load) and self._varies(each) and each not in packed]
+        self._packed = {part for node in nodes if isinstance(node, Packed) for part in node.parts if self._varies(part)}
+        loads = [each for each in nodes if isinstance(each, Load) and self._varies(each) and each not in self._packed]
         self._apart = [each for each in loads if each.buffer not in self.outputs and self._access(each).is_far_apart]
 
     @cached_property
@@ -181,7 +181,8 @@ class _Planner:
             and (column.count > 1 or not hoister or not hoister.can_hoist(expr))
         ):
             return Column(expr.buffer, column.indices, column.count, column.place)
-        if hoister and hoister.can_hoist(expr) and self._is_worth_a_table(expr):
+        # A part of a Packed may be a padding tap, which only a vector may read.
+        if hoister and expr not in self._packed and hoister.can_hoist(expr) and self._is_worth_a_table(expr):
             name = min((buffer.name for buffer in expr.buffers), default="index")
             return self.plan(hoister.hoist(f"{name}_by_lane", expr), None)
         match expr:
