@@ -81,7 +81,7 @@ class _Rewriter:
                 # A plain sum of bytes widens them as a dot product does, within their chunks.
                 fills_a_register = self.target.has_word_dot and self.width >= self.target.vector_bytes
                 if fills_a_register and Access.of(byte, self.lane, self.width, self.facts).kind is Kind.CONSECUTIVE:
-                    return total + Packed((byte, const(0, UINT8)))
+                    return Packed((byte, const(0, UINT8))) + total  # The first operand sets the order of the lanes.
         if not isinstance(expr, Reduce) or len(expr.axes) != 1 or self.lane not in expr.variables:
             return None
         if (whole := expr.picking(0)) not in self.results:
