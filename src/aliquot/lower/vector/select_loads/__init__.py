@@ -6,7 +6,7 @@
     the same in every row           hoisted into a table, then a Run
     inside a short window           Permute, by an index vector from a table
     inside a small table            Permute, by the index itself
-    in runs, at places from a table Splice, one load for each run
+    in runs, at tabulated places    Splice, one load for each run
     at places from a table          LaneLoads, one scalar load for each lane
     anything else                   Gather, of which neighbouring bytes share one
 
